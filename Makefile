@@ -1,0 +1,22 @@
+PYTHON ?= python3
+UV := .tools/bin/uv
+
+.PHONY: install demo test lint
+
+install: $(UV)
+	$(UV) sync --frozen --python $(PYTHON)
+
+demo: install
+	.venv/bin/flapcast demo
+
+test: install
+	.venv/bin/pytest
+
+lint: install
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/mypy
+
+$(UV):
+	$(PYTHON) -m venv .tools
+	.tools/bin/pip install --quiet uv

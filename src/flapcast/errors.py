@@ -1,0 +1,25 @@
+"""Failures that the user can mend. Each says what was wrong and what to do, and has an exit code."""
+
+
+class FlapcastError(Exception):
+    """A failure with a message meant for the user."""
+
+    exit_code = 1
+
+
+class UsageError(FlapcastError):
+    """A wrong argument, setting or workspace."""
+
+    exit_code = 2
+
+
+class RefusedError(FlapcastError):
+    """A file that cannot be read. The message leaves out the file's name, which callers add."""
+
+    exit_code = 3
+
+
+class QualityError(FlapcastError):
+    """The quality gate failed, so nothing was published."""
+
+    exit_code = 3

@@ -1,0 +1,1 @@
+"""Forecasts, risk and diagnosis."""

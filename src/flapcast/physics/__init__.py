@@ -1,0 +1,1 @@
+"""FEC, link profiles and reliability arithmetic."""

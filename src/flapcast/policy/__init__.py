@@ -1,0 +1,1 @@
+"""From risk to advice that is safe to follow."""

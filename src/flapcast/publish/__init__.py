@@ -1,0 +1,1 @@
+"""What people and programs read: the database, the report and the exports."""

@@ -1,0 +1,1 @@
+"""Row rules, and the Great Expectations gate on each day's summary."""

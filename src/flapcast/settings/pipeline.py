@@ -1,0 +1,16 @@
+"""Settings of the quality gate."""
+
+from pydantic import Field
+
+from flapcast.settings.section import Section
+
+
+class QualitySettings(Section):
+    """The gate that data must pass before anything is published."""
+
+    max_reject_share: float = Field(0.05, ge=0, le=1)
+    """The share of a day's rows that may be rejected."""
+    min_coverage: float = Field(0.8, ge=0, le=1)
+    """The share of the trailing week's ports that must report on the newest day."""
+    max_null_rise: float = Field(0.3, ge=0, le=1)
+    """How far a reading's null share may rise above the trailing week's."""

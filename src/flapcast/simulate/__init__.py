@@ -1,0 +1,1 @@
+"""A simulated fleet, for the demo, tests and benchmarks only."""

@@ -1,0 +1,86 @@
+"""What a format's module is given, and what it yields."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
+
+import polars as pl
+
+from flapcast.settings.sources import SourceSettings
+from flapcast.tables.schema import Table
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What the user says about files that do not say it themselves."""
+
+    format: str | None = None
+    table: str | None = None
+    device: str | None = None
+    port: str | None = None
+    at: datetime | None = None
+    year: int | None = None
+    timezone: str | None = None
+
+
+@dataclass(frozen=True)
+class Source:
+    """One file, ready to read."""
+
+    path: Path
+    """The file as the user named it."""
+    plain: Path
+    """Its content, decompressed."""
+    head: str
+    """The start of its text, by which a format is recognised."""
+    options: ReadOptions
+    settings: SourceSettings
+    zone: ZoneInfo
+    """The zone of stamps that carry none."""
+    device: str | None
+    port: str | None
+    at: datetime | None
+    """Device, port and time from the path, else the flags; they fill what rows leave out."""
+
+    @cached_property
+    def text(self) -> str:
+        return self.plain.read_text(encoding="utf-8-sig", errors="replace")
+
+
+class Record(NamedTuple):
+    """One row in canonical units, with Python values and zoned times."""
+
+    table: Table
+    line: int | None
+    values: dict[str, Any]
+
+
+class Rows(NamedTuple):
+    """Many rows: canonical typed columns, `line`, and `fault` (why a row is unreadable, or null)."""
+
+    table: Table
+    frame: pl.LazyFrame
+
+
+class Unread(NamedTuple):
+    """Text that looked like data and was not understood."""
+
+    line: int | None
+    text: str
+    reason: str
+
+
+Item = Record | Rows | Unread
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    description: str
+    recognises: Callable[[Source], bool]
+    read: Callable[[Source], Iterable[Item]]
+    """Raises RefusedError for a file that it cannot make sense of."""

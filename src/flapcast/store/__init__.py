@@ -1,0 +1,1 @@
+"""The Parquet lake, its daily rollups, and the SQLite state."""

@@ -1,0 +1,51 @@
+"""What the policy advises, and the tickets that ask for it."""
+
+import polars as pl
+
+from flapcast.tables.schema import AS_OF, DATE, INT, LINK_ID, SERIAL, TEXT, Column, Table
+from flapcast.tables.scores import CAUSE, REASONS, SUSPECT
+
+_REPAIR = Column("repair", TEXT, "clean, reseat, replace_module, replace_fiber or investigate.")
+_TICKET_KEY = Column("ticket_key", TEXT, "The ticket's stable key, one per fault episode.")
+
+RECOMMENDATIONS = Table(
+    "recommendations",
+    "What to do about each link that needs attention.",
+    (
+        AS_OF,
+        LINK_ID,
+        Column("action", TEXT, "quarantine, dampen, watch or release."),
+        Column(
+            "held_by",
+            TEXT,
+            "Null when the action should be taken, else the guard that holds it back: "
+            "capacity, budget, breaker, snooze or topology.",
+        ),
+        _REPAIR,
+        Column("gpus_affected", INT, "The GPUs that lose service or bandwidth with this link."),
+        _TICKET_KEY,
+        REASONS,
+    ),
+    key=("link_id",),
+)
+
+TICKETS = Table(
+    "tickets",
+    "Every ticket, open or ended.",
+    (
+        _TICKET_KEY,
+        Column("link_ids", pl.List(TEXT), "The links that it covers."),
+        Column("state", TEXT, "open, resolved (the signals recovered) or closed (by a person)."),
+        Column("priority", TEXT, "high, medium or low."),
+        Column("opened_as_of", DATE, "The night that opened it."),
+        Column("resolved_as_of", DATE, "The night that ended it."),
+        Column("external_id", TEXT, "Its id in the tracker."),
+        CAUSE,
+        _REPAIR,
+        *SUSPECT,
+        SERIAL,
+        Column("title", TEXT, "One line for the queue."),
+        Column("body", TEXT, "All that a technician needs to act."),
+    ),
+    key=("opened_as_of", "ticket_key"),
+)

@@ -1,0 +1,108 @@
+"""What is known about links before any model runs."""
+
+from dataclasses import replace
+
+from flapcast.tables.inputs import ENDS, LINK_DETAILS, MODULE
+from flapcast.tables.schema import (
+    BOOL,
+    DAY,
+    DEVICE,
+    FLOAT,
+    INT,
+    LINK_ID,
+    PORT,
+    TEXT,
+    TIME,
+    Column,
+    Table,
+)
+
+LAST_SEEN = Column("last_seen_ts", TIME, "The newest sample or event from either end.")
+QUARANTINED = Column("quarantined", BOOL, "The actions table says that the link is out of service.")
+LINK_ENDS = (
+    *ENDS[:2],
+    *(replace(end, description=f"{end.description} Null if unknown.") for end in ENDS[2:]),
+)
+
+FLEET = Table(
+    "fleet",
+    "Every link in service or in quarantine, with its place and what reports on it.",
+    (
+        LINK_ID,
+        *LINK_ENDS,
+        *LINK_DETAILS,
+        Column("first_seen_ts", TIME, "The oldest sample or event from either end."),
+        LAST_SEEN,
+        Column("sampled", BOOL, "Optics or counters have been read from either end."),
+        Column(
+            "observed",
+            BOOL,
+            "Its samples are still arriving, or it has only ever had logs, where silence is health.",
+        ),
+        Column("down", BOOL, "An outage is still open."),
+        QUARANTINED,
+    ),
+    key=("link_id",),
+)
+
+LINK_PORTS = Table(
+    "link_ports",
+    "Which port belongs to which link, and when. Every spelling that a source uses has a row.",
+    (
+        LINK_ID,
+        DEVICE,
+        PORT,
+        Column("valid_from", TIME, "When the port joined the link; null for always."),
+        Column("valid_to", TIME, "When another link claimed an end; null while it stands."),
+        Column("side", TEXT, "Which end of the link this is: a or z."),
+    ),
+    key=("link_id", "side", "device", "port", "valid_from"),
+)
+
+FLAPS = Table(
+    "flaps",
+    "One row per outage of a link, however many ends, log lines and counters reported it.",
+    (
+        LINK_ID,
+        Column("episode_id", TEXT, "Shared by a link's flaps that are less than an hour apart."),
+        Column("down_ts", TIME, "When the link fell; for a counter, the sample that showed it."),
+        Column("up_ts", TIME, "When it came back; null while it is down, and for a counter."),
+        Column("duration_s", FLOAT, "How long it was down; null where unknown."),
+        Column("source", TEXT, "log, or counter where no log told of it."),
+        Column("planned", BOOL, "People or a restart caused it, so it is no failure."),
+        Column("planned_reason", TEXT, "admin, module_removed, maintenance or restart."),
+    ),
+    key=("link_id", "down_ts"),
+)
+
+MODULE_HISTORY = Table(
+    "module_history",
+    "Where each module has been: one row per unbroken stay in a port.",
+    (
+        *MODULE,
+        LINK_ID,
+        DEVICE,
+        PORT,
+        Column("first_ts", TIME, "The first sample of the stay."),
+        Column("last_ts", TIME, "The last sample of the stay."),
+    ),
+    key=("serial", "first_ts", "device", "port"),
+)
+
+LINK_DAILY = Table(
+    "link_daily",
+    "A link's health by day, over both ends and all lanes.",
+    (
+        DAY,
+        LINK_ID,
+        Column("samples", INT, "Optics and counter rows that day."),
+        Column("rx_min_dbm", FLOAT, "Lowest received power while lit."),
+        Column("tx_min_dbm", FLOAT, "Lowest transmitted power while lit."),
+        Column("temperature_max_c", FLOAT, "Highest module temperature."),
+        Column("ber_mean", FLOAT, "Mean pre-FEC BER of the worst lane or port."),
+        Column("ber_max", FLOAT, "Highest pre-FEC BER."),
+        Column("fec_uncorrectable", FLOAT, "Uncorrectable codewords at both ends."),
+        Column("unplanned_flaps", INT, "Unplanned flaps that began that day."),
+    ),
+    key=("day", "link_id"),
+)

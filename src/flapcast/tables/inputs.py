@@ -1,0 +1,174 @@
+"""The seven tables that every reader yields."""
+
+from dataclasses import replace
+
+from flapcast.tables.schema import (
+    COUNT,
+    DEVICE,
+    FLOAT,
+    INT,
+    LANE,
+    LINK_ID,
+    PORT,
+    SERIAL,
+    TEXT,
+    TIME,
+    Column,
+    Table,
+)
+
+NO_LIGHT_DBM = -40.0
+
+STATES = ("up", "down", "admin_down", "module_removed", "module_inserted")
+REPAIRS = ("clean", "reseat", "replace_module", "replace_fiber")
+FEC_BINS = tuple(f"fec_bin_{errors}" for errors in range(16))
+
+_TS = Column("ts", TIME, "When it happened or was measured.", required=True)
+_POWER_DBM = (NO_LIGHT_DBM, 20)
+_BER = (
+    Column("pre_fec_ber", FLOAT, "Bit error ratio before FEC; 0 is no errors.", bounds=(0, 0.5)),
+    Column(
+        "ber_window_s",
+        FLOAT,
+        "Set when pre_fec_ber is an average since a counter clear: the seconds since that clear.",
+        bounds=(0, 1e10),
+    ),
+)
+PROFILE = Column("profile", TEXT, "The link profile, which names its FEC and limits.")
+MODULE = (
+    SERIAL,
+    Column("vendor", TEXT, "The module's maker."),
+    Column("part_number", TEXT, "The module's part number."),
+    Column("firmware", TEXT, "The module's firmware version."),
+)
+ENDS = (
+    Column("a_device", TEXT, "The device at the A end; the host, on a host link.", required=True),
+    Column("a_port", TEXT, "The port at the A end.", required=True),
+    Column("z_device", TEXT, "The device at the Z end.", required=True),
+    Column("z_port", TEXT, "The port at the Z end.", required=True),
+)
+LINK_DETAILS = (
+    Column("role", TEXT, "host (A is the host) or fabric.", choices=("host", "fabric")),
+    PROFILE,
+    Column("ber_limit", FLOAT, "Overrides the profile's pre-FEC BER limit.", bounds=(1e-30, 0.5)),
+    Column("pod", TEXT, "The pod that the link serves."),
+    Column("plane", TEXT, "The network plane or rail."),
+    Column("rack", TEXT, "The rack of the A end."),
+    Column("gpus", INT, "The GPUs that depend on the link.", bounds=(0, 1e7)),
+)
+CUMULATIVE = (
+    Column("link_downs", COUNT, "Times the link fell."),
+    Column("fec_corrected", COUNT, "Codewords that FEC corrected."),
+    Column("fec_uncorrectable", COUNT, "Codewords that FEC could not correct."),
+    Column("symbol_errors", COUNT, "Symbol errors."),
+    Column("retries", COUNT, "Link-level retries."),
+    *(
+        Column(name, COUNT, f"Codewords with {errors} symbol errors.")
+        for errors, name in enumerate(FEC_BINS)
+    ),
+)
+
+LINKS = Table(
+    "links",
+    "The inventory: which port is cabled to which, as each file gave it.",
+    (
+        *ENDS,
+        LINK_ID,
+        Column("valid_from", TIME, "When this cabling replaced an earlier one."),
+        *LINK_DETAILS,
+    ),
+    key=("a_device", "a_port", "z_device", "z_port", "valid_from"),
+)
+
+ALIASES = Table(
+    "aliases",
+    "Other names of a device, or of one of its ports.",
+    (
+        Column("alias_device", TEXT, "The device's name in some source.", required=True),
+        Column("alias_port", TEXT, "The port's name in that source; null for every port."),
+        DEVICE,
+        replace(PORT, required=False, description="The port meant; null keeps the port's name."),
+    ),
+    key=("alias_device", "alias_port", "device", "port"),
+)
+
+OPTICS = Table(
+    "optics",
+    "Module readings, one row per lane and sample.",
+    (
+        _TS,
+        DEVICE,
+        PORT,
+        LANE,
+        Column("rx_power_dbm", FLOAT, "Received power; -40 is no light.", bounds=_POWER_DBM),
+        Column("tx_power_dbm", FLOAT, "Transmitted power; -40 is no light.", bounds=_POWER_DBM),
+        Column("bias_ma", FLOAT, "Laser bias current.", bounds=(0, 1100)),
+        Column("temperature_c", FLOAT, "Module temperature.", bounds=(-50, 150)),
+        Column("voltage_v", FLOAT, "Module supply voltage.", bounds=(0, 15)),
+        *_BER,
+        Column("snr_db", FLOAT, "Signal-to-noise ratio.", bounds=(0, 100)),
+        *MODULE,
+    ),
+    key=("device", "port", "lane", "ts"),
+)
+
+COUNTERS = Table(
+    "counters",
+    "Port counters, one row per sample. Counts are cumulative.",
+    (
+        _TS,
+        DEVICE,
+        PORT,
+        *_BER,
+        PROFILE,
+        Column("uptime_s", FLOAT, "Seconds since the device started.", bounds=(0, 1e10)),
+        *CUMULATIVE,
+    ),
+    key=("device", "port", "ts"),
+)
+
+EVENTS = Table(
+    "events",
+    "Changes of a port's state.",
+    (
+        _TS,
+        DEVICE,
+        PORT,
+        Column("state", TEXT, f"One of {', '.join(STATES)}.", required=True, choices=STATES),
+        Column("reason", TEXT, "The source's own words."),
+    ),
+    key=("device", "port", "ts", "state"),
+)
+
+MAINTENANCE = Table(
+    "maintenance",
+    "Windows in which flaps are planned.",
+    (
+        Column("start_ts", TIME, "When the window opens.", required=True),
+        Column("end_ts", TIME, "When the window closes.", required=True),
+        DEVICE,
+        replace(PORT, required=False, description="The port; null for the whole device."),
+        Column("reason", TEXT, "What the window is for."),
+    ),
+    key=("device", "port", "start_ts", "end_ts"),
+)
+
+_ACTIONS = (*REPAIRS, "quarantine", "release", "snooze", "retire")
+ACTIONS = Table(
+    "actions",
+    "What people did to a port.",
+    (
+        _TS,
+        DEVICE,
+        PORT,
+        Column("action", TEXT, f"One of {', '.join(_ACTIONS)}.", required=True, choices=_ACTIONS),
+        Column("until_ts", TIME, "When a snooze or quarantine ends by itself."),
+        Column("note", TEXT, "Free text."),
+    ),
+    key=("device", "port", "ts", "action"),
+)
+
+INPUTS = {
+    table.name: table for table in (LINKS, ALIASES, OPTICS, COUNTERS, EVENTS, MAINTENANCE, ACTIONS)
+}
+OBSERVATIONS = (OPTICS, COUNTERS, EVENTS)

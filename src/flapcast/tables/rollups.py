@@ -1,0 +1,77 @@
+"""What ingest distils from each day's raw samples, so that nothing later reads them."""
+
+from dataclasses import replace
+
+from flapcast.tables.inputs import CUMULATIVE, MODULE, PROFILE
+from flapcast.tables.schema import BOOL, DAY, DEVICE, FLOAT, INT, LANE, PORT, TIME, Column, Table
+
+_SPAN = (
+    Column("samples", INT, "Samples that day."),
+    Column("first_ts", TIME, "The day's first sample."),
+    Column("last_ts", TIME, "The day's last sample."),
+)
+_BER = (
+    Column("ber_mean", FLOAT, "Mean pre-FEC BER; averages since a clear are differenced first."),
+    Column("ber_max", FLOAT, "Highest pre-FEC BER; the mean, for averages since a clear."),
+    Column("ber_log_mean", FLOAT, "Mean of log10 BER over the samples above zero."),
+    Column("ber_log_sd", FLOAT, "Standard deviation of log10 BER over the samples above zero."),
+    Column("ber_zero_share", FLOAT, "Share of the BER samples that saw no errors."),
+)
+
+OPTICS_DAILY = Table(
+    "optics_daily",
+    "A lane's readings by day. Dark samples are counted, and left out of the statistics.",
+    (
+        DAY,
+        DEVICE,
+        PORT,
+        LANE,
+        *_SPAN,
+        Column("dark_samples", INT, "Samples in which the receiver saw no light."),
+        Column("rx_mean_dbm", FLOAT, "Mean received power."),
+        Column("rx_min_dbm", FLOAT, "Lowest received power."),
+        Column("rx_sd_db", FLOAT, "Standard deviation of received power."),
+        Column("tx_mean_dbm", FLOAT, "Mean transmitted power."),
+        Column("tx_min_dbm", FLOAT, "Lowest transmitted power."),
+        Column("bias_mean_ma", FLOAT, "Mean bias current while the laser was on."),
+        Column("temperature_mean_c", FLOAT, "Mean module temperature."),
+        Column("temperature_max_c", FLOAT, "Highest module temperature."),
+        Column("temperature_sd_c", FLOAT, "Standard deviation of module temperature."),
+        Column("bias_slope_ma_per_c", FLOAT, "Slope of bias against temperature within the day."),
+        Column("snr_mean_db", FLOAT, "Mean signal-to-noise ratio."),
+        *_BER,
+        *MODULE,
+        Column("swapped", BOOL, "The serial changed that day, so the readings mix two modules."),
+    ),
+    key=("day", "device", "port", "lane"),
+)
+
+COUNTERS_DAILY = Table(
+    "counters_daily",
+    "A port's counters by day, as increases since the sample before; null where unknown.",
+    (
+        DAY,
+        DEVICE,
+        PORT,
+        *_SPAN,
+        Column("span_s", FLOAT, "The seconds over which the increases built up."),
+        *_BER,
+        PROFILE,
+        *(replace(column, dtype=FLOAT) for column in CUMULATIVE),
+    ),
+    key=("day", "device", "port"),
+)
+
+COUNTER_STEPS = Table(
+    "counter_steps",
+    "The samples at which a port's counters showed a fall or a restart.",
+    (
+        DEVICE,
+        PORT,
+        Column("since_ts", TIME, "The sample before."),
+        Column("ts", TIME, "The sample that showed it."),
+        Column("link_downs", INT, "Falls between the two samples."),
+        Column("boot_ts", TIME, "When the device restarted, if its uptime was reset."),
+    ),
+    key=("device", "port", "ts"),
+)

@@ -1,0 +1,68 @@
+"""What a table declaration consists of."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import polars as pl
+
+TEXT = pl.String()
+FLOAT = pl.Float64()
+INT = pl.Int32()
+COUNT = pl.UInt64()
+BOOL = pl.Boolean()
+DATE = pl.Date()
+TIME = pl.Datetime("us", "UTC")
+
+Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    dtype: pl.DataType
+    description: str
+    required: bool = False
+    bounds: tuple[float, float] | None = None
+    choices: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    description: str
+    columns: tuple[Column, ...]
+    key: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def required(self) -> list[str]:
+        return [column.name for column in self.columns if column.required]
+
+    @property
+    def schema(self) -> pl.Schema:
+        return pl.Schema({column.name: column.dtype for column in self.columns})
+
+    def frame(self, rows: Iterable[Mapping[str, Any]] = ()) -> pl.DataFrame:
+        """Rows as a frame of this table, with null for what they leave out."""
+        return pl.DataFrame(list(rows), schema=self.schema)
+
+    def conform(self, frame: Frame) -> Frame:
+        """Exactly this table's columns, in its order and types; absent ones are null."""
+        present = frame.collect_schema()
+        return frame.with_columns(
+            (pl.col(name) if name in present else pl.lit(None)).cast(dtype).alias(name)
+            for name, dtype in self.schema.items()
+        ).select(self.names)
+
+
+AS_OF = Column("as_of", DATE, "The day scored; only rows stamped before its 00:00 UTC count.")
+LINK_ID = Column("link_id", TEXT, "The link: its id in the inventory, else its ends.")
+DEVICE = Column("device", TEXT, "The switch or host.", required=True)
+PORT = Column("port", TEXT, "The port of that device.", required=True)
+LANE = Column("lane", INT, "The optical channel, numbered from 1.", bounds=(1, 64))
+SERIAL = Column("serial", TEXT, "The module's serial number.")
+DAY = Column("day", DATE, "The UTC day.")

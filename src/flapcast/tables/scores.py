@@ -1,0 +1,98 @@
+"""What the models publish."""
+
+from dataclasses import replace
+
+from flapcast.tables.facts import LAST_SEEN, LINK_ENDS, QUARANTINED
+from flapcast.tables.schema import (
+    AS_OF,
+    BOOL,
+    DEVICE,
+    FLOAT,
+    INT,
+    LANE,
+    LINK_ID,
+    PORT,
+    SERIAL,
+    TEXT,
+    Column,
+    Table,
+)
+
+CAUSE = Column(
+    "cause",
+    TEXT,
+    "laser_aging, ber_drift, contamination, fiber, intermittent, shared or unknown; null when ok.",
+)
+SUSPECT = (
+    Column("suspect_device", TEXT, "Where to send the technician: the device."),
+    Column("suspect_port", TEXT, "The transmitter for a laser, else the receiver that suffers."),
+    Column("suspect_lane", INT, "The lane, where one stands out."),
+)
+REASONS = Column("reasons", TEXT, "The evidence in words, strongest first, parted by semicolons.")
+
+
+def _days_to(name: str, what: str) -> tuple[Column, ...]:
+    return (
+        Column(name, FLOAT, f"Days from as_of until {what}; null when that is not in sight."),
+        Column(f"{name}_low", FLOAT, "The early end of the 80% interval."),
+        Column(f"{name}_high", FLOAT, "The late end of the 80% interval."),
+    )
+
+
+RISK = Table(
+    "risk",
+    "One row per link: how likely it is to flap, and why.",
+    (
+        AS_OF,
+        LINK_ID,
+        *LINK_ENDS,
+        Column("rank", INT, "1 is the link most likely to flap within 7 days."),
+        Column("status", TEXT, "ok, watch, at_risk, down, or unknown when nothing reports on it."),
+        QUARANTINED,
+        Column("p_flap_1d", FLOAT, "Probability of an unplanned flap within a day."),
+        Column("p_flap_7d", FLOAT, "Probability of an unplanned flap within 7 days."),
+        Column("p_flap_30d", FLOAT, "Probability of an unplanned flap within 30 days."),
+        Column("basis", TEXT, "prior (physics and history), or trained on this workspace."),
+        CAUSE,
+        *SUSPECT,
+        REASONS,
+        LAST_SEEN,
+        Column("model_version", TEXT, "The model that gave the probabilities."),
+    ),
+    key=("rank",),
+)
+
+BER_FORECAST = Table(
+    "ber_forecast",
+    "One row per BER series: whether it is drifting towards its limit.",
+    (
+        AS_OF,
+        LINK_ID,
+        DEVICE,
+        PORT,
+        replace(LANE, description="The lane; null for a whole port's BER."),
+        Column("ber_limit", FLOAT, "The pre-FEC BER that the link's FEC can bear."),
+        Column("drifting", BOOL, "A sustained rise that matters. A single step is not drift."),
+        *_days_to("days_to_limit", "the BER reaches its limit"),
+    ),
+    key=("link_id", "device", "port", "lane"),
+)
+
+LASER_FORECAST = Table(
+    "laser_forecast",
+    "One row per laser lane: whether it is wearing out.",
+    (
+        AS_OF,
+        LINK_ID,
+        DEVICE,
+        PORT,
+        LANE,
+        SERIAL,
+        Column("aging", BOOL, "Bias is rising at equal temperature, or power falls at full bias."),
+        Column("bias_rise_pct", FLOAT, "Rise of bias at equal temperature since first seen."),
+        *_days_to("days_to_eol", "end of life"),
+    ),
+    key=("link_id", "device", "port", "lane"),
+)
+
+SCORES = (RISK, BER_FORECAST, LASER_FORECAST)

@@ -1,0 +1,1 @@
+"""One ticket per fault, delivered once."""
