@@ -1,4 +1,4 @@
-"""Failures that the user can mend. Each says what was wrong and what to do, and has an exit code."""
+"""Failures that the user can mend. Each says what was wrong and what to do about it."""
 
 
 class FlapcastError(Exception):

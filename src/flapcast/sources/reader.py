@@ -60,7 +60,7 @@ class Record(NamedTuple):
 
 
 class Rows(NamedTuple):
-    """Many rows: canonical typed columns, `line`, and `fault` (why a row is unreadable, or null)."""
+    """Many rows: canonical typed columns, `line`, and `fault` (why a row is bad, else null)."""
 
     table: Table
     frame: pl.LazyFrame

@@ -37,7 +37,7 @@ FLEET = Table(
         Column(
             "observed",
             BOOL,
-            "Its samples are still arriving, or it has only ever had logs, where silence is health.",
+            "Its samples still arrive, or it has only ever had logs, where silence is health.",
         ),
         Column("down", BOOL, "An outage is still open."),
         QUARANTINED,
