@@ -1,0 +1,1 @@
+"""Readers of module readings and port counters, one module per vendor or format."""
