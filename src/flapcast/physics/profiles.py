@@ -1,0 +1,104 @@
+"""Link profiles: each kind of link's FEC, BER limit and retry arithmetic."""
+
+import logging
+import math
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import polars as pl
+
+from flapcast.errors import UsageError
+from flapcast.physics.fec import Code
+from flapcast.settings import Settings
+
+DEFAULT_PROFILE = "rs544"
+
+_log = logging.getLogger(__name__)
+_CODE_KEYS = tuple(field.name for field in fields(Code))
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str
+    description: str
+    ber_limit: float
+    line_rate_gbps: float
+    retries: bool
+    code: Code | None
+    """None for a soft-decision code, which counting symbols does not describe."""
+    aliases: tuple[str, ...] = ()
+    assumed: str | None = None
+
+
+def load_profiles(settings: Settings) -> dict[str, Profile]:
+    """The built-in profiles, changed and extended by `[profiles.NAME]`."""
+    built_in = tomllib.loads(files(__package__).joinpath("profiles.toml").read_text("utf-8"))
+    profiles = {name: _profile(name, keys) for name, keys in built_in.items()}
+    spellings = _spellings(profiles)
+    for given_name, section in settings.profiles.items():
+        changes = section.model_dump(exclude_none=True)
+        name = next(
+            (known for known in built_in if _plain(known) == _plain(given_name)), given_name
+        )
+        base = changes.pop("based_on", spellings.get(_plain(name), DEFAULT_PROFILE))
+        if _plain(base) not in spellings:
+            raise UsageError(
+                f"profiles.{given_name}.based_on is {base!r}; expected one of {', '.join(built_in)}"
+            )
+        own = built_in.get(name, {})
+        keys = built_in[spellings[_plain(base)]] | {"description": own.get("description", name)}
+        aliases = (*own.get("aliases", ()), *changes.pop("aliases"))
+        # Last in the order, so that the user's names win over built-in aliases.
+        profiles.pop(name, None)
+        profiles[name] = _profile(name, keys | changes | {"aliases": aliases})
+    return profiles
+
+
+def find_profile(profiles: Mapping[str, Profile], name: str | None) -> Profile:
+    """The profile with this name or alias; the default for None, or with a warning if unknown."""
+    known = _spellings(profiles).get(_plain(name or DEFAULT_PROFILE))
+    if known is None:
+        _warn_once(str(name))
+    return profiles[known or DEFAULT_PROFILE]
+
+
+def ber_limits(profiles: Mapping[str, Profile], names: pl.Series) -> pl.Series:
+    """The BER limit for each of a column of profile names."""
+    names = names.cast(pl.String).fill_null(DEFAULT_PROFILE)
+    limits = {name: find_profile(profiles, name).ber_limit for name in names.unique().sort()}
+    return names.replace_strict(limits, return_dtype=pl.Float64).cast(pl.Float64).alias("ber_limit")
+
+
+def _profile(name: str, keys: dict[str, Any]) -> Profile:
+    code = {key: keys[key] for key in _CODE_KEYS if key in keys}
+    if code and not code.get("correctable", math.inf) < code.get("symbols", 0):
+        raise UsageError(f"profiles.{name} needs `symbols`, and a `correctable` that is smaller")
+    rest = {key: value for key, value in keys.items() if key not in _CODE_KEYS}
+    rest["aliases"] = tuple(rest["aliases"])
+    return Profile(name=name, code=Code(**code) if code else None, **rest)
+
+
+def _spellings(profiles: Mapping[str, Profile]) -> dict[str, str]:
+    return {
+        _plain(spelling): name
+        for name, profile in profiles.items()
+        for spelling in (*profile.aliases, name)
+    }
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[^\w+]|_", "", name.casefold())
+
+
+@cache
+def _warn_once(name: str) -> None:
+    _log.warning(
+        "Link profile %r is unknown, so %s is used. Define it under [profiles] in flapcast.toml.",
+        name,
+        DEFAULT_PROFILE,
+    )

@@ -1,0 +1,55 @@
+"""From one link's flap rate to a whole job's, for flaps that come independently at a fixed rate."""
+
+import math
+from typing import NamedTuple
+
+from scipy.special import gammaincinv
+
+FIT_HOURS = 1e9
+"""One FIT is one event in this many unit-hours."""
+
+
+class Rate(NamedTuple):
+    fit: float
+    low_fit: float
+    high_fit: float
+
+
+def measured_rate(episodes: int, unit_hours: float, confidence: float = 0.8) -> Rate:
+    """The rate with its exact Poisson interval, which has an upper end even for no episodes."""
+    tail = (1 - confidence) / 2
+    low = float(gammaincinv(episodes, tail)) if episodes else 0.0
+    high = float(gammaincinv(episodes + 1, 1 - tail))
+    return Rate(*(count * FIT_HOURS / unit_hours for count in (episodes, low, high)))
+
+
+def mtbf_h(flap_fit: float, units: float) -> float:
+    return FIT_HOURS / (flap_fit * units) if flap_fit * units else math.inf
+
+
+def median_h_to_first_flap(flap_fit: float, units: float) -> float:
+    return mtbf_h(flap_fit, units) * math.log(2)
+
+
+def p_flap_within(hours: float, flap_fit: float, units: float) -> float:
+    return -math.expm1(-hours / mtbf_h(flap_fit, units))
+
+
+def p_any(chance: float, count: float) -> float:
+    """That at least one of `count` independent things happens."""
+    return float(count > 0) if chance >= 1 else -math.expm1(count * math.log1p(-chance))
+
+
+def p_all_lanes(p_lane: float, lanes: int, shared_share: float) -> float:
+    """That all lanes are down at once, where a share of each lane's outages hits them all."""
+    p_shared, p_own = _split(p_lane, shared_share)
+    return p_shared + (1 - p_shared) * p_own**lanes
+
+
+def p_any_lane(p_lane: float, lanes: int, shared_share: float) -> float:
+    p_shared, p_own = _split(p_lane, shared_share)
+    return p_shared + (1 - p_shared) * p_any(p_own, lanes)
+
+
+def _split(p_lane: float, shared_share: float) -> tuple[float, float]:
+    return p_any(p_lane, shared_share), p_any(p_lane, 1 - shared_share)

@@ -1,0 +1,37 @@
+"""A simulated fleet's days as ordinary input files."""
+
+from pathlib import Path
+
+import polars as pl
+
+from flapcast.simulate.fleet import Fleet
+
+_DAYS_PER_FILE = 7
+
+
+def write_days(fleet: Fleet, days: int, folder: Path) -> None:
+    """Write the inventory and the next days: a file a week of samples, and one of each log."""
+    folder.mkdir(parents=True, exist_ok=True)
+    _write_csv([fleet.inventory()], folder / "links.csv")
+    first_day = fleet.today
+    logs: dict[str, list[pl.DataFrame]] = {"events": [], "maintenance": [], "actions": []}
+    for done in range(0, days, _DAYS_PER_FILE):
+        week_start = fleet.today
+        week = [fleet.step() for _ in range(min(_DAYS_PER_FILE, days - done))]
+        _write_csv([day["counters"] for day in week], folder / f"counters-{week_start}.csv")
+        # Optics are nine tenths of the bytes.
+        optics = pl.concat(day["optics"] for day in week)
+        _reported(optics).write_parquet(folder / f"optics-{week_start}.parquet")
+        for table, frames in logs.items():
+            frames.extend(day[table] for day in week)
+    for table, frames in logs.items():
+        _write_csv(frames, folder / f"{table}-{first_day}.csv")
+
+
+def _write_csv(frames: list[pl.DataFrame], path: Path) -> None:
+    if any(len(frame) for frame in frames):
+        _reported(pl.concat(frames)).write_csv(path, datetime_format="%Y-%m-%dT%H:%M:%SZ")
+
+
+def _reported(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.select(column.name for column in frame if column.null_count() < len(frame))

@@ -1,0 +1,82 @@
+"""Outages, planned or not, and the log lines that tell of them."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from flapcast.simulate.topology import DAY_S, Bools, Floats, Ints
+
+
+class Outage(NamedTuple):
+    link: int
+    down_day: float
+    up_day: float
+    states: tuple[str | None, str | None] = ("down", "down")
+    """What each end logs as the link falls; None from a device that is restarting."""
+
+
+class Event(NamedTuple):
+    day: float
+    link: int
+    end: int
+    state: str
+
+
+class Outages:
+    def __init__(self, links: int) -> None:
+        self._up_day = np.full(links, -np.inf)
+        self._open: list[Outage] = []
+        self._unlogged: list[Event] = []
+        self._read_day = 0.0
+
+    def begin(self, rng: np.random.Generator, outage: Outage) -> bool:
+        """False where the link is down already."""
+        if outage.down_day < self._up_day[outage.link] + 4 / DAY_S:
+            return False
+        self._up_day[outage.link] = outage.up_day
+        self._open.append(outage)
+        self._unlogged.extend(_events(rng, outage))
+        return True
+
+    def read(self, day: float) -> tuple[Ints, Bools]:
+        """Each link's falls since the last reading, and whether it is down now."""
+        falls, dark = np.zeros(len(self._up_day), np.int64), np.zeros(len(self._up_day), bool)
+        for outage in self._open:
+            falls[outage.link] += self._read_day < outage.down_day <= day
+            dark[outage.link] |= outage.down_day <= day < outage.up_day
+        self._open = [outage for outage in self._open if outage.up_day > day]
+        self._read_day = day
+        return falls, dark
+
+    def log_until(self, day: float) -> list[Event]:
+        due = sorted(event for event in self._unlogged if event.day < day)
+        self._unlogged = [event for event in self._unlogged if event.day >= day]
+        return due
+
+
+def episodes(
+    rng: np.random.Generator, flaps_per_day: Floats, day: float, span_days: float
+) -> Iterator[list[Outage]]:
+    """Runs of flaps. Each link has dice of its own, so another's repair changes nothing for it."""
+    dice = rng.random(len(flaps_per_day))
+    for link in np.flatnonzero(dice < -np.expm1(-flaps_per_day * span_days)):
+        own = np.random.default_rng(int(dice[link] * 2**53))
+        down_day, episode = day + own.random() * span_days, []
+        for _ in range(own.geometric(0.55)):
+            seconds = own.lognormal(9.5, 0.8) if own.random() < 0.02 else own.lognormal(2.2, 0.9)
+            episode.append(Outage(int(link), down_day, down_day + (2 + seconds) / DAY_S))
+            down_day = episode[-1].up_day + (6 + own.exponential(240)) / DAY_S
+        yield episode
+
+
+def _events(rng: np.random.Generator, outage: Outage) -> Iterator[Event]:
+    for end, state in enumerate(outage.states):
+        lag_days = rng.random() / DAY_S
+        # Syslog travels by UDP, and now and then an end's lines are lost.
+        if state is None or (state == "down" and rng.random() < 0.03):
+            continue
+        yield Event(outage.down_day + lag_days, outage.link, end, state)
+        if state == "module_removed":
+            yield Event(outage.up_day - 20 / DAY_S, outage.link, end, "module_inserted")
+        yield Event(outage.up_day + lag_days, outage.link, end, "up")
