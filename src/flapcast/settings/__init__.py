@@ -2,9 +2,10 @@
 
 from pydantic import Field
 
-from flapcast.settings.models import LaserSettings, ModelSettings, ProfileSettings
+from flapcast.settings.models import LaserSettings, ModelSettings
 from flapcast.settings.pipeline import QualitySettings
 from flapcast.settings.policy import PolicySettings, TicketSettings
+from flapcast.settings.profiles import ProfileSettings
 from flapcast.settings.section import Section
 from flapcast.settings.sources import SourceSettings
 

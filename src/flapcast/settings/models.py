@@ -17,7 +17,3 @@ class ModelSettings(Section):
 
     retrain_days: int = Field(7, ge=1)
     """Days between trainings."""
-
-
-class ProfileSettings(Section):
-    """A link profile of your own, or changes to a built-in one."""
