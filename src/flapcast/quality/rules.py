@@ -1,0 +1,65 @@
+"""Row rules, derived from the table declarations."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+
+import polars as pl
+
+from flapcast.tables.inputs import LINKS, MAINTENANCE, NO_LIGHT_DBM, OBSERVATIONS
+from flapcast.tables.schema import FLOAT, TEXT, Column, Table
+
+_CLOCK_SKEW = timedelta(minutes=10)
+_UNSET_CLOCK = datetime(2000, 1, 1, tzinfo=UTC)
+
+Rule = tuple[pl.Expr, pl.Expr]
+"""When a row breaks it, and what to say then."""
+
+
+def apply_rules(table: Table, rows: pl.LazyFrame, now: datetime) -> pl.LazyFrame:
+    """The table's columns and the rows' others, with `fault` saying why a row is to be rejected."""
+    present = rows.collect_schema()
+    given = [column for column in table.columns if column.name in present or column.required]
+    rows = rows.with_columns(_normal(column, column.name in present) for column in table.columns)
+    rules = [*(rule for column in given for rule in _column_rules(column)), *_row_rules(table, now)]
+    return rows.with_columns(fault=pl.coalesce("fault", *(pl.when(a).then(b) for a, b in rules)))
+
+
+def _normal(column: Column, present: bool) -> pl.Expr:
+    value = (pl.col(column.name) if present else pl.lit(None)).cast(column.dtype)
+    if column.dtype == FLOAT:
+        value = value.fill_nan(None)
+    elif column.dtype == TEXT:
+        value = pl.when(value != "").then(value)
+    if column.name == "lane":
+        value = value.fill_null(1)
+    elif column.name.endswith("_dbm"):  # Vendors write no light as -40, -99 or -inf.
+        value = value.clip(lower_bound=NO_LIGHT_DBM)
+    return value.alias(column.name)
+
+
+def _column_rules(column: Column) -> Iterator[Rule]:
+    name, value = column.name, pl.col(column.name)
+    if column.required:
+        yield value.is_null(), pl.lit(f"{name} is empty, and is required")
+    if column.bounds:
+        low, high = column.bounds
+        yield _expect(name, value.is_between(low, high), f"{low:g} to {high:g}")
+    if column.choices:
+        yield _expect(name, value.is_in(column.choices), f"one of {', '.join(column.choices)}")
+
+
+def _row_rules(table: Table, now: datetime) -> Iterator[Rule]:
+    if table in OBSERVATIONS:
+        past = pl.col("ts") <= now + _CLOCK_SKEW
+        yield _expect("ts", past, "a time that is not in the future; check the clock and time zone")
+        yield _expect("ts", pl.col("ts") >= _UNSET_CLOCK, "a time since 2000; check the clock")
+    if table is MAINTENANCE:
+        yield _expect("end_ts", pl.col("end_ts") >= pl.col("start_ts"), "a time after start_ts")
+    if table is LINKS:
+        loop = (pl.col("a_device") == pl.col("z_device")) & (pl.col("a_port") == pl.col("z_port"))
+        yield loop, pl.lit("both ends are the same port; expected two ports")
+
+
+def _expect(name: str, holds: pl.Expr, expected: str) -> Rule:
+    found = pl.when(~holds).then(name).cast(TEXT)  # Only bad values pay for being spelled.
+    return ~holds, pl.format(f"{name} is {{}}; expected {expected}", found)

@@ -1,0 +1,59 @@
+"""One row per day of samples, small enough for Great Expectations to judge."""
+
+import polars as pl
+
+from flapcast.tables.inputs import COUNTERS, OPTICS
+from flapcast.tables.schema import DAY, FLOAT, INT, TIME, Column, Table
+
+READINGS = {
+    "rx_power_dbm": "rx_mean_dbm",
+    "tx_power_dbm": "tx_mean_dbm",
+    "bias_ma": "bias_mean_ma",
+    "temperature_c": "temperature_mean_c",
+    "pre_fec_ber": "ber_mean",
+}
+"""The input columns that the gate watches, and their names in the rollups."""
+
+_COLUMNS = (
+    DAY,
+    Column("ports", INT, "Ports that reported."),
+    Column("series", INT, "Lanes or ports that reported."),
+    Column("last_ts", TIME, "The day's last sample."),
+    *(
+        Column(f"{name}_{statistic}", FLOAT, f"{meaning} daily mean {name}.")
+        for name in READINGS
+        for statistic, meaning in (
+            ("null_share", "The share of series without a"),
+            ("median", "The median"),
+            ("sd", "The spread of"),
+            ("positive_share", "The share above zero of"),
+        )
+    ),
+)
+DAY_SUMMARIES = {
+    table.name: Table(f"{table.name}_summary", f"A day of {table.name}.", _COLUMNS, ("day",))
+    for table in (OPTICS, COUNTERS)
+}
+
+
+def summarise(daily: pl.DataFrame) -> pl.DataFrame:
+    """Sum up one day of `optics_daily` or `counters_daily`."""
+    statistics = {}
+    for name, rolled in READINGS.items():
+        if rolled in daily.columns:
+            value = pl.col(rolled)
+            absent = value.is_null()
+            if name == "rx_power_dbm":  # A dark lane is news about the link, not a gap in the data.
+                absent &= pl.col("dark_samples") == 0
+            statistics |= {
+                f"{name}_null_share": absent.mean(),
+                f"{name}_median": value.median(),
+                f"{name}_sd": value.std(),
+                f"{name}_positive_share": (value > 0).mean(),
+            }
+    return daily.select(
+        pl.col("day", "last_ts").max(),
+        ports=pl.struct("device", "port").n_unique(),
+        series=pl.len(),
+        **statistics,
+    )

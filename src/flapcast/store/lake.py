@@ -1,0 +1,118 @@
+"""Plain Parquet by table, day and shard: `<table>/<day>/<shard>-of-<shards>.parquet`."""
+
+import json
+import shutil
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+import polars as pl
+
+from flapcast.atomic import replacing
+from flapcast.errors import UsageError
+from flapcast.tables.schema import Table
+
+FORMAT_VERSION = 1
+
+UNDATED = "all"
+"""The one partition of a table that is not kept by day."""
+
+
+@dataclass(frozen=True)
+class Shard:
+    """The devices whose name's checksum leaves `index` when divided by `count`."""
+
+    index: int = 0
+    count: int = 1
+
+    @property
+    def file_name(self) -> str:
+        return f"{self.index + 1:03}-of-{self.count:03}.parquet"
+
+    def select(self, devices: Iterable[str]) -> list[str]:
+        return [name for name in devices if zlib.crc32(name.encode()) % self.count == self.index]
+
+
+WHOLE = Shard()
+
+
+@dataclass(frozen=True)
+class Lake:
+    root: Path
+
+    @property
+    def _format_file(self) -> Path:
+        return self.root / "format.json"
+
+    def create(self) -> None:
+        if not self._format_file.exists():
+            with replacing(self._format_file) as draft:
+                draft.write_text(json.dumps({"format_version": FORMAT_VERSION}) + "\n")
+
+    def check_format(self) -> None:
+        if not self._format_file.exists():
+            return
+        version = json.loads(self._format_file.read_text())["format_version"]
+        if version > FORMAT_VERSION:
+            raise UsageError(
+                f"The lake {self.root} has format version {version}, and this Flapcast reads "
+                f"up to version {FORMAT_VERSION}. Upgrade Flapcast; nothing was changed."
+            )
+
+    def glob(self, table: Table) -> Path:
+        return self.root / table.name / "*" / "*.parquet"
+
+    def path(self, table: Table, partition: date | str, shard: Shard = WHOLE) -> Path:
+        return self.root / table.name / str(partition) / shard.file_name
+
+    def files(self, table: Table, partition: date | str = "*") -> list[Path]:
+        return sorted((self.root / table.name).glob(f"{partition}/*.parquet"))
+
+    def days(self, table: Table) -> list[date]:
+        return sorted({date.fromisoformat(file.parent.name) for file in self.files(table)})
+
+    def shards(self, table: Table, partition: date | str) -> list[Shard]:
+        """The shards that a partition was begun with; none if it has no file."""
+        files = self.files(table, partition)
+        count = int(files[0].stem.rpartition("-")[2]) if files else 0
+        return [Shard(index, count) for index in range(count)]
+
+    def scan(self, table: Table, *, before: date | None = None) -> pl.LazyFrame:
+        files = [f for f in self.files(table) if before is None or f.parent.name < str(before)]
+        return scan_files(table, files)
+
+    def read(self, table: Table, partition: date | str, shard: Shard = WHOLE) -> pl.DataFrame:
+        path = self.path(table, partition, shard)
+        return scan_files(table, [path] if path.exists() else []).collect()
+
+    def write(
+        self,
+        table: Table,
+        partition: date | str,
+        rows: pl.DataFrame,
+        shard: Shard = WHOLE,
+        metadata: dict[str, str] | None = None,
+    ) -> None:
+        with replacing(self.path(table, partition, shard)) as draft:
+            table.conform(rows).write_parquet(draft, metadata=metadata)
+
+    def drop(self, table: Table, partition: date | str) -> None:
+        folder = self.path(table, partition).parent
+        if folder.exists():
+            shutil.rmtree(folder)
+
+
+def scan_files(table: Table, files: list[Path]) -> pl.LazyFrame:
+    """Columns that a file predates are null, so a release may add one without a migration."""
+    if not files:
+        return table.frame().lazy()
+    return pl.scan_parquet(
+        files,
+        schema=table.schema,
+        missing_columns="insert",
+        extra_columns="ignore",
+        glob=False,
+        hive_partitioning=False,
+    )

@@ -1,0 +1,158 @@
+"""Files' rows, judged and sorted by partition in scratch, before the lake is touched."""
+
+import shutil
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from flapcast.errors import RefusedError
+from flapcast.quality.rules import apply_rules
+from flapcast.sources.reader import Item, Record, Rows, Unread
+from flapcast.store.lake import UNDATED
+from flapcast.store.ledger import FileOutcome, Partition
+from flapcast.store.merge import STORED, number_events
+from flapcast.tables.inputs import EVENTS, INPUTS, OBSERVATIONS
+from flapcast.tables.records import FILE_ID, LINE, REJECTS
+from flapcast.tables.schema import TEXT, Table
+
+_BATCH_RECORDS = 200_000
+_TEXT_CHARS = 500
+
+
+class Stage:
+    """Records of many small files are judged together, since a query costs more than such a file."""
+
+    def __init__(self, folder: Path, now: datetime) -> None:
+        self.outcomes: dict[int, FileOutcome] = {}
+        self.partitions: defaultdict[Partition, list[Path]] = defaultdict(list)
+        self._folders = (folder / str(number) for number in count())
+        self._now = now
+        self._records: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
+        self._unread: list[dict[str, Any]] = []
+        self._rejects: list[pl.DataFrame] = []
+
+    def add(self, outcome: FileOutcome, items: list[Item]) -> None:
+        """Stage all of a file, or raise RefusedError and stage none of it."""
+        file_id = outcome.file_id
+        with _refusing():
+            written = [
+                (item.table, self._write(item.table, _labelled(item, file_id)))
+                for item in items
+                if isinstance(item, Rows)
+            ]
+        self.outcomes[file_id] = outcome
+        for table, folder in written:
+            self._register(table, folder)
+        for item in items:
+            if isinstance(item, Record):
+                row = {**item.values, "line": item.line, "file_id": file_id}
+                self._records[item.table.name].append(row)
+            elif isinstance(item, Unread):
+                self._unread.append({**item._asdict(), "file_id": file_id})
+        if sum(map(len, self._records.values())) > _BATCH_RECORDS:
+            self._flush()
+
+    def close(self) -> pl.DataFrame:
+        """Complete the outcomes, and give the rejects."""
+        self._flush()
+        paths = {file_id: str(outcome.path) for file_id, outcome in self.outcomes.items()}
+        rejects = (
+            pl.concat([REJECTS.frame(self._unread), *self._rejects])
+            .with_columns(
+                file=pl.col("file_id").replace_strict(paths, return_dtype=TEXT),
+                text=pl.col("text").str.head(_TEXT_CHARS),
+            )
+            .sort(REJECTS.key)
+        )
+        for file_id, table_name, rows in rejects.group_by("file_id", "table_name").len().rows():
+            self.outcomes[file_id].rejects[table_name] = rows
+        firsts = rejects.unique("file_id", keep="first", maintain_order=True)
+        for file_id, line, reason in firsts.select("file_id", "line", "reason").rows():
+            outcome = self.outcomes[file_id]
+            outcome.first_reject = f"line {line}: {reason}" if line else reason
+            if not outcome.rows and any(outcome.rejects):
+                outcome.refusal = f"every row was rejected, starting with {outcome.first_reject}"
+        return rejects
+
+    def _flush(self) -> None:
+        while self._records:
+            name, records = self._records.popitem()
+            self._register(INPUTS[name], self._write(INPUTS[name], frame_of(INPUTS[name], records)))
+
+    def _write(self, table: Table, rows: pl.LazyFrame) -> Path:
+        judged = apply_rules(table, rows, self._now)
+        if table is EVENTS:
+            judged = number_events(judged)
+        home = pl.col("ts").dt.date() if table in OBSERVATIONS else pl.date(2000, 1, 1)
+        names = {*STORED[table.name].names, "line", "fault"} - {"claims"}
+        folder = next(self._folders)
+        judged.select(sorted(names)).sink_ipc(
+            pl.PartitionBy(
+                folder,
+                key={"day": pl.when(pl.col("fault").is_null()).then(home)},
+                include_key=False,
+            ),
+            mkdir=True,
+        )
+        return folder
+
+    def _register(self, table: Table, folder: Path) -> None:
+        for file in sorted(folder.glob("day=*/*")):
+            rows = pl.scan_ipc(file, glob=False, hive_partitioning=False)
+            day = file.parent.name.removeprefix("day=")
+            if not day[0].isdigit():
+                self._rejects.append(as_rejects(table, rows))
+                continue
+            partition = Partition(table.name, day if table in OBSERVATIONS else UNDATED)
+            self.partitions[partition].append(file)
+            for file_id, added in rows.group_by("file_id").len().collect().rows():
+                counts = self.outcomes[file_id].rows
+                counts[partition] = counts.get(partition, 0) + added
+
+
+@contextmanager
+def empty_folder(folder: Path) -> Iterator[Path]:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def frame_of(table: Table, records: Iterable[dict[str, Any]]) -> pl.LazyFrame:
+    schema = {**table.schema, "line": LINE.dtype, "file_id": FILE_ID.dtype, "fault": TEXT}
+    return pl.DataFrame(records, schema=schema, strict=False).lazy()
+
+
+def as_rejects(table: Table, faulty: pl.LazyFrame) -> pl.DataFrame:
+    cells = (pl.format(f"{name}={{}}", pl.col(name).cast(TEXT)) for name in table.names)
+    return REJECTS.conform(
+        faulty.with_columns(
+            text=pl.concat_str(cells, separator=" ", ignore_nulls=True),
+            reason="fault",
+            table_name=pl.lit(table.name),
+        )
+    ).collect()
+
+
+def _labelled(rows: Rows, file_id: int) -> pl.LazyFrame:
+    return rows.frame.with_columns(
+        pl.col("line").cast(LINE.dtype), file_id=pl.lit(file_id, FILE_ID.dtype)
+    )
+
+
+@contextmanager
+def _refusing() -> Iterator[None]:
+    """Readers are lazy, so a file that is damaged far from its start fails only when it is run."""
+    try:
+        yield
+    except pl.exceptions.PolarsError as error:
+        cause = str(error).splitlines()[0]
+        raise RefusedError(f"it is damaged ({cause}). Export it again.") from error
