@@ -55,6 +55,7 @@ LINK_PORTS = Table(
         Column("valid_from", TIME, "When the port joined the link; null for always."),
         Column("valid_to", TIME, "When another link claimed an end; null while it stands."),
         Column("side", TEXT, "Which end of the link this is: a or z."),
+        Column("lane_offset", INT, "Added to lane numbers, where a source lists lanes as ports."),
     ),
     key=("link_id", "side", "device", "port", "valid_from"),
 )

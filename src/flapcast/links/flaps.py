@@ -1,0 +1,142 @@
+"""Outages as flaps: planned or not, and in episodes."""
+
+from datetime import timedelta
+
+import polars as pl
+
+from flapcast.links.outages import counted_outages, logged_outages
+from flapcast.tables.facts import FLAPS
+from flapcast.tables.inputs import REPAIRS
+
+_MINUTE = timedelta(minutes=1)
+_EPISODE_GAP = timedelta(hours=1)
+_AROUND_REPAIR = timedelta(minutes=30)  # People log a repair somewhat before or after doing it.
+_AROUND_BOOT = timedelta(minutes=15)
+_RESTART_LINKS = 4
+_RESTART_SHARE = 0.8
+_PRECEDENCE = pl.Enum(["module_removed", "admin", "maintenance", "restart"])
+
+
+def find_flaps(
+    events: pl.DataFrame,
+    steps: pl.DataFrame,
+    maintenance: pl.DataFrame,
+    actions: pl.DataFrame,
+    ends: pl.DataFrame,
+) -> pl.DataFrame:
+    """All but `maintenance` carry `link_id`; `ends` holds the ports of every link, past or present."""
+    logged = logged_outages(events)
+    flaps = pl.concat(
+        [
+            logged.with_columns(since_ts="down_ts", source=pl.lit("log"), alone=True),
+            counted_outages(steps, logged).with_columns(source=pl.lit("counter")),
+        ],
+        how="diagonal",
+    ).with_row_index("flap")
+    ends = ends.join(flaps, on="link_id", how="semi").join(_radix(ends), on="device")
+    by_device = pl.concat([_boots(steps), _falls_together(flaps, ends)])
+    excuses = pl.concat(
+        [
+            _commands(events),
+            _repairs(actions),
+            _windows(maintenance, ends),
+            by_device.join(ends, on="device").select(_excuse("start", "end", "restart")),
+        ]
+    )
+    return FLAPS.conform(
+        flaps.join(_excused(flaps, excuses), on="flap", how="left")
+        .sort("link_id", "down_ts", "up_ts", nulls_last=True)
+        .with_columns(
+            episode_id=_episode_id(),
+            duration_s=(pl.col("up_ts") - pl.col("down_ts")).dt.total_microseconds() / 1e6,
+            planned=pl.col("planned_reason").is_not_null(),
+        )
+    )
+
+
+def _excuse(start: pl.Expr | str, end: pl.Expr | str, reason: pl.Expr | str) -> list[pl.Expr]:
+    """A window in which a link's falls are planned."""
+    start, end = (pl.col(time) if isinstance(time, str) else time for time in (start, end))
+    reason = pl.lit(reason) if isinstance(reason, str) else reason
+    return [
+        pl.col("link_id"),
+        start.alias("start"),
+        end.alias("end"),
+        reason.cast(_PRECEDENCE).alias("planned_reason"),
+    ]
+
+
+def _commands(events: pl.DataFrame) -> pl.DataFrame:
+    reason = pl.col("state").replace("admin_down", "admin")
+    return events.filter(pl.col("state").is_in(["admin_down", "module_removed"])).select(
+        _excuse(pl.col("ts") - _MINUTE, pl.col("ts") + _MINUTE, reason)
+    )
+
+
+def _repairs(actions: pl.DataFrame) -> pl.DataFrame:
+    end = pl.coalesce("until_ts", pl.col("ts") + _AROUND_REPAIR)
+    return actions.filter(pl.col("action").is_in(REPAIRS)).select(
+        _excuse(pl.col("ts") - _AROUND_REPAIR, end, "maintenance")
+    )
+
+
+def _windows(maintenance: pl.DataFrame, ends: pl.DataFrame) -> pl.DataFrame:
+    return (
+        maintenance.join(ends, on="device", suffix="_end")
+        .filter((pl.col("port") == pl.col("port_end")).fill_null(True))
+        .select(_excuse("start_ts", "end_ts", "maintenance"))
+    )
+
+
+def _boots(steps: pl.DataFrame) -> pl.DataFrame:
+    boot = pl.col("boot_ts").dt.round("1m")
+    return (
+        steps.drop_nulls("boot_ts")
+        .select(device="true_device", start=boot - _AROUND_BOOT, end=boot + _AROUND_BOOT)
+        .unique()
+    )
+
+
+def _radix(ends: pl.DataFrame) -> pl.DataFrame:
+    return ends.group_by("device").agg(links=pl.col("port").n_unique())
+
+
+def _falls_together(flaps: pl.DataFrame, ends: pl.DataFrame) -> pl.DataFrame:
+    """When nearly all of a device's links fell within a minute.
+
+    A counter that rose by several shows a flapping link, which a restart would not explain.
+    """
+    needed = pl.max_horizontal(_RESTART_LINKS, pl.col("links") * _RESTART_SHARE)
+    burst = (pl.col("down_ts").diff().over("device") > _MINUTE).fill_null(True).cum_sum()
+    return (
+        flaps.filter("alone")
+        .join(ends, on="link_id")
+        .sort("device", "down_ts")
+        .with_columns(burst=burst)
+        .filter(pl.col("link_id").n_unique().over("burst") >= needed)
+        .rolling("down_ts", period=_MINUTE, closed="both", group_by="device")
+        .agg(together=pl.col("link_id").n_unique() >= needed.first(), start=pl.col("down_ts").min())
+        .filter("together")
+        .select("device", "start", end="down_ts")
+        .unique()
+    )
+
+
+def _excused(flaps: pl.DataFrame, excuses: pl.DataFrame) -> pl.DataFrame:
+    """A command's own outage is in the log, so it excuses no further count of a counter."""
+    by_command = pl.col("planned_reason").is_in(["admin", "module_removed"])
+    return (
+        flaps.lazy()
+        .join(excuses.lazy(), on="link_id")
+        .filter(pl.col("start") <= pl.col("down_ts"), pl.col("since_ts") <= pl.col("end"))
+        .filter((pl.col("source") == "log") | ~by_command)
+        .group_by("flap")
+        .agg(pl.col("planned_reason").min())
+        .collect()
+    )
+
+
+def _episode_id() -> pl.Expr:
+    quiet = pl.col("down_ts") - pl.coalesce("up_ts", "down_ts").shift().over("link_id")
+    began = pl.when((quiet >= _EPISODE_GAP).fill_null(True)).then("down_ts").forward_fill()
+    return pl.format("{}@{}", "link_id", began.dt.strftime("%Y-%m-%dT%H:%M:%SZ"))

@@ -1,0 +1,141 @@
+"""From the lake to the links' history as of a day."""
+
+from datetime import UTC, date, datetime, time, timedelta
+
+import polars as pl
+
+from flapcast.errors import UsageError
+from flapcast.links.breakouts import lanes_listed_as_ports
+from flapcast.links.flaps import find_flaps
+from flapcast.links.fleet import describe_fleet
+from flapcast.links.history import History
+from flapcast.links.names import Names, resolve_names
+from flapcast.links.placement import Placement
+from flapcast.links.sightings import module_stays, sightings
+from flapcast.links.topology import cable
+from flapcast.store.lake import Lake
+from flapcast.store.merge import STORED
+from flapcast.store.state import read_table
+from flapcast.tables.facts import LINK_PORTS, MODULE_HISTORY
+from flapcast.tables.inputs import ACTIONS, ALIASES, EVENTS, LINKS, MAINTENANCE, OBSERVATIONS
+from flapcast.tables.records import FILES
+from flapcast.tables.rollups import COUNTER_STEPS, COUNTERS_DAILY, OPTICS_DAILY
+from flapcast.tables.schema import Table
+from flapcast.workspace import Workspace
+
+_PORT = ["device", "port"]
+
+
+def observed_days(lake: Lake) -> list[date]:
+    return sorted({day for table in OBSERVATIONS for day in lake.days(table)})
+
+
+def default_as_of(workspace: Workspace) -> date:
+    """The day after the newest observation; today, where there is only an inventory."""
+    if days := observed_days(workspace.lake):
+        return days[-1] + timedelta(days=1)
+    if workspace.lake.files(LINKS):
+        return datetime.now(UTC).date()
+    raise UsageError(
+        f"{workspace.root} holds no data yet. Name files or folders to read, "
+        f"drop them into {workspace.inbox}, or try `flapcast demo`."
+    )
+
+
+def load_history(workspace: Workspace, as_of: date | None = None) -> History:
+    lake = workspace.lake
+    as_of = as_of or default_as_of(workspace)
+    cutoff = datetime.combine(as_of, time(), UTC)
+    optics = lake.scan(OPTICS_DAILY, before=as_of)
+    counters = lake.scan(COUNTERS_DAILY, before=as_of)
+    events = lake.scan(STORED[EVENTS.name], before=as_of).select(*EVENTS.key, "turn").collect()
+    actions = lake.scan(ACTIONS).filter(pl.col("ts") < cutoff).collect()
+    maintenance = lake.scan(MAINTENANCE).filter(pl.col("start_ts") < cutoff).collect()
+    inventory = _in_order_read(workspace, LINKS)
+
+    stays = module_stays(optics)
+    seen = sightings(stays, counters, events)
+    names = resolve_names(
+        _ends(inventory),
+        pl.concat(rows.select(_PORT) for rows in (seen, actions, maintenance)),
+        _in_order_read(workspace, ALIASES),
+    )
+    inventory = names.resolve(names.resolve(inventory, "a_device", "a_port"), "z_device", "z_port")
+    links, placement = _wire(inventory, names, seen, stays, cutoff)
+
+    def placed(rows: pl.DataFrame, ts: str) -> pl.DataFrame:
+        return placement.place(rows.lazy(), ts).collect()
+
+    def daily(rows: pl.LazyFrame, table: Table, source: str) -> pl.LazyFrame:
+        return placement.place_daily(rows, table, seen.filter(pl.col("source") == source))
+
+    actions = placed(actions, "ts").sort("ts", *ACTIONS.key)
+    flaps = find_flaps(
+        placed(events, "ts"),
+        placement.locate(lake.scan(COUNTER_STEPS, before=as_of), "ts").collect(),
+        names.resolve(maintenance),
+        actions,
+        placement.ports.select("link_id", device="true_device", port="true_port").unique(),
+    )
+    days = [day for day in observed_days(lake) if day < as_of]
+    return History(
+        as_of=as_of,
+        links=describe_fleet(links, placed(seen, "last_ts"), flaps, actions, cutoff),
+        ports=LINK_PORTS.conform(placement.ports).sort(LINK_PORTS.key),
+        flaps=flaps,
+        actions=actions,
+        modules=_modules(placed(stays.drop_nulls("serial"), "last_ts")),
+        optics=daily(optics, OPTICS_DAILY, "optics"),
+        counters=daily(counters, COUNTERS_DAILY, "counters"),
+        first_day=min(days, default=None),
+        newest_day=max(days, default=None),
+    )
+
+
+def _in_order_read(workspace: Workspace, table: Table) -> pl.DataFrame:
+    with workspace.state() as db:
+        files = read_table(db, FILES).select("file_id", "read_ts", "path")
+    rows = workspace.lake.scan(STORED[table.name]).drop("claims").collect()
+    return rows.join(files, on="file_id").sort("read_ts", "path", "line", *table.key)
+
+
+def _ends(inventory: pl.DataFrame) -> pl.DataFrame:
+    return pl.concat(inventory.select(device=f"{s}_device", port=f"{s}_port") for s in "az")
+
+
+def _wire(
+    inventory: pl.DataFrame, names: Names, seen: pl.DataFrame, stays: pl.DataFrame, cutoff: datetime
+) -> tuple[pl.DataFrame, Placement]:
+    """The standing links, and where each spelling of a port belongs."""
+    seen = names.resolve(seen)
+    lanes = lanes_listed_as_ports(names.resolve(stays), _ends(inventory))
+    lanes = lanes.join(seen.filter(pl.col("source") == "events"), on=_PORT, how="anti")
+    last_seen = seen.join(lanes, on=_PORT, how="anti").group_by(_PORT).agg(pl.col("last_ts").max())
+    links, terms = cable(inventory, last_seen, cutoff)
+    true = {"device": "true_device", "port": "true_port"}
+    own_names = terms.select(*_PORT, true_device="device", true_port="port")
+    spellings = (
+        pl.concat([names.table, own_names])
+        .unique(_PORT, keep="first", maintain_order=True)
+        .join(lanes.rename(true), on=list(true.values()), how="left")
+        .with_columns(
+            pl.col("lane_offset").fill_null(0), true_port=pl.coalesce("parent", "true_port")
+        )
+    )
+    return links, Placement(spellings.join(terms.rename(true), on=list(true.values())))
+
+
+def _modules(stays: pl.DataFrame) -> pl.DataFrame:
+    """Join the stays that differ only in how a source spelled the port."""
+    stay = ["serial", *_PORT]
+    reach = pl.col("last_ts").cum_max().shift().over(stay)
+    return MODULE_HISTORY.conform(
+        stays.sort(*stay, "first_ts")
+        .with_columns(stay=(pl.col("first_ts") > reach).fill_null(True).cum_sum())
+        .group_by("stay")
+        .agg(
+            pl.exclude("first_ts", "last_ts").last(ignore_nulls=True),
+            pl.col("first_ts").min(),
+            pl.col("last_ts").max(),
+        )
+    ).sort(MODULE_HISTORY.key)

@@ -1,0 +1,90 @@
+"""One name for each port, from its spellings and aliases."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from flapcast.links.spelling import device_keys, port_key
+from flapcast.tables.schema import TEXT, Frame
+
+_ALIAS_HOPS = 3
+_KEYS = ("device_key", "port_key")
+
+
+@dataclass(frozen=True)
+class Names:
+    table: pl.DataFrame
+    """`device` and `port` as a source spells them, `true_device` and `true_port` as we do."""
+
+    def resolve(self, rows: Frame, device: str = "device", port: str = "port") -> Frame:
+        """Rewrite two columns. A null port stands for the whole device."""
+        lookup = self.table.rename({"device": device, "port": port})
+        joined = rows.join(
+            lookup.lazy() if isinstance(rows, pl.LazyFrame) else lookup,  # type: ignore[arg-type]
+            on=[device, port],
+            nulls_equal=True,
+            maintain_order="left",
+        )
+        return joined.drop(device, port).rename({"true_device": device, "true_port": port})
+
+
+def resolve_names(inventory: pl.DataFrame, seen: pl.DataFrame, aliases: pl.DataFrame) -> Names:
+    """Take the inventory's spelling, else an alias's target, else the plainest one seen.
+
+    `inventory` and `seen` hold `device` and `port`; later `aliases` override earlier ones.
+    """
+    others = aliases.select(device="alias_device", port="alias_port")
+    spellings = pl.concat(
+        frame.select("device", "port", priority=priority)
+        for priority, frame in enumerate((inventory, aliases, seen, others))
+    )
+    devices = device_keys(spellings["device"].unique())
+    ports = {name: port_key(name) for name in spellings["port"].drop_nulls().unique()}
+
+    def keys(device: str, port: str) -> dict[str, pl.Expr]:
+        return {
+            "device_key": pl.col(device).replace_strict(devices, return_dtype=TEXT),
+            "port_key": pl.col(port).replace_strict(ports, default=None, return_dtype=TEXT),
+        }
+
+    spellings = spellings.with_columns(**keys("device", "port"))
+    target = {f"to_{name}": key for name, key in keys("device", "port").items()}
+    hops = aliases.select(**keys("alias_device", "alias_port"), **target)
+    names = spellings.drop("priority").unique()
+    for _ in range(_ALIAS_HOPS if aliases.height else 0):
+        names = _follow(names, hops.unique(_KEYS, keep="last", maintain_order=True))
+
+    shortest = spellings.sort("priority", pl.col("device").str.len_bytes(), "device")
+    true_devices = shortest.unique("device_key", keep="first", maintain_order=True)
+    longest = spellings.sort("priority", -pl.col("port").str.len_bytes().cast(pl.Int32), "port")
+    true_ports = longest.unique(_KEYS, keep="first", maintain_order=True)
+    return Names(
+        names.join(true_devices.select("device_key", true_device="device"), on="device_key")
+        .join(true_ports.select(*_KEYS, true_port="port"), on=_KEYS, how="left")
+        .join(
+            longest.unique("port_key", keep="first", maintain_order=True).select(
+                "port_key", any_port="port"
+            ),
+            on="port_key",
+            how="left",
+        )
+        .select("device", "port", "true_device", true_port=pl.coalesce("true_port", "any_port"))
+    )
+
+
+def _follow(names: pl.DataFrame, hops: pl.DataFrame) -> pl.DataFrame:
+    """One step along the aliases: a port's own alias comes before its device's."""
+    of_device = hops.filter(pl.col("port_key").is_null()).drop("port_key")
+    own = pl.col("to_device_key").is_not_null()
+    return (
+        names.join(hops, on=_KEYS, how="left")
+        .join(of_device, on="device_key", how="left", suffix="_all")
+        .select(
+            "device",
+            "port",
+            device_key=pl.coalesce("to_device_key", "to_device_key_all", "device_key"),
+            port_key=pl.coalesce(
+                pl.when(own).then("to_port_key").otherwise("to_port_key_all"), "port_key"
+            ),
+        )
+    )

@@ -1,0 +1,116 @@
+"""One row per outage of a link, from both ends' logs and counters.
+
+Each end is a witness. Reports that overlap in time, give or take the skew between two clocks, form
+a cluster, and the witness that tells the most outages apart speaks for it. So no outage counts
+twice, and outages milliseconds apart still count singly.
+"""
+
+from datetime import timedelta
+
+import polars as pl
+
+_SKEW = timedelta(seconds=30)
+_FOREVER = pl.datetime(9000, 1, 1, time_zone="UTC")
+_FALLEN = ("down", "admin_down", "module_removed")
+
+
+def logged_outages(events: pl.DataFrame) -> pl.DataFrame:
+    """`link_id`, `down_ts` and `up_ts`, from events with `link_id` and `side`."""
+    end = ("link_id", "side")
+    changes = (
+        events.filter(pl.col("state").is_in([*_FALLEN, "up"]))
+        .with_columns(fallen=pl.col("state") != "up")
+        .sort(*end, "ts", "turn", ~pl.col("fallen"))
+        .filter(pl.col("fallen") != pl.col("fallen").shift(fill_value=False).over(end))
+    )
+    reports = (
+        changes.select(*end, "fallen", down_ts="ts", up_ts=pl.col("ts").shift(-1).over(end))
+        .filter("fallen")
+        .pipe(_close_by_far_end, events)
+    )
+    clusters = _cluster(reports, pl.col("down_ts"), pl.col("up_ts").fill_null(_FOREVER))
+    witnesses = (
+        clusters.group_by("cluster", "side")
+        .agg(told=pl.len(), first=pl.col("down_ts").min())
+        .sort("cluster", "told", "first", "side", descending=[False, True, False, False])
+        .unique("cluster", keep="first", maintain_order=True)
+    )
+    spoken = clusters.join(witnesses, on=["cluster", "side"], how="semi")
+    return spoken.select("link_id", "down_ts", "up_ts")
+
+
+def counted_outages(steps: pl.DataFrame, logged: pl.DataFrame) -> pl.DataFrame:
+    """`link_id`, `since_ts`, `down_ts` and `alone`, for each count that no log explains."""
+    steps = steps.filter(pl.col("link_downs") > 0).select(
+        "link_id", "since_ts", "ts", "link_downs", witness=pl.format("{}:{}", "device", "port")
+    )
+    falls = logged.select("link_id", since_ts="down_ts", ts="down_ts")
+    clusters = _cluster(pl.concat([steps, falls], how="diagonal"), pl.col("since_ts"), pl.col("ts"))
+    in_log = pl.col("witness").is_null()
+    witnesses = (
+        clusters.with_columns(logs=in_log.sum().over("cluster"))
+        .filter(~in_log)
+        .group_by("cluster", "witness")
+        .agg(excess=pl.col("link_downs").sum() - pl.col("logs").first(), first=pl.col("ts").min())
+        .filter(pl.col("excess") > 0)
+        .sort("cluster", "excess", "first", "witness", descending=[False, True, False, False])
+        .unique("cluster", keep="first", maintain_order=True)
+    )
+    spoken = clusters.join(witnesses, on=["cluster", "witness"]).sort("ts")
+    explained = (
+        clusters.filter(in_log)
+        .select("cluster", fell="ts")
+        .sort("fell")
+        .join_asof(
+            spoken.select("cluster", "ts"),
+            left_on="fell",
+            right_on="ts",
+            by="cluster",
+            strategy="forward",
+            check_sortedness=False,
+        )
+        .group_by("cluster", "ts")
+        .len("explained")
+    )
+    unexplained = pl.col("link_downs") - pl.col("explained").fill_null(0)
+    return (
+        spoken.join(explained, on=["cluster", "ts"], how="left")
+        .filter(unexplained > 0)
+        .with_columns(count=pl.int_ranges(unexplained))
+        .explode("count")
+        .sort("cluster", "ts", "count")
+        .filter(pl.int_range(pl.len()).over("cluster") < pl.col("excess"))
+        .select("link_id", "since_ts", down_ts="ts", alone=pl.col("link_downs") == 1)
+    )
+
+
+def _close_by_far_end(reports: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
+    """An outage whose `up` line was lost ends with the far end's, if the link's last word is up."""
+    is_up = pl.col("state") == "up"
+    recovered = (
+        events.filter(pl.col("state") != "module_inserted")
+        .filter(
+            is_up
+            & (pl.col("ts").filter(is_up).max() > pl.col("ts").filter(~is_up).max()).over("link_id")
+        )
+        .select("link_id", far_up_ts="ts")
+        .sort("far_up_ts")
+    )
+    return (
+        reports.sort("down_ts")
+        .join_asof(
+            recovered,
+            left_on="down_ts",
+            right_on="far_up_ts",
+            by="link_id",
+            strategy="forward",
+            check_sortedness=False,
+        )
+        .with_columns(up_ts=pl.coalesce("up_ts", "far_up_ts"))
+    )
+
+
+def _cluster(rows: pl.DataFrame, start: pl.Expr, end: pl.Expr) -> pl.DataFrame:
+    reach = end.cum_max().shift().over("link_id")
+    begins = (start > reach + _SKEW).fill_null(True)
+    return rows.sort("link_id", start).with_columns(cluster=begins.cum_sum())

@@ -1,0 +1,138 @@
+"""Which port belongs to which link, and when."""
+
+import logging
+from datetime import UTC, datetime
+from typing import Any
+
+import polars as pl
+
+from flapcast.tables.inputs import ENDS, LINK_DETAILS
+from flapcast.tables.schema import TEXT, TIME
+
+_ENDS = [column.name for column in ENDS]
+_DETAILS = [column.name for column in LINK_DETAILS]
+_TERM = pl.Schema(
+    {"pair": TEXT, "device": TEXT, "port": TEXT, "valid_from": TIME, "valid_to": TIME}
+)
+_BEGINNING = datetime.min.replace(tzinfo=UTC)
+
+log = logging.getLogger(__name__)
+
+
+def name_of(device: str, port: str) -> pl.Expr:
+    return pl.format("{}:{}", device, port)
+
+
+def holds_at(ts: str) -> pl.Expr:
+    """For rows joined to `link_ports`."""
+    started = pl.col("valid_from").is_null() | (pl.col("valid_from") <= pl.col(ts))
+    return started & (pl.col("valid_to").is_null() | (pl.col(ts) < pl.col("valid_to")))
+
+
+def cable(
+    inventory: pl.DataFrame, seen: pl.DataFrame, cutoff: datetime
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The standing links, and every port's terms in a link.
+
+    `inventory` holds `links` rows in the order read, with `read_ts`; `seen` holds the ports that
+    have rows, with `last_ts`. Both have their names resolved.
+    """
+    a, z = name_of("a_device", "a_port"), name_of("z_device", "z_port")
+    claims = inventory.filter(a != z, (pl.col("valid_from") < cutoff).fill_null(True)).with_columns(
+        pair=pl.format("{}--{}", pl.min_horizontal(a, z), pl.max_horizontal(a, z))
+    )
+    terms = _terms(claims, cutoff)
+    links = _describe(claims, terms.filter(pl.col("valid_to").is_null())["pair"])
+    at_a = (pl.col("device") == pl.col("a_device")) & (pl.col("port") == pl.col("a_port"))
+    paired = terms.join(links, on="pair").select(
+        "link_id",
+        *_TERM.names()[1:],
+        side=pl.when(at_a).then(pl.lit("a")).otherwise(pl.lit("z")),
+    )
+    loose = _loose_ends(paired, seen)
+    one_ended = loose.select("link_id", a_device="device", a_port="port")
+    standing = pl.concat(
+        [links.filter("standing").drop("standing", "pair"), one_ended], how="diagonal"
+    )
+    return standing, pl.concat([paired, loose], how="diagonal")
+
+
+def _describe(claims: pl.DataFrame, standing: pl.Series) -> pl.DataFrame:
+    """One row per pair of ports. Null overwrites nothing, and a role settles which end is A."""
+    deciding = pl.when(pl.col("role").is_not_null()).then(pl.struct(_ENDS))
+    links = (
+        claims.group_by("pair")
+        .agg(
+            pl.col("link_id", *_DETAILS).last(ignore_nulls=True),
+            ends=pl.coalesce(deciding.last(ignore_nulls=True), pl.struct(_ENDS).first()),
+        )
+        .unnest("ends")
+        .with_columns(standing=pl.col("pair").is_in(standing.implode()))
+    )
+    shared = pl.col("link_id").is_not_null() & (pl.col("standing").sum().over("link_id") > 1)
+    if ids := sorted(set(links.filter(shared)["link_id"])):
+        log.warning(
+            "%d link ids are given to several links, such as %r. Their ends name them instead.",
+            len(ids),
+            ids[0],
+        )
+    return links.with_columns(link_id=pl.coalesce(pl.when(~shared).then("link_id"), "pair"))
+
+
+def _terms(claims: pl.DataFrame, cutoff: datetime) -> pl.DataFrame:
+    ends = pl.concat(
+        claims.select("pair", device=f"{side}_device", port=f"{side}_port") for side in "az"
+    ).unique()
+    contested = ends.filter(pl.struct("device", "port").is_duplicated())["pair"]
+    in_contest = pl.col("pair").is_in(contested.implode())
+    recabled = _replay(claims.filter(in_contest).rows(named=True), cutoff)
+    return pl.concat([recabled, ends.filter(~in_contest)], how="diagonal")
+
+
+def _replay(claims: list[dict[str, Any]], cutoff: datetime) -> pl.DataFrame:
+    """A port's first link holds from the beginning of time, until a later row claims the port."""
+    first_read: dict[tuple[str, str], datetime] = {}
+    for claim in claims:
+        claim["ports"] = [(claim[f"{side}_device"], claim[f"{side}_port"]) for side in "az"]
+        original = all(
+            first_read.setdefault(p, claim["read_ts"]) == claim["read_ts"] for p in claim["ports"]
+        )
+        claim["order"] = claim["valid_from"] or (_BEGINNING if original else claim["read_ts"])
+
+    terms: list[dict[str, Any]] = []
+    standing: dict[tuple[str, str], list[dict[str, Any]]] = {}
+    cabled: set[tuple[str, str]] = set()
+    for claim in sorted(claims, key=lambda claim: claim["order"]):
+        when = claim["valid_from"] or claim["read_ts"]
+        rivals = [term for port in claim["ports"] for term in standing.get(port, ())]
+        if rivals and (when >= cutoff or rivals[0]["pair"] == claim["pair"]):
+            continue
+        for term in rivals:
+            term["valid_to"] = when
+            standing.pop((term["device"], term["port"]), None)
+        link = [
+            {
+                "pair": claim["pair"],
+                "device": device,
+                "port": port,
+                "valid_from": when if (device, port) in cabled else None,
+            }
+            for device, port in claim["ports"]
+        ]
+        terms += link
+        standing |= dict.fromkeys(claim["ports"], link)
+        cabled.update(claim["ports"])
+    return pl.DataFrame(terms, schema=_TERM)
+
+
+def _loose_ends(paired: pl.DataFrame, seen: pl.DataFrame) -> pl.DataFrame:
+    """Ports that no link claims, or that went on reporting after theirs was closed."""
+    freed = paired.group_by("device", "port").agg(
+        claimed=pl.col("valid_to").has_nulls(), valid_from=pl.col("valid_to").max()
+    )
+    return (
+        seen.join(freed, on=["device", "port"], how="left")
+        .filter(~pl.col("claimed").fill_null(False))
+        .filter((pl.col("last_ts") >= pl.col("valid_from")).fill_null(True))
+        .select("device", "port", "valid_from", link_id=name_of("device", "port"), side=pl.lit("a"))
+    )
