@@ -1,8 +1,48 @@
 """Settings of the readers."""
 
-from pydantic import Field
+import re
+from typing import Self
+from zoneinfo import ZoneInfo
+
+from pydantic import Field, field_validator, model_validator
 
 from flapcast.settings.section import Section
+
+PLACEHOLDER = re.compile(r"\{(device|ts|port)(?:(?<=port):([^{}/]))?\}")
+
+
+def zone_named(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(
+            f"{name!r} is no time zone; use a name such as UTC or America/Los_Angeles"
+        ) from None
+
+
+class MappingSettings(Section):
+    """The columns of an export of your own. It applies to every table that has them all."""
+
+    columns: dict[str, str] = Field(
+        min_length=1, examples=[{"ts": "Polled", "port": "Intf", "rx_power_dbm": "rx_{lane}"}]
+    )
+    """Flapcast's column = your column or metric. {lane} stands for a lane's number."""
+    units: dict[str, str] = Field(default_factory=dict, examples=[{"rx_power_dbm": "mW"}])
+    """Flapcast's column = the unit that your file uses for it."""
+    words: dict[str, str] = Field(default_factory=dict, examples=[{"linkDown": "down"}])
+    """Your word for a state, action or role = Flapcast's."""
+    first_lane: int = Field(1, ge=0, le=1)
+    """The number that your file gives its first lane."""
+    metric: str | None = Field(None, examples=["metric"])
+    """With one reading a row: the column that names the reading."""
+    value: str | None = Field(None, examples=["value"])
+    """With one reading a row: the column that holds the reading."""
+
+    @model_validator(mode="after")
+    def _metric_comes_with_value(self) -> Self:
+        if (self.metric is None) != (self.value is None):
+            raise ValueError("set both metric and value, or neither")
+        return self
 
 
 class SourceSettings(Section):
@@ -10,3 +50,23 @@ class SourceSettings(Section):
 
     path_pattern: str | None = Field(None, examples=["{device}/{port}/{ts}.json"])
     """What files do not say, taken from the end of their paths."""
+    timezone: str | None = Field(None, examples=["America/Los_Angeles"])
+    """The zone of stamps that carry none; UTC if unset. --timezone overrides it."""
+    day_first: bool | None = Field(None, examples=[True])
+    """Whether 01/02/2025 is in February. If unset, a file that could be either is refused."""
+    mappings: dict[str, MappingSettings] = Field(default_factory=dict)
+    """Exports of your own, each under a name that you choose."""
+
+    @field_validator("path_pattern")
+    @classmethod
+    def _placeholders_are_known(cls, pattern: str | None) -> str | None:
+        if pattern is not None:
+            rest, count = PLACEHOLDER.subn("", pattern)
+            if not count or "{" in rest or "}" in rest:
+                raise ValueError("its placeholders must be {device}, {port}, {port:_} or {ts}")
+        return pattern
+
+    @field_validator("timezone")
+    @classmethod
+    def _zone_exists(cls, name: str | None) -> str | None:
+        return name and zone_named(name).key

@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from flapcast.settings.sources import SourceSettings
+from flapcast.sources.limits import check_document
 from flapcast.tables.schema import Table
 
 
@@ -48,6 +49,7 @@ class Source:
 
     @cached_property
     def text(self) -> str:
+        check_document(self.plain.stat().st_size)
         return self.plain.read_text(encoding="utf-8-sig", errors="replace")
 
 

@@ -1,0 +1,105 @@
+"""From a path to rows: the two steps that every file takes."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC
+from json import JSONDecodeError
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import polars as pl
+
+from flapcast.errors import FlapcastError, RefusedError, UsageError
+from flapcast.settings.sources import SourceSettings, zone_named
+from flapcast.sources.compression import unpacked
+from flapcast.sources.identity import fillable, given, named_by_path, unsaid
+from flapcast.sources.limits import check_lines
+from flapcast.sources.reader import Item, ReadOptions, Record, Rows, Source, Unread
+from flapcast.sources.registry import format_of
+
+log = logging.getLogger(__name__)
+
+_HEAD_BYTES = 65_536
+
+
+def open_source(
+    path: Path, options: ReadOptions, settings: SourceSettings, scratch: Path
+) -> Source:
+    """A compressed file is unpacked into scratch, which must outlive the rows read from it."""
+    zone = _zone(options.timezone or settings.timezone or "UTC")
+    with _refusing("cannot be opened"):
+        if path.exists() and not path.is_file():
+            raise RefusedError("is not a regular file")
+        plain = unpacked(path, scratch)
+        with plain.open("rb") as file:
+            head = file.read(_HEAD_BYTES).decode("utf-8-sig", errors="replace")
+        # JSON may be one long line, and binary formats have no lines.
+        if not head.lstrip().startswith(("{", "[", "PAR1", "PK")):
+            check_lines(plain)
+    device, port, at = named_by_path(path, settings)
+    if at := at or options.at:
+        at = at.replace(tzinfo=at.tzinfo or zone).astimezone(UTC)
+    device, port = device or options.device, port or options.port
+    return Source(path, plain, head, options, settings, zone, device, port, at)
+
+
+def read_source(source: Source) -> tuple[str, list[Item]]:
+    """The name of the file's format, and what the file holds."""
+    with _refusing("cannot be read"):
+        format = format_of(source)
+    with _refusing(f"cannot be read as {format.name}"):
+        items = [_identified(item, source) for item in format.read(source)]
+    unread = [item for item in items if isinstance(item, Unread)]
+    if len(unread) == len(items):
+        why = unread[0].reason if unread else "it holds no readings, events or links"
+        raise RefusedError(f"was read as {format.name} and gave no rows: {why}")
+    return format.name, items
+
+
+def _zone(name: str) -> ZoneInfo:
+    try:
+        return zone_named(name)
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+
+
+@contextmanager
+def _refusing(what: str) -> Iterator[None]:
+    """Whatever a malformed file makes a reader raise, it stops that file only."""
+    try:
+        yield
+    except FlapcastError:
+        raise
+    except RecursionError:
+        raise RefusedError(f"{what}: it is nested hundreds of levels deep") from None
+    except JSONDecodeError as error:
+        raise RefusedError(
+            f"{what}: its JSON breaks at line {error.lineno}, column {error.colno} "
+            f"({error.msg}); was it cut short?"
+        ) from error
+    except OSError as error:
+        raise RefusedError(f"{what}: {error.strerror or error}") from error
+    except (Exception, pl.exceptions.PanicException) as error:
+        log.debug("A reader failed", exc_info=True)
+        detail = str(error).partition("\n")[0][:200]
+        raise RefusedError(f"{what}: it is damaged or laid out otherwise ({detail})") from error
+
+
+def _identified(item: Item, source: Source) -> Item:
+    if isinstance(item, Unread):
+        return item
+    if isinstance(item, Record):
+        absent = [name for name in fillable(item.table) if item.values.get(name) is None]
+    else:
+        present = item.frame.collect_schema()
+        absent = [name for name in fillable(item.table) if name not in present]
+    if not absent:
+        return item
+    known = given(source)
+    if unknown := [name for name in absent if known[name] is None]:
+        raise unsaid(unknown, source)
+    if isinstance(item, Record):
+        return item._replace(values=item.values | {name: known[name] for name in absent})
+    filled = (pl.lit(known[name], item.table.schema[name]).alias(name) for name in absent)
+    return Rows(item.table, item.frame.with_columns(filled))

@@ -1,0 +1,84 @@
+"""Device, port and time for files that do not say them: from the path, else from flags."""
+
+import re
+from collections.abc import Sequence
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from urllib.parse import unquote
+
+from flapcast.errors import RefusedError
+from flapcast.settings.sources import PLACEHOLDER, SourceSettings
+from flapcast.sources.compression import SUFFIXES
+from flapcast.sources.reader import Source
+from flapcast.sources.stamps import parse_stamp
+from flapcast.tables.inputs import ALIASES
+from flapcast.tables.schema import Table
+
+_FLAGS = {"device": "--device", "port": "--port", "ts": "--at"}
+_STAMP = r"(?:\d{4}-\d\d-\d\d|\d\d[-.]\d\d[-.]\d{4}|\d{8})[\dT_:.+ h-]*?(?:Z|UTC)?"
+
+
+def named_by_path(
+    path: Path, settings: SourceSettings
+) -> tuple[str | None, str | None, datetime | None]:
+    """Device, port and time by path_pattern; None for what it leaves out, or if it does not fit."""
+    if settings.path_pattern is None:
+        return None, None, None
+    pattern = _compiled(settings.path_pattern)
+    whole = path.absolute().as_posix()
+    bare = whole.removesuffix(path.suffix) if path.suffix in SUFFIXES else whole
+    match = pattern.search(bare) or pattern.search(whole)
+    if match is None:
+        return None, None, None
+    parts: dict[str, list[str]] = {"device": [], "port": [], "ts": []}
+    for (name, slash), text in zip(
+        PLACEHOLDER.findall(settings.path_pattern), match.groups(), strict=True
+    ):
+        parts[name].append(unquote(text.replace(slash, "/") if slash else text))
+    at = parse_stamp(parts["ts"][-1], settings.day_first) if parts["ts"] else None
+    if parts["ts"] and at is None:
+        raise RefusedError(
+            f"its path gives {parts['ts'][-1]!r} for {{ts}}, which is no certain time; "
+            "write it like 2025-03-01T120000Z"
+        )
+    return next(iter(parts["device"]), None), "/".join(parts["port"]) or None, at
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    def literal(text: str) -> str:
+        return re.escape(text).replace(r"\*", "[^/]*")
+
+    pieces = PLACEHOLDER.split(pattern.removeprefix("./").lstrip("/"))
+    body = "".join(
+        literal(text) + (f"({_STAMP})" if name == "ts" else "([^/]+?)")
+        for text, name in zip(pieces[::3], pieces[1::3], strict=False)
+    )
+    return re.compile(f"(?:^|/){body}{literal(pieces[-1])}$")
+
+
+def fillable(table: Table) -> list[str]:
+    """The columns of a table that a path or a flag may fill."""
+    return [] if table is ALIASES else [name for name in _FLAGS if name in table.required]
+
+
+def given(source: Source) -> dict[str, str | datetime | None]:
+    return {"device": source.device, "port": source.port, "ts": source.at}
+
+
+def unsaid(names: Sequence[str], source: Source) -> RefusedError:
+    """The refusal of a file that lacks some of device, port and ts."""
+    words = " or ".join("time" if name == "ts" else name for name in names)
+    flags = " and ".join(_FLAGS[name] for name in names)
+    placeholders = " and ".join(f"{{{name}}}" for name in names)
+    pattern = source.settings.path_pattern
+    if pattern and named_by_path(source.path, source.settings) == (None, None, None):
+        return RefusedError(
+            f"gives no {words}, and its path does not end like path_pattern {pattern!r}; "
+            f"rename it, or add {flags}"
+        )
+    return RefusedError(
+        f"gives no {words}; add {flags}, or put {placeholders} in path_pattern "
+        "under [sources] in flapcast.toml"
+    )

@@ -1,0 +1,48 @@
+"""Bounds on input, far above real files, that keep a broken one from exhausting the machine."""
+
+from pathlib import Path
+
+from flapcast.errors import RefusedError
+
+MB = 1_000_000
+MAX_LINE_BYTES = 4 * MB
+MAX_DOCUMENT_BYTES = 500 * MB
+MAX_SHEET_CELLS = 50_000_000
+# Logs and telemetry compress by 5 to 50; only a file of repeats reaches 200.
+MAX_EXPANSION = 200
+FREE_EXPANSION_BYTES = 200 * MB
+
+
+def check_expansion(packed_bytes: int, plain_bytes: int) -> None:
+    if plain_bytes > max(FREE_EXPANSION_BYTES, MAX_EXPANSION * packed_bytes):
+        raise RefusedError(
+            f"expands to over {MAX_EXPANSION} times its size, which is the limit; "
+            "if it is real data, unpack it first"
+        )
+
+
+def check_document(size_bytes: int) -> None:
+    if size_bytes > MAX_DOCUMENT_BYTES:
+        raise RefusedError(
+            f"is over {MAX_DOCUMENT_BYTES // MB} MB, the limit for a format that is read whole; "
+            "split it, or save it as CSV or Parquet"
+        )
+
+
+def check_lines(path: Path) -> None:
+    """Hops from line end to line end, a limit's length at a time, so it reads little."""
+    start, size = 0, path.stat().st_size
+    with path.open("rb") as file:
+        while size - start > MAX_LINE_BYTES:
+            for back in (4096, MAX_LINE_BYTES + 1):
+                offset = start + MAX_LINE_BYTES + 1 - back
+                file.seek(offset)
+                window = file.read(back)
+                if (end := max(window.rfind(b"\n"), window.rfind(b"\r"))) >= 0:
+                    start = offset + end + 1
+                    break
+            else:
+                raise RefusedError(
+                    f"has a line of over {MAX_LINE_BYTES // MB} MB, which is the limit, "
+                    f"from byte {start:,}; check that it is a text export"
+                )

@@ -1,0 +1,1 @@
+"""Link events from the logs of switches, hosts and subnet managers."""

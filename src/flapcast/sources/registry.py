@@ -1,0 +1,47 @@
+"""Every format, in the order in which they are tried."""
+
+from difflib import get_close_matches
+
+from flapcast.errors import RefusedError, UsageError
+from flapcast.sources.logs.syslog import SYSLOG
+from flapcast.sources.optics import formats as optics
+from flapcast.sources.reader import Format, Source
+from flapcast.sources.tabular.delimited import CSV
+from flapcast.sources.tabular.json_rows import JSON, JSON_LINES
+from flapcast.sources.tabular.parquet import PARQUET
+from flapcast.sources.tabular.workbook import XLSX
+from flapcast.sources.topology import formats as topology
+
+_BINARY = (PARQUET, XLSX)
+# A vendor's CSV or JSON shares column names with ours, so the vendors come first.
+_TEXT = (*optics.FORMATS, *topology.FORMATS, JSON_LINES, JSON, CSV, SYSLOG)
+FORMATS = {format.name: format for format in (*_BINARY, *_TEXT)}
+
+
+def format_named(name: str) -> Format:
+    if found := FORMATS.get(name.lower()):
+        return found
+    close = get_close_matches(name.lower(), FORMATS, n=1)
+    guess = f"did you mean {close[0]}? " if close else ""
+    raise UsageError(f"there is no format {name!r}; {guess}Formats: {', '.join(sorted(FORMATS))}")
+
+
+def format_of(source: Source) -> Format:
+    if source.options.format:
+        return format_named(source.options.format)
+    is_text = source.head[:200].count("\0") < 2 or source.head.startswith("\0\0\0\0")
+    for format in FORMATS.values() if is_text else _BINARY:
+        if format.recognises(source):
+            return format
+    if not source.head.strip():
+        raise RefusedError("is empty")
+    if not is_text:
+        raise RefusedError(
+            "is not UTF-8 text, Parquet or xlsx; save UTF-16 text as UTF-8 and xls as xlsx, "
+            "and unpack an archive"
+        )
+    raise RefusedError(
+        f"is in no format that Flapcast recognises (it starts {source.head.strip()[:60]!r}); "
+        "name one with --format, or describe a table's columns under [sources.mappings] "
+        "in flapcast.toml"
+    )

@@ -1,0 +1,97 @@
+"""One date and time, in the spellings of exports, spreadsheets and file names."""
+
+import re
+from datetime import UTC, datetime, timedelta, timezone
+
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+# CST, IST and BST each name several zones, so they are left to the user's time zone.
+ZONE_HOURS = {
+    **dict.fromkeys(("Z", "UTC", "GMT", "WET"), 0),
+    **{"WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "MSK": 3},
+    **{"SGT": 8, "HKT": 8, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11},
+    **{"EDT": -4, "EST": -5, "CDT": -5, "MDT": -6, "MST": -7, "PDT": -7, "PST": -8},
+}
+YEAR_LAST = r"^(\d\d?)[/-](\d\d?)[/-](?:\d{4}|\d\d)(?:\D|$)"
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_SPREADSHEET_EPOCH = datetime.fromisoformat("1899-12-30")
+_COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:[T_ -]?(\d\d)(\d\d)(\d\d)?)?(?!\d)")
+_FILE_CLOCK = re.compile(
+    r"^(\d{4}-\d\d-\d\d)[T_ -](\d\d)(?:[-_.h]?(\d\d)(?:[-_.]?(\d\d))?)?(?![\d:])"
+)
+_CLOCK = re.compile(
+    r"(?:T|\b)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?(?:([AP])\.?M\b\.?)? ?"
+    r"(?:(?:UTC|GMT)?([+-])(\d\d?):?(\d\d)?(?: UTC)?|([A-Z]{1,4})\b)?",
+    re.IGNORECASE,
+)
+_FILLER = re.compile(r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|\bat\b|(?<=\d)(?:st|nd|rd|th)\b")
+
+
+def parse_stamp(text: str, day_first: bool | None = None) -> datetime | None:
+    """Naive unless the text has a zone; None if it is no stamp, or needs day_first."""
+    try:
+        return _parse(" ".join(text.split()), day_first)
+    except (ValueError, OverflowError, KeyError):
+        return None
+
+
+def _parse(text: str, day_first: bool | None) -> datetime:
+    if compact := _COMPACT.match(text):
+        text = "{}-{}-{} {}:{}:{}".format(*compact.groups("00")) + text[compact.end() :]
+    elif re.fullmatch(r"\d+([.,]\d+)?([eE]\+?\d\d?)?", text):
+        return _from_number(float(text.replace(",", ".")))
+    elif named := _FILE_CLOCK.match(text):
+        text = "{} {}:{}:{}".format(*named.groups("00")) + text[named.end() :]
+    clock = _CLOCK.search(text)
+    if clock is None:
+        return _midnight(text, day_first)
+    day = _midnight(f"{text[: clock.start()]} {text[clock.end() :]}", day_first)
+    return _on_clock(day, clock)
+
+
+def _from_number(number: float) -> datetime:
+    if 20_000 < number < 80_000:
+        return _SPREADSHEET_EPOCH + timedelta(seconds=round(number * 86_400))
+    for per_second in (1, 1e3, 1e6, 1e9):
+        if 1e8 <= number / per_second < 1e10:
+            return _EPOCH + timedelta(seconds=number / per_second)
+    raise ValueError(number)
+
+
+def _midnight(text: str, day_first: bool | None) -> datetime:
+    first, second, third = re.findall(r"\d+|[^\W\d_]+", _FILLER.sub(" ", text.lower()))
+    if len(first) == 4 and first.isdigit():
+        year, month, day = first, second, third
+    elif first.isalpha():
+        year, month, day = third, first, second
+    elif second.isalpha() or "." in text or _day_leads(int(first), int(second), day_first):
+        year, month, day = third, second, first
+    else:
+        year, month, day = third, first, second
+    number = int(month) if month.isdigit() else MONTHS.index(month[:3]) + 1
+    century = "20" if len(year) == 2 else ""
+    return datetime.fromisoformat(f"{century}{year}-{number:02}-{int(day):02}")
+
+
+def _day_leads(first: int, second: int, day_first: bool | None) -> bool:
+    if day_first is not None:
+        return day_first
+    if first != second and max(first, second) <= 12:
+        raise ValueError("either order is a date")
+    return first > second
+
+
+def _on_clock(day: datetime, clock: re.Match[str]) -> datetime:
+    hour, minute, second, fraction, half, sign, hours, minutes, name = clock.groups("")
+    stamp = day.replace(
+        hour=int(hour) % 12 + 12 * (half.upper() == "P") if half else int(hour),
+        minute=int(minute),
+        second=int(second or 0),
+        microsecond=int(fraction[:6].ljust(6, "0")),
+    )
+    if sign:
+        offset = timedelta(hours=int(sign + hours), minutes=int(sign + (minutes or "0")))
+        return stamp.replace(tzinfo=timezone(offset))
+    if name:
+        return stamp.replace(tzinfo=timezone(timedelta(hours=ZONE_HOURS[name.upper()])))
+    return stamp

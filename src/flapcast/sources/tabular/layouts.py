@@ -1,0 +1,70 @@
+"""Wide and long layouts as one row per lane and sample."""
+
+import polars as pl
+
+from flapcast.errors import RefusedError
+from flapcast.sources.tabular.header import LANE_MARK, Header, lane_pattern
+from flapcast.tables.schema import TEXT, Table
+
+
+def _cell(position: int) -> pl.Expr:
+    return pl.col(str(position))
+
+
+def under_our_names(frame: pl.LazyFrame, header: Header, names: list[str]) -> pl.LazyFrame:
+    """The cells of these columns, still untyped, beside `line` and `fault`."""
+    cells = {name: _cell(at) for name, at in header.plain.items() if name in names}
+    if header.metrics:
+        return _from_long(frame, header, names, cells)
+    wide = {name: lanes for name, lanes in header.by_lane.items() if name in names}
+    if not wide:
+        return frame.select("line", "fault", **cells)
+    lanes = sorted({lane for positions in wide.values() for lane in positions})
+    for name, positions in wide.items():
+        cells[name] = pl.concat_list(
+            (_cell(positions[lane]) if lane in positions else pl.lit(None)).cast(TEXT)
+            for lane in lanes
+        )
+    cells["lane"] = pl.lit(lanes)
+    return frame.select("line", "fault", **cells).explode("lane", *wide)
+
+
+def _from_long(
+    frame: pl.LazyFrame, header: Header, names: list[str], cells: dict[str, pl.Expr]
+) -> pl.LazyFrame:
+    metric, value = (_cell(at).cast(TEXT) for at in header.metric_and_value)
+    key = metric.str.to_lowercase().str.replace_all(r"[\W_]+", "")
+    every = "|".join(map(lane_pattern, header.metrics.values()))
+    if frame.filter(key.str.contains(every)).head(1).collect().is_empty():
+        found = frame.select(metric).head(1000).collect().to_series().drop_nulls().unique().sort()
+        if found.len():
+            raise RefusedError(
+                f"has none of the mapping's metrics ({', '.join(header.metrics.values())}); "
+                f"its metrics are {', '.join(found.head(20))}"
+            )
+    ours = {name: theirs for name, theirs in header.metrics.items() if name in names}
+    holds = {name: key.str.contains(lane_pattern(theirs)) for name, theirs in ours.items()}
+    cells |= {name: pl.when(held).then(value) for name, held in holds.items()}
+    if lanes := [key.str.extract(lane_pattern(m)) for m in ours.values() if LANE_MARK in m]:
+        cells["lane"] = pl.coalesce(*lanes, cells.get("lane", pl.lit(None, TEXT)))
+    wanted = pl.any_horizontal(pl.col("fault").is_not_null(), *holds.values())
+    return frame.filter(wanted | (not holds)).select("line", "fault", **cells)
+
+
+def one_row_a_sample(frame: pl.LazyFrame, header: Header, table: Table) -> pl.LazyFrame:
+    """Finishes the typed rows of a mapped file."""
+    names = frame.collect_schema().names()
+    if header.mapping and "lane" in names:
+        frame = frame.with_columns((pl.col("lane") + 1 - header.mapping.first_lane).fill_null(1))
+    if header.metrics:
+        key = [name for name in table.key if name in names]
+        rest = pl.exclude("line", "fault", *key).drop_nulls().last()
+        bad_line = pl.when(pl.col("fault").is_not_null()).then("line").alias("bad_line")
+        merged = frame.group_by("fault", *key, bad_line).agg(pl.col("line").min(), rest)
+        return merged.drop("bad_line").sort("line")
+    if wide := [name for name in header.by_lane if name in names]:
+        # A four-lane module leaves the last four of eight columns empty, and has no such lanes.
+        said = pl.any_horizontal(pl.col(wide).is_not_null())
+        bad_cell = pl.any_horizontal(pl.col("fault").str.starts_with(name) for name in wide)
+        return frame.filter(pl.when(pl.col("lane") == 1).then(True).otherwise(said | bad_cell))
+    return frame

@@ -1,0 +1,72 @@
+"""The units that a mapping may name, by the unit that a column's name ends in."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from flapcast.errors import UsageError
+from flapcast.tables.inputs import NO_LIGHT_DBM
+
+Conversion = Callable[[pl.Expr], pl.Expr]
+
+
+def _times(factor: float) -> Conversion:
+    return lambda value: value * factor
+
+
+def _over(divisor: float) -> Conversion:
+    return lambda value: value / divisor
+
+
+def _dbm(per_mw: float) -> Conversion:
+    # A negative power has no logarithm. Its NaN becomes a reject, since the unit must be wrong.
+    return lambda value: (
+        pl.when(value == 0).then(NO_LIGHT_DBM).otherwise(10 * (value / per_mw).log10())
+    )
+
+
+_UNITS: dict[str, dict[str, Conversion]] = {
+    "dbm": {
+        "dBm": _times(1),
+        "0.1 dBm": _over(10),
+        "0.01 dBm": _over(100),
+        "W": _dbm(1e-3),
+        "mW": _dbm(1),
+        "uW": _dbm(1e3),
+        "0.1 uW": _dbm(1e4),
+    },
+    "ma": {"mA": _times(1), "A": _times(1e3), "uA": _over(1e3), "2 uA": _over(500)},
+    "c": {
+        "C": _times(1),
+        "0.1 C": _over(10),
+        "F": lambda value: (value - 32) / 1.8,
+        "K": lambda value: value - 273.15,
+    },
+    "v": {"V": _times(1), "mV": _over(1e3), "100 uV": _over(1e4)},
+    "s": {
+        "s": _times(1),
+        "ms": _over(1e3),
+        "0.01 s": _over(100),
+        "min": _times(60),
+        "h": _times(3600),
+    },
+    "db": {"dB": _times(1)},
+    "ber": {"ratio": _times(1), "log10": lambda value: 10.0**value},
+}
+
+
+def _key(unit: str) -> str:
+    return (
+        unit.lower().replace(" ", "").replace("°", "").replace("\xb5", "u").replace("\u03bc", "u")
+    )
+
+
+def conversion(column: str, unit: str) -> Conversion:
+    units = _UNITS.get(column.rpartition("_")[2], {})
+    for name, convert in units.items():
+        if _key(name) == _key(unit):
+            return convert
+    raise UsageError(
+        f"a mapping in flapcast.toml gives {column} in {unit!r}; "
+        + (f"its units are {', '.join(units)}" if units else "it takes no unit")
+    )

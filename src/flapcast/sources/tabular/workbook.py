@@ -1,0 +1,89 @@
+"""Excel workbooks: every sheet that has a header with our columns."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from zipfile import ZipFile
+
+import fastexcel
+import polars as pl
+
+from flapcast.errors import RefusedError
+from flapcast.sources.limits import MAX_SHEET_CELLS, check_document, check_expansion
+from flapcast.sources.reader import Format, Rows, Source
+from flapcast.sources.tabular.header import HEADER_ROWS, find_header
+from flapcast.sources.tabular.sheet import NO_HEADER, Sheet, read_sheet
+
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]+)(\d+)"[^>/]*>')
+
+
+def _is_workbook(source: Source) -> bool:
+    return source.head.startswith("PK\x03\x04") and (
+        "xl/" in source.head or ".xlsx" in source.path.name.lower()
+    )
+
+
+def _read(source: Source) -> Iterator[Rows]:
+    _check_size(source.plain)
+    book = fastexcel.read_excel(source.plain.read_bytes())
+    sheets = [_sheet(_grid(book, name), source) for name in book.sheet_names]
+    refusals, tables = [], list[Rows]()
+    for name, sheet in zip(book.sheet_names, sheets, strict=True):
+        try:
+            tables += read_sheet(sheet, source) if sheet else ()
+        except RefusedError as error:
+            refusals.append(RefusedError(f"sheet {name!r} {error}"))
+    # --table picks among the sheets; otherwise a sheet that fails would be lost unseen.
+    if refusals and not (tables and source.options.table):
+        raise refusals[0]
+    if not tables:
+        raise RefusedError(NO_HEADER)
+    return iter(tables)
+
+
+def _check_size(path: Path) -> None:
+    """The library lays a sheet out in full, so one far cell would take all memory."""
+    with ZipFile(path) as archive:
+        plain_bytes = sum(member.file_size for member in archive.infolist())
+        check_expansion(path.stat().st_size, plain_bytes)
+        check_document(plain_bytes)
+        for name in (name for name in archive.namelist() if "worksheets/" in name):
+            letters, height = set(), 0
+            for cell in _FILLED_CELL.finditer(archive.read(name)):
+                letters.add(cell[1])
+                height = max(height, int(cell[2]))
+            if height * max(map(_column_number, letters), default=0) > MAX_SHEET_CELLS:
+                raise RefusedError(
+                    f"has a sheet that spans over {MAX_SHEET_CELLS:,} cells, which is the limit; "
+                    "clear stray cells, or save it as CSV"
+                )
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
+
+
+def _grid(book: fastexcel.ExcelReader, name: str) -> pl.DataFrame:
+    texts = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
+    numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
+    # As text the library rounds to nine decimals, which turns a BER of 1e-12 into 0.
+    return pl.select(
+        pl.when(text.cast(pl.Float64, strict=False) != number)
+        .then(number.cast(pl.String))
+        .otherwise(text)
+        .alias(str(at))
+        for at, (text, number) in enumerate(zip(texts, numbers, strict=True))
+    )
+
+
+def _sheet(grid: pl.DataFrame, source: Source) -> Sheet | None:
+    top = grid.head(HEADER_ROWS).fill_null("").rows()
+    at = find_header(top, source.settings)
+    if at is None:
+        return None
+    filled = pl.any_horizontal(pl.exclude("line").str.strip_chars() != "")
+    rows = grid.lazy().with_row_index("line", offset=1).slice(at + 1).filter(filled)
+    return Sheet(top[at], rows.with_columns(fault=pl.lit(None, pl.String)))
+
+
+XLSX = Format("xlsx", "Tables in an Excel workbook", _is_workbook, _read)
