@@ -1,0 +1,145 @@
+"""Arista EOS: `show interfaces transceiver` in its forms, `phy detail` and link changes."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime
+
+from flapcast.sources.optics.documents import (
+    Object,
+    dig,
+    documents,
+    entries,
+    epoch_time,
+    find,
+    objects,
+)
+from flapcast.sources.optics.ports import is_cabled
+from flapcast.sources.optics.quantities import profile
+from flapcast.sources.optics.samples import NO_DIAGNOSTICS, Sample, Samples
+from flapcast.sources.optics.terminal import Screen, Tool
+from flapcast.sources.reader import Item, Unread
+
+_FLOOR_DBM = -30.0
+_JSON_KEYS = {
+    "temperature": "temperature_c",
+    "voltage": "voltage_v",
+    "txBias": "bias_ma",
+    "txPower": "tx_power_dbm",
+    "rxPower": "rx_power_dbm",
+    "preFecBERCurr": "pre_fec_ber",
+    "snr": "snr_db",
+}
+_SUMMARY = ("temperature_c", "voltage_v", "bias_ma", "tx_power_dbm", "rx_power_dbm")
+_TITLES = dict(
+    zip(("temperature", "voltage", "current", "tx power", "rx power"), _SUMMARY, strict=True)
+)
+_DETAIL_TITLE = re.compile(r"(\w[\w ]*?)\s+Threshold\s+Threshold")
+_ROW = re.compile(r"(Et\w*?\d[\d/]*)\s+(.*)")
+_FLAGS = {"++", "+", "-", "--"}
+
+_BLOCK = re.compile(r"(Ethernet[\d/]+)|Port (\d[\d/]*)")
+_LABELS = {
+    "Temperature": "temperature_c",
+    "Voltage": "voltage_v",
+    "TX bias current": "bias_ma",
+    "Optical TX power": "tx_power_dbm",
+    "Optical RX power": "rx_power_dbm",
+    "FEC corrected codewords": "fec_corrected",
+    "FEC uncorrected codewords": "fec_uncorrectable",
+    "Pre-FEC bit error rate": "pre_fec_ber",
+}
+_LABELLED = re.compile(rf"({'|'.join(_LABELS)})(?:\s+(\S+).*)?")
+_CHANNEL = re.compile(r"Channel\s+(\d{1,2})\s+(\S+)")
+
+
+def _read(screen: Screen) -> Iterator[Item]:
+    samples = Samples()
+    replies = list(documents(screen))
+    for key, take in (("interfaces", _take_interface), ("interfacePhyStatuses", _take_phy)):
+        for ports in find(replies, key):
+            for port, fields in entries(ports).items():
+                if is_cabled(port):
+                    ts = epoch_time(dig(fields, "updateTime"))
+                    take(_sample(samples, screen, port, ts=ts), entries(fields))
+    if not replies:
+        yield from _take_tables(samples, screen)
+        _take_blocks(samples, screen)
+    yield from samples.all_items()
+
+
+def _sample(
+    samples: Samples, screen: Screen, port: str, line: int | None = None, ts: datetime | None = None
+) -> Sample:
+    sample = samples.of(screen.device, port, ts, line)
+    sample.floor_dbm = _FLOOR_DBM
+    return sample
+
+
+def _take_interface(sample: Sample, fields: Object) -> None:
+    sample.set_medium(fields.get("mediaType"))
+    sample.set("serial", fields.get("vendorSn"))
+    sample.set_transitions(dig(fields, "interfaceCounters", "linkStatusChanges"))
+    for key, column in _JSON_KEYS.items():
+        sample.set(column, fields.get(key))
+        for channel, raw in entries(dig(fields, "parameters", key, "channels")).items():
+            sample.set(column, raw, int(channel) if re.fullmatch(r"\d\d?", channel) else None)
+
+
+def _take_phy(sample: Sample, fields: Object) -> None:
+    sample.set_transitions(dig(fields, "interfaceState", "changes"))
+    for phy in objects(fields.get("phyStatuses")):
+        if dig(phy, "description", "location") == "system":  # a gearbox's side towards the chip
+            continue
+        sample.set("pre_fec_ber", dig(phy, "preFecBer", "value"))
+        sample.set("fec_corrected", dig(phy, "fec", "correctedCodewords", "value"))
+        sample.set("fec_uncorrectable", dig(phy, "fec", "uncorrectedCodewords", "value"))
+        sample.set("profile", profile(phy.get("operSpeed"), dig(phy, "fec", "codewordSize")))
+
+
+def _take_tables(samples: Samples, screen: Screen) -> Iterator[Unread]:
+    """The summary has a column for each quantity; `detail` has a table for each."""
+    columns: tuple[str, ...] = ()
+    for number, line in screen.lines():
+        if re.match(r"Port\s+\(Celsius\)\s+\(Volts\)", line):
+            columns = _SUMMARY
+        elif title := _DETAIL_TITLE.match(line):
+            column = _TITLES.get(title[1].lower())
+            columns = (column,) if column else ()
+        elif columns and (row := _ROW.fullmatch(line)):
+            cells = [cell for cell in row[2].split() if cell not in _FLAGS]
+            if len(cells) < len(columns):
+                yield Unread(number, line, f"expected {len(columns)} readings")
+                continue
+            sample = _sample(samples, screen, row[1], number)
+            for column, cell in zip(columns, cells, strict=False):
+                sample.set(column, cell)
+
+
+def _take_blocks(samples: Samples, screen: Screen) -> None:
+    """`dom` and `phy detail` print a block for each port, with channels under their label."""
+    sample, column = None, None
+    for number, line in screen.lines():
+        if block := _BLOCK.fullmatch(line):
+            sample = _sample(samples, screen, block[1] or f"Ethernet{block[2]}", number)
+        elif channel := _CHANNEL.match(line):
+            if sample and column:
+                sample.set(column, channel[2], int(channel[1]))
+        elif labelled := _LABELLED.fullmatch(line):
+            column = _LABELS[labelled[1]]
+            if sample:
+                sample.set(column, labelled[2])
+        else:
+            column = None
+
+
+EOS = Tool(
+    "eos",
+    "Arista EOS transceiver and PHY readings, JSON or text",
+    re.compile(
+        r'"(?:vendorSn|interfacePhyStatuses|linkStatusChanges)"\s*:|"rxPower"\s*:\s*[-\d]'
+        r'|\A\s*\{\s*"interfaces"\s*:\s*\{\s*"Ethernet'
+        r"|Port\s+\(Celsius\)\s+\((?:Volts|Celsius)\)|Optical RX power|FEC corrected codewords"
+    ),
+    _read,
+    NO_DIAGNOSTICS,
+)

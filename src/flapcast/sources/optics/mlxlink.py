@@ -1,0 +1,108 @@
+"""NVIDIA's `mlxlink -m -c`, as JSON or as text. The two forms have the same keys."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from flapcast.errors import RefusedError
+from flapcast.sources.optics.documents import dig, documents, entries
+from flapcast.sources.optics.quantities import profile
+from flapcast.sources.optics.samples import Sample
+from flapcast.sources.optics.terminal import Screen, Tool
+from flapcast.sources.reader import Item
+from flapcast.tables.inputs import FEC_BINS
+
+_SINGLE = {
+    "Vendor Name": "vendor",
+    "Vendor Part Number": "part_number",
+    "Vendor Serial Number": "serial",
+    "FW Version": "firmware",
+    "Temperature [C]": "temperature_c",
+    "Raw Physical BER": "pre_fec_ber",
+    "Effective Physical Errors": "fec_uncorrectable",
+    "Symbol Errors": "symbol_errors",
+    "Link Down Counter": "link_downs",
+}
+_PER_LANE = {
+    "Rx Power Current [dBm]": "rx_power_dbm",
+    "Tx Power Current [dBm]": "tx_power_dbm",
+    "Bias Current [mA]": "bias_ma",
+    "SNR Media Lanes [dB]": "snr_db",
+    "Raw Physical BER Per Lane": "pre_fec_ber",
+}
+_BIN = re.compile(r"\[(\d{1,2})\][\s,]+(\d+)")
+
+
+def _read(screen: Screen) -> Iterator[Item]:
+    reports = [_json_fields(document) for document in documents(screen)]
+    reports = reports or list(_text_fields(screen))
+    if len(reports) > 1:
+        raise RefusedError(
+            f"holds {len(reports)} mlxlink reports and nothing that tells their ports or times "
+            "apart; save each in a file of its own, and name them in path_pattern"
+        )
+    for fields in reports:
+        yield from _sample(screen, fields).items()
+
+
+def _json_fields(document: Any) -> dict[str, str]:
+    """A failed option sets status.code and leaves the rest whole, so only the payload counts."""
+    sections = entries(dig(document, "result", "output"))
+    if not sections and (message := dig(document, "status", "message")):
+        raise RefusedError(f"mlxlink failed and said: {' '.join(str(message).split())}")
+    return {
+        key: ",".join(map(str, values)) if isinstance(values, list) else str(value)
+        for section in sections.values()
+        for key, value in entries(section).items()
+        for values in [dig(value, "values")]
+    }
+
+
+def _text_fields(screen: Screen) -> Iterator[dict[str, str]]:
+    fields: dict[str, str] = {}
+    for _, line in screen.lines():
+        if line == "Operational Info" and "State" in fields:
+            yield fields
+            fields = {}
+        key, colon, value = line.partition(":")
+        if colon:
+            fields.setdefault(key.strip(), value.strip())
+    if fields:
+        yield fields
+
+
+def _sample(screen: Screen, fields: dict[str, str]) -> Sample:
+    sample = Sample(screen.device, _port(screen), line=screen.first_line)
+    sample.set_medium(fields.get("Cable Type"))
+    for key, column in _SINGLE.items():
+        sample.set(column, fields.get(key))
+    for key, column in _PER_LANE.items():
+        sample.set_lanes(column, fields.get(key, "").partition("[")[0].split(","))
+    sample.set("voltage_v", fields.get("Voltage [mV]"), unit="mV")
+    sample.set("ber_window_s", fields.get("Time Since Last Clear [Min]"), unit="min")
+    sample.set("profile", profile(fields.get("Speed"), fields.get("FEC")))
+    for key, value in fields.items():
+        # A bin that spans several error counts, [4:7], fits no column.
+        found = _BIN.fullmatch(value) if key.startswith("Bin ") else None
+        if found and int(found[1]) < len(FEC_BINS):
+            sample.set(FEC_BINS[int(found[1])], found[2])
+    return sample
+
+
+def _port(screen: Screen) -> str | None:
+    """An adapter's name, else a switch's port; a PCI address or MST path names neither."""
+    return screen.argument(r"(?:-d|--device)[ =](mlx\w+)") or screen.argument(
+        r"\s(?:-p|--port)[ =]([\d/]+)"
+    )
+
+
+MLXLINK = Tool(
+    "mlxlink",
+    "NVIDIA mlxlink, JSON or text",
+    re.compile(
+        r"Operational Info|Physical Counters and BER Info|Rx Power Current \[dBm\]"
+        r'|Bias Current \[mA\]|\A\s*\{\s*"status"\s*:\s*\{\s*"code"'
+    ),
+    _read,
+    "the link is down or copper and has no readings, or mlxlink ran without -m and -c",
+)

@@ -1,0 +1,99 @@
+"""Cisco NX-OS `show interface transceiver details`, as text or JSON."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from flapcast.sources.optics.documents import Object, dig, find_objects, objects
+from flapcast.sources.optics.quantities import POWERS, is_absent
+from flapcast.sources.optics.samples import NO_DIAGNOSTICS, Sample
+from flapcast.sources.optics.terminal import Screen, Tool
+from flapcast.sources.reader import Item
+from flapcast.tables.inputs import NO_LIGHT_DBM
+
+# column, label in the text, key in the JSON
+_IDENTITY = (
+    ("vendor", "name", "name"),
+    ("part_number", "part number", "partnum"),
+    ("serial", "serial number", "serialnum"),
+    ("firmware", "firmware version", "firmware_version"),
+)
+_READINGS = (
+    ("temperature_c", "Temperature", "temperature"),
+    ("voltage_v", "Voltage", "voltage"),
+    ("bias_ma", "Current", "current"),
+    ("tx_power_dbm", "Tx Power", "tx_pwr"),
+    ("rx_power_dbm", "Rx Power", "rx_pwr"),
+)
+_COLUMNS = {label: column for column, label, _ in (*_IDENTITY, *_READINGS)}
+_PORT = re.compile(r"([A-Za-z]+\d+(?:/\d+)+)(?: +sfp is .*)?")
+_STATEMENT = re.compile(r"([a-z ]+?) is (.*)", re.IGNORECASE)
+_LANE = re.compile(r"Lane Number *: *(\d{1,2}) *(Common)?")
+_READING = re.compile(
+    r"(Temperature|Voltage|Current|Tx Power|Rx Power) +(?:: *)?"
+    r"(N/A|--|\S+ +(?:C|V|mA|dBm))(?: +(--)(?= +-?\d|$))?(?!\S)"
+)
+
+
+def _read(screen: Screen) -> Iterator[Item]:
+    for row in find_objects(screen, "ROW_interface"):
+        yield from _json_sample(screen, row).items()
+    for sample in _text_samples(screen):
+        yield from sample.items()
+
+
+def _json_sample(screen: Screen, row: Object) -> Sample:
+    sample = Sample(screen.device, str(row.get("interface", "")))
+    if "sfp" not in row:  # a row of some other `show interface` command
+        return sample
+    sample.set_medium(row.get("type"))
+    for column, _, key in _IDENTITY:
+        sample.set(column, row.get(key))
+    lanes = [
+        lane for table in objects(row.get("TABLE_lane")) for lane in objects(dig(table, "ROW_lane"))
+    ]
+    for place, lane in enumerate(lanes or [row], 1):
+        said = str(lane.get("lane_number"))
+        number = int(said) if re.fullmatch(r"\d\d?", said) else place
+        for column, _, key in _READINGS:
+            _take(sample, column, lane.get(key), lane.get(f"{key}_flag"), number)
+    return sample
+
+
+def _text_samples(screen: Screen) -> list[Sample]:
+    samples: list[Sample] = []
+    lane = common_blocks = 0
+    for number, line in screen.lines():
+        if port := _PORT.fullmatch(line):
+            samples.append(Sample(screen.device, port[1], line=number))
+            lane, common_blocks = 1, 0
+        elif not samples:
+            continue
+        elif block := _LANE.match(line):
+            # A CFP's module-wide block is printed as lane 1, and pushes the real lanes up.
+            common_blocks += bool(block[2])
+            lane = int(block[1]) - common_blocks
+        elif reading := _READING.match(line):
+            _take(samples[-1], _COLUMNS[reading[1]], reading[2], reading[3], lane)
+        elif statement := _STATEMENT.fullmatch(line):
+            label = statement[1].lower()
+            if label in ("type", "media interface"):
+                samples[-1].set_medium(statement[2])
+            elif label in _COLUMNS:
+                samples[-1].set(_COLUMNS[label], statement[2])
+    return samples
+
+
+def _take(sample: Sample, column: str, raw: Any, flag: Any, lane: int) -> None:
+    if column in POWERS and is_absent(raw) and flag == "--":
+        raw = NO_LIGHT_DBM  # 0 mW has no logarithm, but it does raise the low alarm
+    sample.set(column, raw, None if column in ("temperature_c", "voltage_v") else lane)
+
+
+NXOS = Tool(
+    "nxos",
+    "Cisco NX-OS show interface transceiver details, JSON or text",
+    re.compile(r'(?:transceiver|sfp) is (?:not )?(?:present|applicable)|"sfp"\s*:\s*"'),
+    _read,
+    NO_DIAGNOSTICS,
+)

@@ -1,0 +1,166 @@
+"""Prometheus: an exporter's exposition text, and replies of `query` and `query_range`."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from flapcast.errors import RefusedError
+from flapcast.sources.optics.documents import Object, dig, documents, entries, epoch_time, objects
+from flapcast.sources.optics.ports import adapter_port, host_of, is_cabled
+from flapcast.sources.optics.samples import COUNTS, Samples
+from flapcast.sources.optics.terminal import Screen, Tool
+from flapcast.sources.reader import Item, Unread
+
+# How exporters' metric names end, before any unit. Alarms and thresholds end otherwise.
+_METRICS = {
+    "rx_power_dbm": r"rx_(?:optical_)?power|laser_rx|rx_signal_avg|transceiver\w*_input_power",
+    "tx_power_dbm": r"tx_(?:optical_)?power|laser_output|transceiver\w*_output_power",
+    "bias_ma": r"bias_current|(?:laser|tx)_bias|^bias",
+    "temperature_c": r"(?:module|transceiver|dom|optics?|diagnostics)_temp(?:erature)?",
+    "voltage_v": r"(?:module|transceiver|dom|optics?)_voltage|transceiver\w*_supply_voltage",
+    "pre_fec_ber": r"pre_?fec_ber|raw_(?:physical_)?ber(?:_lane)?",
+    "link_downs": r"link_down(?:s|ed|_events(?:_phy)?)?|carrier_down_changes",
+    "fec_corrected": r"fec_corrected(?:_blocks|_codewords)?",
+    "fec_uncorrectable": r"fec_uncorrect(?:able|ed)(?:_blocks|_codewords)?"
+    r"|effective_physical_errors",
+    "symbol_errors": r"symbol_errors?|pcs_symbol_err(?:_phy)?",
+}
+_UNITS = {
+    "dbm": "",
+    "milliwatts": "mW",
+    "mw": "mW",
+    "microwatts": "uW",
+    "watts": "W",
+    "milliamperes": "",
+    "milliamps": "",
+    "ma": "",
+    "amperes": "A",
+    "volts": "",
+    "millivolts": "mV",
+    "degrees_celsius": "",
+    "celsius": "",
+    "total": "",
+    "instant": "",
+}
+_NAMES = {
+    column: re.compile(rf"(?:^|_)(?:{names}|{column})(?:_({'|'.join(_UNITS)}))?$")
+    for column, names in _METRICS.items()
+}
+_DEVICE_LABELS = ("host", "hostname", "switch", "target", "source", "node")
+_PORT_LABELS = ("interface", "interface_name", "ifname", "ifName", "component_name", "port", "name")
+_LANE_LABELS = ("lane", "laser_index", "channel", "channel_index")
+# InfiniBand's basic counters stop at their maximum, where no change does not mean no errors.
+_SATURATED = {"link_downs": 255, "symbol_errors": 65535}
+_NAME = re.compile(r"[a-zA-Z_][\w:]*")
+
+
+class Point(NamedTuple):
+    name: str
+    labels: Object
+    value: Any
+    ts: datetime | None
+    line: int | None = None
+
+
+def _read(screen: Screen) -> Iterator[Item]:
+    points = [point for reply in documents(screen) for point in _reply_points(reply)]
+    for found in _exposed_points(screen):
+        if isinstance(found, Unread):
+            yield found
+        else:
+            points.append(found)
+    samples = Samples()
+    for point in points:
+        _take(samples, point)
+    _take_uptime(samples, points, screen.source.at)
+    yield from samples.all_items()
+
+
+def _reply_points(reply: Any) -> Iterator[Point]:
+    if dig(reply, "status") == "error":
+        raise RefusedError(f"the query failed, and Prometheus said: {dig(reply, 'error')}")
+    for series in objects(dig(reply, "data", "result")):
+        labels = entries(series.get("metric"))
+        pairs = series.get("values") or [series.get("value")]
+        for pair in pairs if isinstance(pairs, list) else []:
+            if isinstance(pair, list) and len(pair) == 2:
+                yield Point(str(labels.get("__name__")), labels, pair[1], epoch_time(pair[0]))
+
+
+def _exposed_points(screen: Screen) -> Iterator[Point | Unread]:
+    for number, line in screen.lines():
+        name = _NAME.match(line)
+        if not name or not (_meaning(name[0]) or name[0] == "node_boot_time_seconds"):
+            continue
+        try:
+            (family,) = text_string_to_metric_families(line)
+            (sample,) = family.samples
+        except (ValueError, IndexError):
+            yield Unread(number, line, 'expected name{label="text"} value')
+        else:
+            yield Point(name[0], sample.labels, sample.value, epoch_time(sample.timestamp), number)
+
+
+@lru_cache(maxsize=4096)
+def _meaning(name: str) -> tuple[str, str] | None:
+    """A metric's column, and its unit as its name gives it."""
+    for column, pattern in _NAMES.items():
+        if found := pattern.search(name.lower()):
+            # junos_exporter writes each power twice, and leaves the unit off the milliwatts.
+            in_mw = name.startswith("junos_") and column.endswith("_dbm") and not found[1]
+            return column, "mW" if in_mw else _UNITS.get(found[1], "")
+    return None
+
+
+def _take(samples: Samples, point: Point) -> None:
+    meaning = _meaning(point.name)
+    device, port = _place(point)
+    if not meaning or (port and not is_cabled(port)):
+        return
+    column, unit = meaning
+    if "infiniband" in point.name and str(_SATURATED.get(column)) == str(point.value).split(".")[0]:
+        return
+    lane = _label(point, _LANE_LABELS) or ""
+    by_lane = re.fullmatch(r"\d\d?", lane) and column not in COUNTS
+    sample = samples.of(device, port, point.ts, point.line)
+    sample.set(column, point.value, int(lane) if by_lane else None, unit)
+    sample.set("serial", _label(point, ("serial",)))
+
+
+def _place(point: Point) -> tuple[str | None, str | None]:
+    """To exporters that run on a host, `device` is an adapter; to the others it is the switch."""
+    host = _label(point, _DEVICE_LABELS)
+    device, port = _label(point, ("device",)), _label(point, _PORT_LABELS)
+    if device and (not port or point.name.startswith(("node_", "mlxlink_"))):
+        device, port = None, adapter_port(device, port or 1)
+    return host_of(host or device or _label(point, ("instance",))), port
+
+
+def _label(point: Point, names: tuple[str, ...]) -> str | None:
+    return next((str(point.labels[name]) for name in names if point.labels.get(name)), None)
+
+
+def _take_uptime(samples: Samples, points: list[Point], at: datetime | None) -> None:
+    boots = {
+        (_place(point)[0], point.ts): epoch_time(point.value)
+        for point in points
+        if point.name == "node_boot_time_seconds"
+    }
+    for sample in samples.values():
+        boot, ts = boots.get((sample.device, sample.ts)), sample.ts or at
+        if boot and ts and ts > boot:
+            sample.set("uptime_s", (ts - boot).total_seconds())
+
+
+PROMETHEUS = Tool(
+    "prometheus",
+    "Prometheus exposition text, and query or query_range replies",
+    re.compile(r'"resultType"\s*:|"errorType"\s*:|# (?:TYPE|HELP) [a-zA-Z_]|\A\s*[\w:]+\{\w+="'),
+    _read,
+    "no metric is named like a module reading or a link counter. "
+    "Query plain metrics: functions such as rate() drop the name",
+)

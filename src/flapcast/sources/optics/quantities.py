@@ -1,0 +1,70 @@
+"""Vendors' ways to write a number, turned into canonical units."""
+
+import math
+import re
+from typing import Any
+
+from flapcast.tables.inputs import NO_LIGHT_DBM
+
+POWERS = ("rx_power_dbm", "tx_power_dbm")
+NO_ERRORS_BER = 1e-200
+"""NVIDIA's tools write "no errors" as 15E-255, the least that their registers can hold."""
+
+_ABSENT = re.compile(r"|-+|n/?a\b.*|nan|none|null|un(known|available|supported).*|not .*", re.I)
+_NUMBER = r"[-+]? ?(?:inf(?:inity)?|(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)"
+_QUANTITY = re.compile(rf"({_NUMBER})(?![\d.,]) *([a-z%]*)", re.I)
+_DBM = re.compile(rf"/ *({_NUMBER}) *dBm", re.I)
+_SCALES = {"mv": 1e-3, "ua": 1e-3, "a": 1e3, "uw": 1e-3, "w": 1e3, "min": 60}
+
+
+def is_absent(raw: Any) -> bool:
+    return raw is None or bool(_ABSENT.fullmatch(str(raw).strip()))
+
+
+def measurement(column: str, raw: Any, unit: str = "") -> float | None:
+    """A reading such as `0.81 mW / -0.87 dBm`. Its own unit comes before `unit`."""
+    text = str(raw).strip()
+    if column in POWERS and (both := _DBM.search(text)):
+        text = f"{both[1]} dBm"
+    found = _QUANTITY.match(text)
+    if not found:
+        raise ValueError("a number")
+    unit = (found[2] or unit).lower()
+    if unit == "%":  # coherent modules give bias as a share of an unknown maximum
+        return None
+    value = float(found[1].replace(" ", ""))
+    if unit in _SCALES:
+        value = round(value * _SCALES[unit], 9)
+    if column in POWERS:
+        if unit in ("w", "mw", "uw"):
+            value = 10 * math.log10(value) if value > 0 else -math.inf
+        return max(value, NO_LIGHT_DBM)
+    if column == "pre_fec_ber" and value < NO_ERRORS_BER:
+        return None if value < 0 else 0.0  # SONiC starts at -1, before its first poll
+    return value
+
+
+def count(raw: Any) -> int | None:
+    """A counter, which may carry thousands separators; a negative one is not kept by the device."""
+    text = str(raw).strip().replace(",", "")
+    try:
+        value = int(text) if text.isdecimal() else int(float(text))
+    except (ValueError, OverflowError):
+        raise ValueError("a count") from None
+    if value >= 2**64:
+        raise ValueError("a count of at most 64 bits")
+    return value if value >= 0 else None
+
+
+def profile(speed: Any, fec: Any) -> str | None:
+    """The link profile that a port's speed and FEC mode imply."""
+    speed, fec = str(speed).lower(), str(fec).lower()
+    if "nvl" in speed:
+        return "nvlink"
+    if re.search(r"27[12]", fec):
+        return "rs272"
+    if "528" in fec:
+        return "rs528"
+    if re.search(r"\bib\b|infiniband|[ehnx]dr\b", speed):
+        return "infiniband"
+    return "rs544" if "544" in fec else None

@@ -1,0 +1,95 @@
+"""SONiC's `show interfaces`: `transceiver eeprom --dom`, `counters fec-*` and `flap`."""
+
+import re
+from collections.abc import Iterator
+
+from flapcast.sources.optics.samples import NO_DIAGNOSTICS, Sample, Samples
+from flapcast.sources.optics.terminal import Screen, Tool
+from flapcast.sources.reader import Item, Unread
+from flapcast.tables.inputs import FEC_BINS
+
+_PORT = re.compile(r"(\S+): SFP EEPROM")
+_LABELS = {
+    "Vendor Name": "vendor",
+    "Vendor PN": "part_number",
+    "Vendor SN": "serial",
+    "Active Firmware": "firmware",
+    "Active Firmware Version": "firmware",
+    "Temperature": "temperature_c",
+    "Vcc": "voltage_v",
+}
+_MEDIUM = ("Connector", "Identifier", "Media Interface Technology", "Specification compliance")
+_PER_LANE = {"rxpower": "rx_power_dbm", "txpower": "tx_power_dbm", "txbias": "bias_ma"}
+_LANE_LABEL = re.compile(r"([RT]X)(\d{0,2})(Power|Bias)", re.IGNORECASE)
+
+_BINS = {f"BIN{errors}": name for errors, name in enumerate(FEC_BINS)}
+_HEADINGS = {
+    "FEC_CORR": "fec_corrected",
+    "FEC_UNCORR": "fec_uncorrectable",
+    "FEC_SYMBOL_ERR": "symbol_errors",
+    "FEC_PRE_BER": "pre_fec_ber",
+    **_BINS,
+}
+_BIN_ROW = re.compile(r"(BIN\d+):?\s+(\S+)")
+_ROW = re.compile(r"Ethernet\S+\s")
+
+
+def _read(screen: Screen) -> Iterator[Item]:
+    samples = Samples()
+    _take_eeprom(samples, screen)
+    yield from _take_tables(samples, screen)
+    yield from samples.all_items()
+
+
+def _take_eeprom(samples: Samples, screen: Screen) -> None:
+    sample = None
+    for number, line in screen.lines():
+        label, _, value = (part.strip() for part in line.partition(":"))
+        if port := _PORT.match(line):
+            sample = samples.of(screen.device, port[1], None, number)
+        elif sample is None:
+            continue
+        elif label in _LABELS:
+            sample.set(_LABELS[label], value)
+        elif label in _MEDIUM:
+            sample.set_medium(value)
+        elif lane := _LANE_LABEL.fullmatch(label):
+            # A lane without light may be left out, so its number comes from the label.
+            if column := _PER_LANE.get(f"{lane[1]}{lane[3]}".lower()):
+                sample.set(column, value, int(lane[2] or 1))
+
+
+def _take_tables(samples: Samples, screen: Screen) -> Iterator[Unread]:
+    """Releases add columns, so cells are found by their heading."""
+    headings: list[str] = []
+    for number, line in screen.lines():
+        if re.match(r"IFACE\s|Interface\s+Flap Count", line):
+            headings = line.replace("Flap Count", "FLAPS").split()
+        elif (row := _BIN_ROW.fullmatch(line)) and row[1] in _BINS:
+            port = screen.argument(r"(Ethernet\S+)")
+            samples.of(screen.device, port, None, number).set(_BINS[row[1]], row[2])
+        elif headings and _ROW.match(line):
+            cells = dict(zip(headings, line.split(), strict=False))
+            if missing := [name for name in headings if name in _HEADINGS and name not in cells]:
+                yield Unread(number, line, f"expected a value under {missing[0]}")
+            else:
+                _take_row(samples.of(screen.device, cells[headings[0]], None, number), cells)
+
+
+def _take_row(sample: Sample, cells: dict[str, str]) -> None:
+    for heading, column in _HEADINGS.items():
+        sample.set(column, cells.get(heading))
+    if cells.get("FLAPS", "Never") != "Never":
+        sample.set_transitions(cells["FLAPS"])
+
+
+SONIC_CLI = Tool(
+    "sonic_cli",
+    "SONiC show interfaces: transceiver eeprom --dom, counters fec-stats and fec-histogram, flap",
+    re.compile(
+        r": SFP EEPROM|IFACE\s+(?:STATE\s+)?(?:FEC_CORR|BIN0)|Symbol Errors Per Codeword"
+        r"|Interface\s+Flap Count"
+    ),
+    _read,
+    f"{NO_DIAGNOSTICS}, or the platform keeps no FEC counters",
+)

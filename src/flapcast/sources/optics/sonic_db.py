@@ -1,0 +1,167 @@
+"""Dumps of SONiC's STATE_DB, APPL_DB and COUNTERS_DB, flat or as redis-dump writes them."""
+
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+from flapcast.sources.optics.documents import Object, documents, entries
+from flapcast.sources.optics.samples import NO_DIAGNOSTICS, Sample, Samples
+from flapcast.sources.optics.terminal import Screen, Tool
+from flapcast.sources.reader import Item, Record
+from flapcast.tables.inputs import ALIASES, FEC_BINS
+
+log = logging.getLogger(__name__)
+
+Tables = defaultdict[str, defaultdict[str, Object]]
+
+_INFO = {"manufacturer": "vendor", "model": "part_number", "serial": "serial"}
+_INFO |= {"manufacturename": "vendor", "modelname": "part_number", "serialnum": "serial"}
+_INFO |= {"active_firmware": "firmware"}
+_MEDIUM = ("type", "connector", "media_interface_technology", "specification_compliance")
+_MODULE = {"temperature": "temperature_c", "voltage": "voltage_v"}
+_PER_LANE = {
+    "rx_power_dbm": re.compile(r"rx(\d{1,2})power"),
+    "tx_power_dbm": re.compile(r"tx(\d{1,2})power"),
+    "bias_ma": re.compile(r"tx(\d{1,2})bias"),
+    "pre_fec_ber": re.compile(r"prefec_ber_curr_media_input(\d{1,2})"),
+    "snr_db": re.compile(r"esnr_media_input(\d{1,2})"),
+}
+_STAT = "SAI_PORT_STAT_IF_IN_FEC_"
+_COUNTERS = {
+    f"{_STAT}CORRECTABLE_FRAMES": "fec_corrected",
+    f"{_STAT}NOT_CORRECTABLE_FRAMES": "fec_uncorrectable",
+    f"{_STAT}SYMBOL_ERRORS": "symbol_errors",
+    "SAI_PORT_STAT_LLR_TX_REPLAY": "retries",
+    "FEC_PRE_BER": "pre_fec_ber",
+    **{f"{_STAT}CODEWORD_ERRORS_S{errors}": name for errors, name in enumerate(FEC_BINS)},
+}
+_NAME_MAP = "COUNTERS_PORT_NAME_MAP"
+
+
+def _read(screen: Screen) -> Iterator[Item]:
+    tables = _tables(screen)
+    for sample in _modules(screen, tables):
+        yield from sample.items()
+    yield from _counters(screen, tables).all_items()
+    if not (tables["COUNTERS"] or tables["RATES"]):
+        for port, oid in tables[_NAME_MAP][""].items():
+            device = screen.needed_device()
+            names = {"alias_device": device, "alias_port": str(oid), "device": device, "port": port}
+            yield Record(ALIASES, None, names)
+
+
+def _tables(screen: Screen) -> Tables:
+    """Several databases may follow each other in one file; a table's rows are merged."""
+    tables: Tables = defaultdict(lambda: defaultdict(dict))
+    for document in documents(screen):
+        for key, entry in entries(document).items():
+            table, _, name = key.replace("|", ":", 1).partition(":")
+            fields = entries(entry)
+            tables[table][name] |= entries(fields.get("value")) or fields
+    return tables
+
+
+def _modules(screen: Screen, tables: Tables) -> Iterator[Sample]:
+    names = ("INFO", "FIRMWARE_INFO", "VDM_REAL_VALUE", "DOM_SENSOR")
+    modules: defaultdict[str, Object] = defaultdict(dict)
+    for name in names:
+        for port, fields in tables[f"TRANSCEIVER_{name}"].items():
+            modules[port] |= fields
+    siblings = _breakouts(tables["PORT_TABLE"])
+    for port in dict.fromkeys([*modules, *siblings]):
+        # Only the first port of a breakout holds the readings, and it holds every lane.
+        widths = siblings.get(port, {port: 1})
+        fields = modules.get(next(iter(widths)), {}) | modules.get(port, {})
+        sample = _module(screen, port, fields)
+        if len(widths) > 1:
+            _keep_own_lanes(sample, port, widths, fields)
+        yield sample
+
+
+def _module(screen: Screen, port: str, fields: Object) -> Sample:
+    sample = Sample(screen.device, port, _time(fields.get("last_update_time")))
+    for key in _MEDIUM:
+        sample.set_medium(fields.get(key))
+    for key, column in (_INFO | _MODULE).items():
+        sample.set(column, fields.get(key))
+    for key, raw in fields.items():
+        for column, pattern in _PER_LANE.items():
+            if lane := pattern.fullmatch(key):
+                sample.set(column, raw, int(lane[1]))
+    return sample
+
+
+def _time(text: Any) -> datetime | None:
+    try:
+        return datetime.strptime(str(text), "%a %b %d %X %Y").replace(tzinfo=UTC)
+    except ValueError:
+        return None
+
+
+def _breakouts(ports: dict[str, Object]) -> dict[str, dict[str, int]]:
+    """For each port of a shared cage, the cage's ports in lane order, with their lane counts."""
+    cages = defaultdict(list)
+    for port, fields in ports.items():
+        lanes = [int(lane) for lane in re.findall(r"\d{1,6}", str(fields.get("lanes")))]
+        if lanes and "index" in fields:
+            cages[str(fields["index"])].append((min(lanes), port, len(lanes)))
+    shared = [{port: width for _, port, width in sorted(cage)} for cage in cages.values()]
+    return {port: widths for widths in shared if len(widths) > 1 for port in widths}
+
+
+def _keep_own_lanes(sample: Sample, port: str, widths: dict[str, int], fields: Object) -> None:
+    """Ports take optical lanes in proportion to their electrical lanes, which may be unequal."""
+    media, host = (str(fields.get(f"{side}_lane_count")) for side in ("media", "host"))
+    if not (re.fullmatch("[1-9]", media) and re.fullmatch("[1-9]", host)):
+        media, host = str(max(sample.lanes, default=0)), str(sum(widths.values()))
+    before = sum(list(widths.values())[: list(widths).index(port)])
+    start, stop = (lanes * int(media) // int(host) for lanes in (before, before + widths[port]))
+    sample.lanes = {
+        lane - start: values
+        for lane, values in sample.lanes.items()
+        if start < lane <= max(stop, start + 1)
+    }
+
+
+def _counters(screen: Screen, tables: Tables) -> Samples:
+    samples = Samples()
+    ports = {str(oid): port for port, oid in tables[_NAME_MAP][""].items()}
+    for oid, fields in (*tables["COUNTERS"].items(), *tables["RATES"].items()):
+        for key in _COUNTERS.keys() & fields.keys():
+            samples.of(screen.device, ports.get(oid, oid), None).set(_COUNTERS[key], fields[key])
+    if samples and not ports:
+        log.warning(
+            "%s names its ports by object id; read a dump of %s from the same switch to join them",
+            screen.source.path,
+            _NAME_MAP,
+        )
+    for port, fields in tables["TRANSCEIVER_PM"].items():
+        sample = samples.of(screen.device, port, None)
+        sample.set("pre_fec_ber", fields.get("prefec_ber_avg"))
+        sample.set("profile", "coherent")
+    for port, fields in tables["PORT_TABLE"].items():
+        sample = samples.of(screen.device, port, None)
+        sample.set_transitions(fields.get("flap_count"))
+        if "profile" not in sample.counters:
+            sample.set("profile", _profile(fields))
+    return samples
+
+
+def _profile(fields: Object) -> str | None:
+    """`rs` is RS(528,514) on 25G lanes, and RS(544,514) on the faster PAM4 ones."""
+    speed_mbps, lanes = str(fields.get("speed")), str(fields.get("lanes", ""))
+    if fields.get("fec") != "rs" or not lanes or not re.fullmatch(r"\d{1,9}", speed_mbps):
+        return None
+    return "rs528" if int(speed_mbps) / len(lanes.split(",")) <= 25_000 else "rs544"
+
+
+SONIC_DB = Tool(
+    "sonic_db",
+    "SONiC database dumps (sonic-db-dump, redis-dump)",
+    re.compile(r'\{\s*"(?:[A-Z][A-Z_]+[|:][^"\n]*|COUNTERS_\w+_MAP)"\s*:\s*\{|"TRANSCEIVER_\w+\|'),
+    _read,
+    f"{NO_DIAGNOSTICS}, or the dump has no TRANSCEIVER_DOM_SENSOR, PORT_TABLE or COUNTERS keys",
+)
