@@ -33,6 +33,10 @@ class Profile:
     """None for a soft-decision code, which counting symbols does not describe."""
     aliases: tuple[str, ...] = ()
     assumed: str | None = None
+    # The weakest light of DR4 optics, and the hottest case of a commercial module.
+    rx_low_dbm: float = -5.9
+    tx_low_dbm: float = -2.9
+    temperature_high_c: float = 70
 
 
 def load_profiles(settings: Settings) -> dict[str, Profile]:
