@@ -35,6 +35,7 @@ class Workspace:
         self.database = self.data / "flapcast.duckdb"
         self.metrics = self.data / "flapcast.prom"
         self.state_file = self.data / "state.sqlite"
+        self.simulated_mark = self.data / "simulated"
         self.models = self.root / "models"
         self.lake = Lake(self.data / "lake")
         self.lake.check_format()

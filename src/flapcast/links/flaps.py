@@ -24,7 +24,7 @@ def find_flaps(
     actions: pl.DataFrame,
     ends: pl.DataFrame,
 ) -> pl.DataFrame:
-    """All but `maintenance` carry `link_id`; `ends` holds the ports of every link, past or present."""
+    """All but `maintenance` carry `link_id`; `ends` holds every link's ports, past or present."""
     logged = logged_outages(events)
     flaps = pl.concat(
         [

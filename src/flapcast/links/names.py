@@ -20,7 +20,7 @@ class Names:
         """Rewrite two columns. A null port stands for the whole device."""
         lookup = self.table.rename({"device": device, "port": port})
         joined = rows.join(
-            lookup.lazy() if isinstance(rows, pl.LazyFrame) else lookup,  # type: ignore[arg-type]
+            lookup.lazy() if isinstance(rows, pl.LazyFrame) else lookup,
             on=[device, port],
             nulls_equal=True,
             maintain_order="left",

@@ -25,6 +25,7 @@ _COLUMNS = (
         for statistic, meaning in (
             ("null_share", "The share of series without a"),
             ("median", "The median"),
+            ("mean", "The mean of"),
             ("sd", "The spread of"),
             ("positive_share", "The share above zero of"),
         )
@@ -38,7 +39,7 @@ DAY_SUMMARIES = {
 
 def summarise(daily: pl.DataFrame) -> pl.DataFrame:
     """Sum up one day of `optics_daily` or `counters_daily`."""
-    statistics = {}
+    statistics: dict[str, pl.Expr] = {}
     for name, rolled in READINGS.items():
         if rolled in daily.columns:
             value = pl.col(rolled)
@@ -48,6 +49,7 @@ def summarise(daily: pl.DataFrame) -> pl.DataFrame:
             statistics |= {
                 f"{name}_null_share": absent.mean(),
                 f"{name}_median": value.median(),
+                f"{name}_mean": value.mean(),
                 f"{name}_sd": value.std(),
                 f"{name}_positive_share": (value > 0).mean(),
             }

@@ -1,5 +1,6 @@
 """Plain Parquet by table, day and shard: `<table>/<day>/<shard>-of-<shards>.parquet`."""
 
+import glob
 import json
 import shutil
 import zlib
@@ -62,7 +63,7 @@ class Lake:
             )
 
     def glob(self, table: Table) -> Path:
-        return self.root / table.name / "*" / "*.parquet"
+        return Path(glob.escape(str(self.root)), table.name, "*", "*.parquet")
 
     def path(self, table: Table, partition: date | str, shard: Shard = WHOLE) -> Path:
         return self.root / table.name / str(partition) / shard.file_name
@@ -79,8 +80,10 @@ class Lake:
         count = int(files[0].stem.rpartition("-")[2]) if files else 0
         return [Shard(index, count) for index in range(count)]
 
-    def scan(self, table: Table, *, before: date | None = None) -> pl.LazyFrame:
-        files = [f for f in self.files(table) if before is None or f.parent.name < str(before)]
+    def scan(self, table: Table, since: date = date.min, before: date = date.max) -> pl.LazyFrame:
+        files = self.files(table)
+        if (since, before) != (date.min, date.max):
+            files = [file for file in files if str(since) <= file.parent.name < str(before)]
         return scan_files(table, files)
 
     def read(self, table: Table, partition: date | str, shard: Shard = WHOLE) -> pl.DataFrame:

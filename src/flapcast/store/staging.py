@@ -26,7 +26,7 @@ _TEXT_CHARS = 500
 
 
 class Stage:
-    """Records of many small files are judged together, since a query costs more than such a file."""
+    """Records of many small files are judged together: a query costs more than such a file."""
 
     def __init__(self, folder: Path, now: datetime) -> None:
         self.outcomes: dict[int, FileOutcome] = {}

@@ -47,7 +47,7 @@ def storable(row: Mapping[str, Any]) -> dict[str, Any]:
     return {k: v.isoformat() if isinstance(v, date) else v for k, v in row.items()}
 
 
-def insert(db: sqlite3.Connection, table_name: str, **row: Any) -> int:
+def insert(db: sqlite3.Connection, table_name: str, /, **row: Any) -> int:
     """Add or replace a row, and give its row id."""
     names, places = ", ".join(row), ", ".join(f":{name}" for name in row)
     statement = f"INSERT OR REPLACE INTO {table_name} ({names}) VALUES ({places})"

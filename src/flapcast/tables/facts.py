@@ -19,6 +19,7 @@ from flapcast.tables.schema import (
 
 LAST_SEEN = Column("last_seen_ts", TIME, "The newest sample or event from either end.")
 QUARANTINED = Column("quarantined", BOOL, "The actions table says that the link is out of service.")
+SIDE = Column("side", TEXT, "Which end of the link this is: a or z.")
 LINK_ENDS = (
     *ENDS[:2],
     *(replace(end, description=f"{end.description} Null if unknown.") for end in ENDS[2:]),
@@ -54,7 +55,7 @@ LINK_PORTS = Table(
         PORT,
         Column("valid_from", TIME, "When the port joined the link; null for always."),
         Column("valid_to", TIME, "When another link claimed an end; null while it stands."),
-        Column("side", TEXT, "Which end of the link this is: a or z."),
+        SIDE,
         Column("lane_offset", INT, "Added to lane numbers, where a source lists lanes as ports."),
     ),
     key=("link_id", "side", "device", "port", "valid_from"),

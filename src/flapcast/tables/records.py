@@ -54,7 +54,11 @@ RUNS = Table(
         AS_OF,
         Column("started_ts", TIME, "When it began."),
         Column("finished_ts", TIME, "When it ended; null if it still runs or was killed."),
-        Column("status", TEXT, "running, published, done, gate_failed, failed or interrupted."),
+        Column(
+            "status",
+            TEXT,
+            "running, published, done (nothing to publish), gate_failed, failed or interrupted.",
+        ),
         Column("newest_ts", TIME, "The newest observation that it used."),
         Column("quality_accepted", BOOL, "--accept-quality overrode a failed gate."),
         Column("simulated", BOOL, "The workspace holds the demo's simulated fleet."),
@@ -77,6 +81,15 @@ QUALITY_CHECKS = Table(
         Column("message", TEXT, "What was expected and what was seen."),
     ),
     key=("run_id", "expectation", "table_name", "day"),
+)
+
+WORKSPACE = Table(
+    "workspace",
+    "The workspace that this database was published from.",
+    (
+        Column("path", TEXT, "Its folder, into which the views point."),
+        Column("format_version", INT, "The format of its lake."),
+    ),
 )
 
 _ORIGIN = Column("origin", TEXT, "nightly, or backfill for a day scored after a later one.")

@@ -1,0 +1,101 @@
+"""What the gate judges: a row of measures for each recent day of each table."""
+
+import sqlite3
+from datetime import date, time, timedelta
+
+import polars as pl
+
+from flapcast.quality.summaries import DAY_SUMMARIES, READINGS
+from flapcast.store.lake import UNDATED, Lake
+from flapcast.tables.schema import DATE, FLOAT, TEXT
+
+_RECENT = timedelta(days=60)
+_WEEK = 7
+_FEW_REJECTS = 10
+_FEW_SERIES = 8
+_FLEET_SERIES = 32
+_SMALL_HOURS = time(1)
+
+# Rejected rows never reach the models, so a table's next delivery supersedes a bad one. Without
+# new files the same delivery is judged again.
+_LATEST_DELIVERY = f"""
+WITH parts AS (
+    SELECT table_name, path, read_ts, p.rows, p.rejects,
+        iif(partition = '{UNDATED}', substr(read_ts, 1, 10), partition) AS day
+    FROM file_partitions AS p JOIN files USING (file_id)
+    WHERE status = 'stored' AND format != 'mark' AND (partition < ? OR partition = '{UNDATED}')
+), newest AS (SELECT table_name, max(read_ts) AS newest_ts FROM parts GROUP BY table_name)
+SELECT table_name, day, rows, rejects FROM parts JOIN newest USING (table_name)
+WHERE read_ts > coalesce((
+    SELECT max(finished_ts) FROM runs
+    WHERE finished_ts < newest_ts AND run_id IN (SELECT run_id FROM quality_checks)
+), '')
+"""
+
+
+def measure(lake: Lake, db: sqlite3.Connection, as_of: date) -> pl.DataFrame:
+    """A measure is null on the days for which it means nothing."""
+    days = pl.concat(_of_samples(lake, name, as_of) for name in DAY_SUMMARIES)
+    key = ["table_name", "day"]
+    return days.join(_of_rejects(db, as_of), on=key, how="full", coalesce=True).sort(key)
+
+
+def _of_rejects(db: sqlite3.Connection, as_of: date) -> pl.DataFrame:
+    parts = pl.DataFrame(
+        db.execute(_LATEST_DELIVERY, (as_of.isoformat(),)).fetchall(),
+        schema={"table_name": TEXT, "day": TEXT, "rows": FLOAT, "rejects": FLOAT},
+        orient="row",
+    )
+    rejects, rows = pl.col("rejects").sum(), pl.col("rows").sum()
+    share = pl.when(rejects >= _FEW_REJECTS).then(rejects / (rejects + rows)).otherwise(0)
+    by_day = parts.group_by("table_name", pl.col("day").str.to_date().cast(DATE))
+    return by_day.agg(reject_share=share)
+
+
+def _of_samples(lake: Lake, table_name: str, as_of: date) -> pl.DataFrame:
+    summary = DAY_SUMMARIES[table_name]
+    days = lake.scan(summary, since=as_of - _RECENT, before=as_of).sort("day").collect()
+    many = pl.col("series") >= _FEW_SERIES
+    return days.select(
+        pl.lit(table_name).alias("table_name"),
+        "day",
+        *(pl.when(many).then(f"{name}_median") for name in READINGS),
+        *(_mw_share(name).alias(f"{name}_mw_share") for name in ("rx_power_dbm", "tx_power_dbm")),
+        *(
+            _on_newest_day(pl.col(share) - _usual(pl.col(share))).alias(f"{name}_null_rise")
+            for name in READINGS
+            for share in [f"{name}_null_share"]
+        ),
+        coverage=_on_newest_day(pl.col("ports") / _usual(pl.col("ports"))),
+    )
+
+
+def _usual(value: pl.Expr) -> pl.Expr:
+    """The median of the seven sampled days before; null until there are seven."""
+    return value.shift().rolling_median(_WEEK)
+
+
+def _on_newest_day(value: pl.Expr) -> pl.Expr:
+    """A gap matters while it is the latest news. A poll that ran past midnight begins no day."""
+    ends = pl.col("last_ts").dt.time()
+    spilled = (ends < _SMALL_HOURS) & (ends.shift() >= _SMALL_HOURS)
+    newest = pl.col("day").filter(~spilled.fill_null(False)).max()
+    return pl.when(pl.col("day") == newest).then(value)
+
+
+def _mw_share(name: str) -> pl.Expr:
+    """The share of lanes whose power looks like milliwatts, which are never negative.
+
+    Against earlier days, those are the lanes that rose above zero. On the first day, a fleet that
+    lies wholly between 0 and about 1 is in milliwatts: its dBm would straddle zero.
+    """
+    positive, mean = pl.col(f"{name}_positive_share"), pl.col(f"{name}_mean")
+    week_before = positive.shift().rolling_max(_WEEK, min_samples=1)
+    brighter = mean - mean.shift() > 0.2
+    huddled = (positive == 1) & (pl.col(f"{name}_median") < 1.2) & (pl.col(f"{name}_sd") > 0)
+    return (
+        pl.when(week_before.is_not_null() & (pl.col("series") >= _FEW_SERIES))
+        .then(pl.when(brighter).then(positive - week_before).otherwise(0))
+        .when((pl.col("series") >= _FLEET_SERIES) & pl.lit(name == "rx_power_dbm"))
+        .then(huddled.cast(FLOAT))
+    )
