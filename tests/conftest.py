@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 
+import flapcast
+from flapcast.workspace import Workspace
+
 
 @pytest.fixture(scope="session")
 def public_data():
@@ -11,3 +14,14 @@ def public_data():
     if not folder:
         pytest.skip("FLAPCAST_PUBLIC_DATA is not set")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def night():
+    """Run a whole night without Prefect, and give the workspace."""
+
+    def run(root, *paths, **flags):
+        flapcast.run(root, *paths, **flags)
+        return Workspace(root)
+
+    return run

@@ -1,1 +1,26 @@
-"""Flapcast says which optical links will flap next, why, and what is safe to do about it."""
+"""Flapcast says which optical links will flap next, why, and what is safe to do about it.
+
+The names in `__all__` are the whole public API. Every module below this one is private.
+"""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from flapcast.api import FlapcastError, RunResult, query, run, table
+
+__all__ = ["FlapcastError", "RunResult", "query", "run", "table"]
+
+# Prefect and Great Expectations report their use unless told otherwise before they are imported.
+os.environ.setdefault("DO_NOT_TRACK", "1")
+os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
+os.environ.setdefault("PREFECT_SERVER_ANALYTICS_ENABLED", "false")
+os.environ.setdefault("PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY", "false")
+
+
+def __getattr__(name: str) -> object:
+    """The API loads on first use, so that the command line starts at once."""
+    if name not in __all__:
+        raise AttributeError(f"module 'flapcast' has no attribute {name!r}")
+    return getattr(import_module("flapcast.api"), name)

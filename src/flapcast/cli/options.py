@@ -1,0 +1,77 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+class Day(click.ParamType):
+    name = "day"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> date:
+        if value == "today":
+            return datetime.now(UTC).date()
+        try:
+            return date.fromisoformat(str(value))
+        except ValueError:
+            self.fail(f"{value!r} is not a day. Write 2026-03-31, or today.", param, ctx)
+
+
+class Time(click.ParamType):
+    name = "time"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> datetime:
+        try:
+            return datetime.fromisoformat(str(value))
+        except ValueError:
+            self.fail(f"{value!r} is not a time. Write 2026-03-31T14:30Z.", param, ctx)
+
+
+workspace_option = click.option(
+    "-w",
+    "--workspace",
+    "root",
+    type=click.Path(file_okay=False, path_type=Path),
+    default=".",
+    envvar="FLAPCAST_WORKSPACE",
+    show_envvar=True,
+    help="The workspace folder; by default the current one.",
+)
+output_option = click.option(
+    "-o",
+    "--output",
+    type=click.Choice(["table", "csv", "json"]),
+    default="table",
+    help="How rows are printed.",
+)
+prefect_option = click.option(
+    "--prefect/--no-prefect",
+    default=True,
+    envvar="FLAPCAST_PREFECT",
+    show_envvar=True,
+    help="Run as a Prefect flow (the default), or start sooner without its retries and records.",
+)
+paths_argument = click.argument("paths", nargs=-1, type=click.Path(exists=True, path_type=Path))
+
+_READING = (
+    click.option("--format", help="The files' format, if it is not recognised from their content."),
+    click.option("--device", help="The device, for files that do not name it."),
+    click.option("--port", help="The port, for files that do not name it."),
+    click.option("--at", type=Time(), help="When files without a time were captured."),
+    click.option("--year", type=click.IntRange(2000, 9999), help="The year of stamps without one."),
+    click.option("--timezone", help="The zone of stamps without one, such as Europe/Oslo."),
+)
+
+
+def reading_options(command: Command) -> Command:
+    """Their values are the fields of ReadOptions."""
+    for option in reversed(_READING):
+        command = option(command)
+    return command

@@ -1,0 +1,57 @@
+"""Changing a workspace: the lock around every change, and what is said about the files read."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from flapcast.errors import FlapcastError
+from flapcast.publish.database import refresh
+from flapcast.publish.metrics import write_metrics
+from flapcast.sources.reader import ReadOptions
+from flapcast.store import ingest as store
+from flapcast.text import counted
+from flapcast.workspace import Workspace
+
+_SHOWN = 20
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def changing(workspace: Workspace) -> Iterator[None]:
+    """Be the only writer, and afterwards show analysts and monitoring what happened."""
+    _ = workspace.settings  # A mistake in them is found before anything changes.
+    with workspace.locked():
+        try:
+            yield
+        except FlapcastError:
+            _show_records(workspace)
+            raise
+        _show_records(workspace)
+
+
+def ingest(workspace: Workspace, paths: Iterable[Path], options: ReadOptions) -> dict[Path, str]:
+    """Store files, tell what became of them, and give the refusals."""
+    outcomes = store.ingest(workspace, paths, options)
+    refused = {each.path: each.refusal for each in outcomes if each.refusal}
+    read = [each for each in outcomes if not each.known and not each.refusal]
+    for each in [each for each in read if each.rejects][:_SHOWN]:
+        rejected = counted(each.reject_count, "row")
+        log.warning("%s: %s rejected, starting with %s", each.path, rejected, each.first_reject)
+    for path, refusal in refused.items():
+        log.error("%s was refused: %s", path, refusal)
+    log.info(
+        "Read %s: %s stored, %s rejected. Known already: %s. Refused: %s.",
+        counted(len(read), "new file"),
+        counted(sum(each.row_count for each in read), "row"),
+        f"{sum(each.reject_count for each in read):,}",
+        f"{sum(each.known for each in outcomes):,}",
+        f"{len(refused):,}",
+    )
+    return refused
+
+
+def _show_records(workspace: Workspace) -> None:
+    refresh(workspace)
+    write_metrics(workspace)

@@ -1,0 +1,102 @@
+"""The order of the stages, written once. Prefect runs them as tasks; anything else calls them."""
+
+import logging
+import operator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, date, datetime, timedelta
+from typing import ParamSpec, Protocol, TypeVar
+
+from flapcast.errors import UsageError
+from flapcast.flows import stages
+from flapcast.flows.changes import changing, ingest
+from flapcast.flows.request import Request, RunResult
+from flapcast.links.loading import default_as_of, load_history
+from flapcast.store.runs import Run, recorded_run
+from flapcast.store.scored import latest_night
+from flapcast.tables.scores import RISK
+from flapcast.workspace import Workspace
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+log = logging.getLogger(__name__)
+
+
+class Call(Protocol):
+    """A way to run one stage."""
+
+    def __call__(self, stage: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T: ...
+
+
+def run_night(workspace: Workspace, request: Request, call: Call = operator.call) -> RunResult:
+    _refuse_future(request.as_of)
+    with _running(workspace, "nightly") as run:
+        refused = call(ingest, workspace, request.paths, request.options)
+        as_of = request.as_of or default_as_of(workspace)
+        call(stages.validate, workspace, run, as_of, request.accept_quality)
+        history = call(load_history, workspace, as_of)
+        call(stages.train, workspace, history, request.retrain)
+        results = call(stages.recommend, workspace, history, call(stages.score, workspace, history))
+
+        failures, would_send = [], []
+        if request.dry_run:
+            would_send = call(stages.rehearse_tickets, workspace, history, results)
+        elif as_of < (latest := latest_night(workspace.lake) or as_of):
+            log.warning("%s is before the latest night, %s: only history is added.", as_of, latest)
+            run.note(kind="backfill")
+            call(stages.add_to_history, workspace, as_of, results)
+        else:
+            results = call(stages.record_tickets, workspace, history, results)
+            call(stages.publish, workspace, history, results)
+            run.published = True
+            failures = call(stages.send_tickets, workspace, as_of)
+    statuses = dict(results[RISK.name]["status"].value_counts().sort("status").rows())
+    return RunResult(as_of, run.published, statuses, refused, failures, would_send)
+
+
+def run_retrain(
+    workspace: Workspace, as_of: date | None = None, call: Call = operator.call
+) -> str | None:
+    """Train now, and give the new model's version, if there was enough to learn from."""
+    _refuse_future(as_of)
+    with _running(workspace, "retrain") as run:
+        as_of = as_of or default_as_of(workspace)
+        call(stages.validate, workspace, run, as_of, accept=False)
+        return call(stages.train, workspace, call(load_history, workspace, as_of), force=True)
+
+
+def run_backfill(
+    workspace: Workspace, first: date, last: date, every: int = 1, call: Call = operator.call
+) -> list[date]:
+    """Score past days, oldest first, each with what was known then. Gives the days."""
+    if last < first or every < 1:
+        raise UsageError(
+            f"No day lies from {first} to {last} in steps of {every}. Check the order."
+        )
+    _refuse_future(last)
+    days = [first + timedelta(days=ahead) for ahead in range(0, (last - first).days + 1, every)]
+    with _running(workspace, "backfill") as run:
+        default_as_of(workspace)  # Refuses an empty workspace.
+        for day in days:
+            log.info("Scoring %s", day)
+            run.note(as_of=day)
+            history = call(load_history, workspace, day)
+            call(stages.train, workspace, history, force=False)
+            scores = call(stages.score, workspace, history)
+            results = call(stages.recommend, workspace, history, scores)
+            call(stages.add_to_history, workspace, day, results)
+    return days
+
+
+@contextmanager
+def _running(workspace: Workspace, kind: str) -> Iterator[Run]:
+    with changing(workspace), recorded_run(workspace, kind) as run:
+        yield run
+
+
+def _refuse_future(as_of: date | None) -> None:
+    """Every real night until then would count as a past day, and publish nothing."""
+    tomorrow = datetime.now(UTC).date() + timedelta(days=1)
+    if as_of and as_of > tomorrow:
+        raise UsageError(f"{as_of} is in the future. Give a day up to {tomorrow}.")

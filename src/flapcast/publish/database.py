@@ -1,0 +1,143 @@
+"""The analysts' DuckDB file. It is built aside and swapped in whole, so readers never wait."""
+
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import duckdb
+import polars as pl
+
+from flapcast.atomic import replacing
+from flapcast.errors import UsageError
+from flapcast.publish import catalog, views
+from flapcast.store.lake import FORMAT_VERSION
+from flapcast.store.state import read_table
+from flapcast.tables.advice import TICKETS
+from flapcast.tables.facts import LINK_DAILY
+from flapcast.tables.records import WORKSPACE
+from flapcast.tables.schema import Table
+from flapcast.workspace import Workspace
+
+Database = duckdb.DuckDBPyConnection
+
+_OFFLINE = {"autoinstall_known_extensions": "false"}
+_READABLE_BY_1X = {"storage_compatibility_version": "v1.0.0"}
+
+
+def publish(workspace: Workspace, results: Mapping[str, pl.DataFrame]) -> None:
+    """A new database of a night's results; a table that they leave out is empty."""
+    with _drafting(workspace, start_from=None) as db:
+        for table in catalog.RESULTS:
+            _put(db, table, results.get(table.name, table.frame()))
+
+
+def refresh(workspace: Workspace) -> None:
+    """Bring the tickets, records and views up to date, and leave the results as they are."""
+    if _published_from(workspace.database) is None:
+        publish(workspace, {})
+        return
+    with _drafting(workspace, start_from=workspace.database):
+        pass
+
+
+def connect(workspace: Workspace) -> Database:
+    """Open read-only, in UTC. The views of a workspace that was moved are repointed first."""
+    if not workspace.database.exists():
+        raise UsageError(
+            f"Nothing is published in {workspace.root} yet. Name another workspace with -w, "
+            "or start with `flapcast run FILES` or `flapcast demo`."
+        )
+    origin = _published_from(workspace.database)
+    if origin is None:
+        raise UsageError(
+            f"{workspace.database} is damaged, or another program has it open for writing. "
+            "`flapcast run` builds a new one."
+        )
+    if origin != str(workspace.root):
+        with workspace.locked():
+            refresh(workspace)
+    db = duckdb.connect(workspace.database, read_only=True, config={**_OFFLINE})
+    db.execute("SET TimeZone = 'UTC'")
+    return db
+
+
+@contextmanager
+def explaining_sql() -> Iterator[None]:
+    """For a user's own query, whose mistakes DuckDB explains well."""
+    try:
+        yield
+    except duckdb.Error as error:
+        raise UsageError(str(error)) from None
+
+
+def _published_from(database: Path) -> str | None:
+    """The workspace that the views point into; None if the file cannot be read."""
+    try:
+        with duckdb.connect(config={**_OFFLINE}) as db:
+            db.execute(f"ATTACH {views.literal(database)} AS published (READ_ONLY)")
+            return str(db.execute("SELECT path FROM published.workspace").fetchall()[0][0])
+    except duckdb.Error:
+        return None
+
+
+@contextmanager
+def _drafting(workspace: Workspace, start_from: Path | None) -> Iterator[Database]:
+    with replacing(workspace.database) as draft:
+        _drop_log(draft)
+        if start_from:
+            shutil.copyfile(start_from, draft)
+        with duckdb.connect(draft, config={**_OFFLINE, **_READABLE_BY_1X}) as db:
+            db.begin()
+            yield db
+            _put_records(db, workspace)
+            _put_views(db, workspace)
+            db.commit()
+            db.checkpoint()
+        _drop_log(workspace.database)
+
+
+def _drop_log(database: Path) -> None:
+    """A write-ahead log that outlived its database would be replayed onto the next one."""
+    database.with_name(f"{database.name}.wal").unlink(missing_ok=True)
+
+
+def _put_records(db: Database, workspace: Workspace) -> None:
+    from flapcast.tickets.book import read_tickets
+
+    with workspace.state() as state:
+        _put(db, TICKETS, read_tickets(state))
+        for table in catalog.LEDGERS:
+            _put(db, table, read_table(state, table))
+    place = {"path": str(workspace.root), "format_version": FORMAT_VERSION}
+    _put(db, WORKSPACE, WORKSPACE.frame([place]))
+
+
+def _put_views(db: Database, workspace: Workspace) -> None:
+    def rows_of(table: Table) -> str:
+        sql_types = db.from_arrow(table.frame().to_arrow()).types
+        return views.lake_sql(workspace.lake, table, list(map(str, sql_types)))
+
+    for table in catalog.LAKE_VIEWS:
+        _create(db, "VIEW", table, rows_of(table))
+    for table, stamp in catalog.PLACED_VIEWS:
+        _create(db, "VIEW", catalog.placed(table), views.placed_sql(rows_of(table), table, stamp))
+    _create(db, "VIEW", LINK_DAILY, views.LINK_DAILY_SQL)
+
+
+def _put(db: Database, table: Table, rows: pl.DataFrame) -> None:
+    db.register("incoming", table.conform(rows).to_arrow())
+    _create(db, "TABLE", table, "FROM incoming")
+    db.unregister("incoming")
+
+
+def _create(db: Database, kind: str, table: Table, query: str) -> None:
+    statements = [
+        f"CREATE OR REPLACE {kind} {table.name} AS {query}",
+        f"COMMENT ON {kind} {table.name} IS {views.literal(table.description)}",
+        *(
+            f'COMMENT ON COLUMN {table.name}."{column.name}" IS {views.literal(column.description)}'
+            for column in table.columns
+        ),
+    ]
+    db.execute(";\n".join(statements))

@@ -1,0 +1,61 @@
+"""A Prometheus textfile, so that a pipeline that has gone silent is noticed."""
+
+from prometheus_client import CollectorRegistry, Gauge, write_to_textfile
+
+from flapcast.publish.database import connect
+from flapcast.quality.freshness import newest_rows
+from flapcast.workspace import Workspace
+
+# Each gauge's help text and query. The last column is the value, and the others are its labels.
+_GAUGES = {
+    "last_success_timestamp_seconds": (
+        "When the last night that published ended; 0 if none has.",
+        "SELECT coalesce(epoch(max(finished_ts)), 0) FROM runs WHERE status = 'published'",
+    ),
+    "last_run_failed": (
+        "1 if the last night failed, or its quality gate did.",
+        """SELECT status IN ('failed', 'gate_failed') FROM runs WHERE kind = 'nightly'
+        ORDER BY run_id DESC LIMIT 1""",
+    ),
+    "data_age_seconds": (
+        "The age of the newest observation when the last night that published ended.",
+        """SELECT epoch(finished_ts) - epoch(newest_ts) FROM runs
+        WHERE status = 'published' ORDER BY run_id DESC LIMIT 1""",
+    ),
+    "links": (
+        "Links by status.",
+        """SELECT status, count(link_id)
+        FROM (SELECT unnest(['ok', 'watch', 'at_risk', 'down', 'unknown']) AS status)
+        LEFT JOIN risk USING (status) GROUP BY ALL ORDER BY ALL""",
+    ),
+    "recommendations": (
+        "Recommendations by action, and by the guard that holds them back.",
+        """SELECT action, coalesce(held_by, 'none') AS held_by, count(*)
+        FROM recommendations GROUP BY ALL ORDER BY ALL""",
+    ),
+    "open_tickets": ("Open tickets.", "SELECT count(*) FROM tickets WHERE state = 'open'"),
+    "refused_files": (
+        "Files that could not be read, and have been neither mended nor forgotten.",
+        "SELECT count(*) FROM files WHERE status = 'refused'",
+    ),
+}
+
+
+def write_metrics(workspace: Workspace) -> None:
+    registry = CollectorRegistry()
+    with connect(workspace) as db:
+        for name, (meaning, query) in _GAUGES.items():
+            result = db.sql(query)
+            if rows := [row for row in result.fetchall() if row[-1] is not None]:
+                gauge = Gauge(f"flapcast_{name}", meaning, result.columns[:-1], registry=registry)
+                for *labels, value in rows:
+                    (gauge.labels(*labels) if labels else gauge).set(value)
+    newest = Gauge(
+        "flapcast_newest_data_timestamp_seconds",
+        "The newest stored row of each source.",
+        ["source"],
+        registry=registry,
+    )
+    for source, stamp in newest_rows(workspace.lake).items():
+        newest.labels(source).set(stamp.timestamp())
+    write_to_textfile(str(workspace.metrics), registry)

@@ -1,0 +1,52 @@
+"""The SQL of the views over the lake."""
+
+from flapcast.store.lake import Lake
+from flapcast.tables.schema import Table
+
+LINK_DAILY_SQL = """
+SELECT
+    day, link_id, coalesce(sum(samples), 0)::INTEGER AS samples,
+    min(rx_min_dbm) AS rx_min_dbm, min(tx_min_dbm) AS tx_min_dbm,
+    max(temperature_max_c) AS temperature_max_c,
+    max(ber_mean) AS ber_mean, max(ber_max) AS ber_max,
+    sum(fec_uncorrectable) AS fec_uncorrectable,
+    count(fell)::INTEGER AS unplanned_flaps
+FROM (
+    SELECT day, link_id, samples, rx_min_dbm, tx_min_dbm, temperature_max_c, ber_mean, ber_max
+    FROM optics_daily
+    UNION ALL BY NAME
+    SELECT day, link_id, samples, ber_mean, ber_max, fec_uncorrectable FROM counters_daily
+    UNION ALL BY NAME
+    SELECT make_timestamp(epoch_us(down_ts))::DATE AS day, link_id, true AS fell
+    FROM flaps WHERE NOT planned
+)
+WHERE link_id IS NOT NULL
+GROUP BY day, link_id
+"""
+
+
+def literal(text: object) -> str:
+    return "'" + str(text).replace("'", "''") + "'"
+
+
+def lake_sql(lake: Lake, table: Table, sql_types: list[str]) -> str:
+    """DuckDB refuses a glob that matches nothing, so a table without files is spelled out."""
+    if not lake.files(table):
+        typed = zip(sql_types, table.names, strict=True)
+        nulls = ", ".join(f'NULL::{sql_type} AS "{name}"' for sql_type, name in typed)
+        return f"SELECT {nulls} WHERE false"
+    columns = ", ".join(f'"{name}"' for name in table.names)
+    files = literal(lake.glob(table))
+    return f"SELECT {columns} FROM read_parquet({files}, hive_partitioning = false)"
+
+
+def placed_sql(rows_sql: str, table: Table, stamp: str) -> str:
+    """The rows with their link, which is null for a port that no night has seen yet."""
+    lane = "REPLACE (lane + coalesce(lane_offset, 0) AS lane)" if "lane" in table.names else ""
+    return f"""
+    SELECT r.* {lane}, link_id, side
+    FROM ({rows_sql}) AS r LEFT JOIN link_ports AS p
+    ON r.device = p.device AND r.port = p.port
+        AND r.{stamp} >= coalesce(valid_from, '-infinity')
+        AND r.{stamp} < coalesce(valid_to, 'infinity')
+    """

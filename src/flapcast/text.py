@@ -1,0 +1,20 @@
+"""Keeping users' text inert in spreadsheets and terminals."""
+
+import re
+
+FORMULA_START = r"^[=+\-@\t\r]"
+
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def for_spreadsheet(text: str) -> str:
+    return re.sub(FORMULA_START, r"'\g<0>", text)
+
+
+def for_terminal(text: str) -> str:
+    """Control characters are spelled out, so that a name cannot move the cursor."""
+    return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
