@@ -1,0 +1,1 @@
+"""The morning report: one page that works offline and can be mailed."""

@@ -1,0 +1,128 @@
+"""Gathers what the page says, and fills in its template."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import duckdb
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from flapcast.atomic import replacing
+from flapcast.physics.profiles import find_profile, load_profiles
+from flapcast.physics.reliability import measured_rate
+from flapcast.publish.report import fleet_charts
+from flapcast.publish.report.alarms import Alarm, alarm_levels, worst_alarms
+from flapcast.publish.report.link_charts import DASHES, Direction, draw_story
+from flapcast.publish.report.svg import page_style
+from flapcast.queries import fleet, wording
+from flapcast.queries.briefing import STATUSES, brief
+from flapcast.queries.flap_rate import flap_rates
+from flapcast.queries.links import gravest_links
+from flapcast.queries.results import Results, Row
+from flapcast.queries.series import SIGNALS
+from flapcast.queries.story import Story, stories
+from flapcast.queries.track_record import track_record
+from flapcast.settings import Settings
+from flapcast.text import counted
+
+# These bound the page's size and the time to draw it, however large the fleet.
+LISTED_LINKS = 2000
+TOLD_LINKS = 200
+CHARTED_LINKS = 30
+
+OFFLINE = {"autoinstall_known_extensions": "false"}
+_STORY_DAYS = 42
+_FLEET_WEEKS = 12
+_RANKED = 8
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    """A link's story, ready to show."""
+
+    anchor: str
+    story: Story
+    alarms: list[Alarm]
+    charts: list[Direction]
+
+
+def write_report(database: Path, target: Path, settings: Settings) -> None:
+    with duckdb.connect(database, read_only=True, config=OFFLINE) as db, page_style():
+        results = Results(db)
+        links = gravest_links(results, LISTED_LINKS)
+        page = (
+            _templates()
+            .get_template("report.html")
+            .render(
+                brief=brief(results),
+                links=links,
+                exhibits=_exhibits(results, links, settings),
+                fleet=_fleet_view(results),
+                record=track_record(results),
+            )
+        )
+    with replacing(target) as draft:
+        draft.write_text(page, encoding="utf-8")
+
+
+def _exhibits(results: Results, links: list[Row], settings: Settings) -> dict[str, Exhibit]:
+    profiles = load_profiles(settings)
+    flagged = [link for link in links if link["status"] != "ok" or link["action"]]
+    exhibits = {}
+    for number, story in enumerate(stories(results, flagged[:TOLD_LINKS], _STORY_DAYS)):
+        anchor = f"story-{number}"
+        levels = alarm_levels(story, find_profile(profiles, story.link["profile"]), settings)
+        charts = draw_story(story, levels, anchor) if number < CHARTED_LINKS else []
+        exhibits[story.link["link_id"]] = Exhibit(
+            anchor, story, worst_alarms(story, levels), charts
+        )
+    return exhibits
+
+
+def _fleet_view(results: Results) -> dict[str, Any]:
+    weeks = flap_rates(results, days=7, periods=_FLEET_WEEKS)
+    decades = fleet.links_by_ber_decade(results)
+    return {
+        "places": fleet.risk_by_place(results, _RANKED),
+        "weeks": weeks,
+        "rate": weeks and measured_rate(weeks[-1]["episodes"], weeks[-1]["link_hours"]),
+        "fit_chart": weeks and fleet_charts.draw_flap_fit(weeks),
+        "flapping_chart": weeks and fleet_charts.draw_flapping_share(weeks),
+        "ber_links": sum(decades.values()),
+        "clean_links": sum(
+            links for decade, links in decades.items() if decade < fleet_charts.TARGET_BER_DECADE
+        ),
+        "ber_chart": decades and fleet_charts.draw_ber_decades(decades),
+    }
+
+
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {
+        phrase.__name__: phrase
+        for phrase in (
+            counted,
+            wording.countdown,
+            wording.duration,
+            wording.happening,
+            wording.percent,
+            wording.reading,
+            wording.reasons,
+            wording.suspect,
+            wording.words,
+        )
+    }
+    templates.filters |= {"number": "{:,.0f}".format, "day": "{0.day} {0:%b}".format}
+    templates.globals |= {
+        "DASHES": DASHES,
+        "GUARDS": wording.GUARDS,
+        "SIGNALS": SIGNALS,
+        "STATUSES": STATUSES,
+    }
+    return templates

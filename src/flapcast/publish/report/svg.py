@@ -1,0 +1,68 @@
+"""Matplotlib figures as inline SVG that takes its colours and type from the page.
+
+No chart holds a user's text. Names stand in the page around it, where the template escapes them.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import StringIO
+
+from markupsafe import Markup
+from matplotlib import style
+from matplotlib.figure import Figure
+
+WIDTH_PT = 380
+"""A phone's width, so that a chart is shown at about its own size on any screen."""
+
+# Matplotlib wants real colours, so each variable of the style sheet is drawn in a stand-in.
+_VARIABLES = ("ink", "muted", "rule", "accent", "alarm", *(f"lane{n}" for n in range(1, 9)))
+COLOURS = {name: f"#0000{number:02x}" for number, name in enumerate(_VARIABLES, start=1)}
+
+_STYLE = {
+    "svg.fonttype": "none",
+    "font.size": 11,
+    "text.color": COLOURS["ink"],
+    "axes.edgecolor": COLOURS["rule"],
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.spines.left": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 12,
+    "axes.titley": 1.0,
+    "axes.titlepad": 7,
+    "axes.axisbelow": True,
+    "grid.color": COLOURS["rule"],
+    "xtick.color": COLOURS["muted"],
+    "ytick.color": COLOURS["muted"],
+    "ytick.left": False,
+    "ytick.major.pad": 2,
+    "lines.linewidth": 1.3,
+    "figure.frameon": False,
+    "axes.facecolor": "none",
+}
+_NEEDLESS = re.compile(r' id="[a-z.\d]+_\d+"| ?font(-family)?: [^;"]+;?|\n *(?=<|")')
+_LONG_NUMBER = re.compile(r"(\d\.\d\d)\d+")
+
+
+@contextmanager
+def page_style() -> Iterator[None]:
+    """Draw within this. It also sets aside the user's own matplotlibrc."""
+    with style.context(_STYLE, after_reset=True):
+        yield
+
+
+def new_figure(height_pt: float) -> Figure:
+    return Figure(figsize=(WIDTH_PT / 72, height_pt / 72), dpi=72)
+
+
+def inline(figure: Figure, name: str) -> Markup:
+    """`name` keeps this chart's ids apart from those of others in the page."""
+    text = StringIO()
+    with style.context({"svg.hashsalt": name}):
+        figure.savefig(text, format="svg", metadata={"Date": None})
+    svg = text.getvalue()
+    body = _LONG_NUMBER.sub(r"\1", _NEEDLESS.sub("", svg[svg.index('<g id="figure_1"') :]))
+    for variable, colour in COLOURS.items():
+        body = body.replace(colour, f"var(--{variable})")
+    return Markup(f'<svg viewBox="0 0 {WIDTH_PT} {figure.get_figheight() * 72:.0f}">{body}')

@@ -1,0 +1,1 @@
+"""What the report, `show` and `plan` ask of the published database."""

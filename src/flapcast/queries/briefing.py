@@ -1,0 +1,111 @@
+"""The first screen: whether to believe it, what changed, what to do and what was held back."""
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+
+from flapcast.queries.results import Results, Row
+
+STATUSES = ("down", "at_risk", "watch", "unknown", "ok")
+"""The gravest first."""
+STALE = timedelta(days=2)
+
+_NOTABLE_RISE = 0.2
+
+
+@dataclass(frozen=True)
+class Briefing:
+    run: Row
+    age: timedelta | None
+    """How old the newest observation was when the run began."""
+    counts: dict[str, int]
+    model: Row
+    failed_checks: list[Row]
+    intake: Row
+    previous_day: date | None
+    worse: list[Row]
+    better: int
+    to_do: list[Row]
+    held: list[Row]
+
+    @property
+    def stale(self) -> bool:
+        return self.age is None or self.age > STALE
+
+
+def brief(results: Results) -> Briefing:
+    run = results.run
+    counts = results.rows("SELECT status, count(*) AS links FROM risk GROUP BY ALL")
+    previous_day = results.row(
+        "SELECT max(as_of) AS day FROM risk_history WHERE as_of < $as_of", as_of=run["as_of"]
+    )["day"]
+    changes = _changes(results, previous_day)
+    advice = _advice(results)
+    return Briefing(
+        run=run,
+        age=data_age(run),
+        counts=dict.fromkeys(STATUSES, 0) | {row["status"]: row["links"] for row in counts},
+        model=results.row(
+            """
+            SELECT mode(basis ORDER BY rank) AS basis, max(model_version) AS version,
+                count(*) FILTER (quarantined) AS quarantined
+            FROM risk
+            """
+        ),
+        failed_checks=results.rows(
+            "FROM quality_checks WHERE run_id = $run_id AND NOT passed ORDER BY ALL",
+            run_id=run["run_id"],
+        ),
+        intake=results.row(
+            """
+            SELECT count(*) FILTER (status = 'stored') AS stored,
+                count(*) FILTER (status = 'refused') AS refused,
+                coalesce(sum("rows"), 0) AS "rows", coalesce(sum(rejects), 0) AS rejects
+            FROM files
+            """
+        ),
+        previous_day=previous_day,
+        worse=[row for row in changes if row["worse"]],
+        better=sum(not row["worse"] for row in changes),
+        to_do=[row for row in advice if row["held_by"] is None],
+        held=[row for row in advice if row["held_by"] is not None],
+    )
+
+
+def data_age(run: Row) -> timedelta | None:
+    now: datetime = max(datetime.combine(run["as_of"], time(), UTC), run["started_ts"])
+    return run["newest_ts"] and now - run["newest_ts"]
+
+
+def _changes(results: Results, previous_day: date | None) -> list[Row]:
+    """Links whose status moved, or whose risk leapt. Falling silent is never an improvement."""
+    return results.rows(
+        """
+        SELECT now.link_id, now.status, now.cause, now.p_flap_7d,
+            was.status AS was_status, was.p_flap_7d AS was_p_flap_7d,
+            now.status = 'unknown' OR list_position($statuses, now.status)
+                <= list_position($statuses, coalesce(was.status, 'ok')) AS worse
+        FROM risk AS now
+        LEFT JOIN (FROM risk_history WHERE as_of = $day) AS was USING (link_id)
+        WHERE $day IS NOT NULL AND (
+            now.status != coalesce(was.status, 'ok')
+            OR now.status IN ('at_risk', 'watch') AND now.p_flap_7d - was.p_flap_7d >= $rise
+        )
+        ORDER BY list_position($statuses, now.status), now.rank
+        """,
+        statuses=STATUSES,
+        day=previous_day,
+        rise=_NOTABLE_RISE,
+    )
+
+
+def _advice(results: Results) -> list[Row]:
+    """All advice but to go on watching."""
+    return results.rows(
+        """
+        SELECT advice.*, suspect_device, suspect_port, suspect_lane, quarantined
+        FROM recommendations AS advice JOIN risk USING (link_id)
+        WHERE action != 'watch' OR ticket_key IS NOT NULL OR held_by IS NOT NULL
+        ORDER BY quarantined AND action != 'release',
+            list_position(['quarantine', 'dampen', 'release', 'watch'], action), rank
+        """
+    )

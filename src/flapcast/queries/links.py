@@ -1,0 +1,78 @@
+"""Links with their verdict and advice, and the finding of one by what a person types."""
+
+from difflib import get_close_matches
+
+from flapcast.errors import UsageError
+from flapcast.queries.results import Results, Row
+
+_VERDICTS = """
+    SELECT risk.*, fleet.* EXCLUDE (
+            link_id, a_device, a_port, z_device, z_port, quarantined, last_seen_ts
+        ),
+        action, held_by, repair, gpus_affected, ticket_key, advice.reasons AS advice_reasons,
+        coalesce(flaps_30d, 0) AS flaps_30d
+    FROM risk JOIN fleet USING (link_id)
+    LEFT JOIN recommendations AS advice USING (link_id)
+    LEFT JOIN (
+        SELECT link_id, count(*) AS flaps_30d FROM flaps
+        WHERE NOT planned AND down_ts >= $as_of - 30 GROUP BY ALL
+    ) USING (link_id)
+"""
+
+# A name of a lower tier is tried only when none of a higher one fits: ports and modules move.
+_NAMES = """
+    SELECT link_id AS name, link_id, 1 AS tier FROM risk
+    UNION ALL
+    SELECT device || ':' || port, link_id, if(valid_to IS NULL, 2, 4) FROM link_ports
+    SEMI JOIN risk USING (link_id)
+    UNION ALL
+    SELECT serial, link_id, 3 FROM module_history SEMI JOIN risk USING (link_id)
+    QUALIFY last_ts >= max(first_ts) OVER (PARTITION BY serial)
+"""
+
+
+def gravest_links(results: Results, limit: int) -> list[Row]:
+    """Flagged links and those with advice, then silent ones, then the rest; each by rank."""
+    return results.rows(
+        f"""
+        {_VERDICTS}
+        ORDER BY status NOT IN ('down', 'at_risk') AND coalesce(action, 'watch') = 'watch',
+            status IN ('ok', 'unknown') AND action IS NULL, status = 'ok', rank
+        LIMIT $limit
+        """,
+        as_of=results.run["as_of"],
+        limit=limit,
+    )
+
+
+def find_links(results: Results, name: str) -> list[Row]:
+    """The link with this id, port or serial. A breakout module's serial names several."""
+    found = results.rows(
+        f"""
+        {_VERDICTS}
+        SEMI JOIN (
+            FROM ({_NAMES}) WHERE lower(name) = lower($name)
+            QUALIFY rank() OVER (ORDER BY name != $name, tier) = 1
+        ) USING (link_id)
+        ORDER BY rank
+        """,
+        as_of=results.run["as_of"],
+        name=name.strip(),
+    )
+    if not found:
+        raise UsageError(f"No link, port or serial is called {name!r}. {_hint(results, name)}")
+    return found
+
+
+def _hint(results: Results, name: str) -> str:
+    near = results.rows(
+        f"""
+        SELECT DISTINCT name FROM ({_NAMES})
+        ORDER BY jaro_winkler_similarity(lower(name), lower($name)) DESC, name LIMIT 200
+        """,
+        name=name,
+    )
+    spellings = {row["name"].lower(): row["name"] for row in near}
+    if close := get_close_matches(name.lower(), spellings):
+        return f"Did you mean {' or '.join(repr(spellings[match]) for match in close)}?"
+    return "Give a link_id from `flapcast top`, DEVICE:PORT or a module's serial."

@@ -1,0 +1,35 @@
+"""The published database, read a few rows at a time."""
+
+from functools import cached_property
+from typing import Any
+
+from duckdb import DuckDBPyConnection
+
+Row = dict[str, Any]
+
+
+class Results:
+    def __init__(self, db: DuckDBPyConnection) -> None:
+        self._db = db
+        db.execute("SET TimeZone = 'UTC'")
+
+    def rows(self, sql: str, **parameters: object) -> list[Row]:
+        cursor = self._db.execute(sql, parameters)
+        names = [name for name, *_ in cursor.description]
+        return [dict(zip(names, values, strict=True)) for values in cursor.fetchall()]
+
+    def row(self, sql: str, **parameters: object) -> Row:
+        (only,) = self.rows(sql, **parameters)
+        return only
+
+    @cached_property
+    def run(self) -> Row:
+        """The run that scored the current tables."""
+        return self.row(
+            """
+            FROM runs WHERE as_of IS NOT NULL
+            ORDER BY as_of IS NOT DISTINCT FROM (SELECT any_value(as_of) FROM risk) DESC,
+                kind = 'nightly' DESC, status IN ('running', 'published', 'done') DESC, run_id DESC
+            LIMIT 1
+            """
+        )

@@ -1,0 +1,86 @@
+"""One lane's signal by day, and how far it has moved from its own beginning."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import date
+from itertools import groupby
+from statistics import median
+
+from flapcast.queries.results import Row
+
+SIGNALS = {
+    "ber": "Pre-FEC BER",
+    "rx_dbm": "Rx power",
+    "tx_dbm": "Tx power",
+    "bias_rise_pct": "Bias rise",
+    "temperature_c": "Temperature",
+}
+FALLS_WHEN_ILL = ("rx_dbm", "tx_dbm")
+
+_BASELINE_DAYS = 7
+_BER_FLOOR = 1e-15  # A day without errors shows no more than this.
+
+
+@dataclass(frozen=True)
+class Series:
+    signal: str
+    side: str
+    lane: int | None
+    """None for a whole port's BER."""
+    values: dict[date, float]
+    """In order, and only the days that have a reading."""
+
+    @property
+    def last_day(self) -> date:
+        return next(reversed(self.values))
+
+    @property
+    def now(self) -> float:
+        return self.values[self.last_day]
+
+    @property
+    def before(self) -> float:
+        return median(list(self.values.values())[:_BASELINE_DAYS])
+
+    @property
+    def worsening(self) -> float:
+        change = scaled(self.signal, self.now) - scaled(self.signal, self.before)
+        return -change if self.signal in FALLS_WHEN_ILL else change
+
+
+def scaled(signal: str, value: float) -> float:
+    """The value on the scale where equal steps matter equally: decades, for BER."""
+    return math.log10(max(value, _BER_FLOOR)) if signal == "ber" else value
+
+
+def series_of(readings: list[Row], lasers: list[Row]) -> list[Series]:
+    """`readings` are one link's, by side, lane and day."""
+    rises = {(laser["side"], laser["lane"]): laser["bias_rise_pct"] for laser in lasers}
+    lanes = defaultdict(list)
+    for row in readings:
+        lanes[row["side"], row["lane"]].append(row)
+    return [
+        Series(signal, *lane, values)
+        for signal in SIGNALS
+        for lane, rows in lanes.items()
+        if (
+            values := _bias_rise(rows, rises.get(lane))
+            if signal == "bias_rise_pct"
+            else {row["day"]: row[signal] for row in rows if row[signal] is not None}
+        )
+    ]
+
+
+def _bias_rise(rows: list[Row], rise_pct: float | None) -> dict[date, float]:
+    """Each module against its own start. That of the last may be long ago: the forecast knows."""
+    lit = (row for row in rows if row["bias_ma"])
+    stays = [list(stay) for _, stay in groupby(lit, key=lambda row: row["serial"])]
+    rises = {}
+    for stay in stays:
+        bias_ma = [row["bias_ma"] for row in stay]
+        start_ma = median(bias_ma[:_BASELINE_DAYS])
+        if stay is stays[-1] and rise_pct is not None and rise_pct > -100:
+            start_ma = bias_ma[-1] / (1 + rise_pct / 100)
+        rises |= {row["day"]: 100 * (row["bias_ma"] / start_ma - 1) for row in stay}
+    return rises

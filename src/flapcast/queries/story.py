@@ -1,0 +1,111 @@
+"""A link's recent weeks: every signal by day, its forecasts, and all that happened to it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from flapcast.queries.results import Results, Row
+from flapcast.queries.series import Series, series_of
+
+_READINGS = """
+    WITH lanes AS (
+        -- Bias follows temperature, so the slope that days show within themselves is taken out.
+        SELECT *, bias_mean_ma - coalesce(
+                median(bias_slope_ma_per_c) OVER laser
+                    * (temperature_mean_c - avg(temperature_mean_c) OVER laser), 0
+            ) AS bias_ma
+        FROM optics_daily WHERE link_id IN $links AND day >= $since AND day < $as_of
+        WINDOW laser AS (PARTITION BY link_id, side, lane, serial)
+    )
+    SELECT link_id, side, lane, day, serial, ber_mean AS ber, tx_mean_dbm AS tx_dbm,
+        coalesce(rx_mean_dbm, if(dark_samples > 0, -40, NULL)) AS rx_dbm,
+        if(swapped, NULL, bias_ma) AS bias_ma, temperature_max_c AS temperature_c
+    FROM lanes
+    UNION ALL BY NAME
+    SELECT link_id, side, day, ber_mean AS ber
+    FROM counters_daily WHERE link_id IN $links AND day >= $since AND day < $as_of
+    ORDER BY link_id, side, lane, day
+"""
+
+_FORECASTS = """
+    SELECT forecast.*, if((device, port) = (a_device, a_port), 'a', 'z') AS side
+    FROM {table} AS forecast JOIN risk USING (link_id)
+    WHERE link_id IN $links ORDER BY link_id, side, lane
+"""
+
+_HAPPENINGS = """
+    SELECT link_id, down_ts AS ts, if(planned, 'planned', 'flap') AS kind, NULL AS device,
+        NULL AS port, planned_reason AS note, duration_s, source = 'log' AND up_ts IS NULL AS open
+    FROM flaps WHERE link_id IN $links AND (down_ts >= $since OR open) AND down_ts < $as_of
+    UNION ALL BY NAME
+    SELECT link_id, ts, action AS kind, device, port, note
+    FROM actions WHERE link_id IN $links AND ts >= $since AND ts < $as_of
+    UNION ALL BY NAME (
+        SELECT link_id, first_ts AS ts, 'new_module' AS kind, device, port, serial AS note
+        FROM module_history WHERE link_id IN $links
+        QUALIFY first_ts >= $since
+            AND first_ts > min(first_ts) OVER (PARTITION BY link_id, device, port)
+    )
+    ORDER BY ALL
+"""
+
+_MODULES = """
+    FROM module_history WHERE link_id IN $links
+    QUALIFY last_ts = max(last_ts) OVER (PARTITION BY link_id, device, port)
+    ORDER BY link_id, device, port, serial
+"""
+
+
+@dataclass(frozen=True)
+class Story:
+    link: Row
+    since: date
+    as_of: date
+    series: list[Series]
+    ber_forecasts: list[Row]
+    laser_forecasts: list[Row]
+    happenings: list[Row]
+    modules: list[Row]
+
+    @property
+    def sides(self) -> str:
+        return "az" if self.link["z_device"] else "a"
+
+    def end(self, side: str) -> str:
+        return f"{self.link[f'{side}_device']}:{self.link[f'{side}_port']}"
+
+    def lanes(self, signal: str, sides: str = "az") -> list[Series]:
+        return [each for each in self.series if each.signal == signal and each.side in sides]
+
+
+def stories(results: Results, links: Sequence[Row], days: int) -> list[Story]:
+    """The stories end at as_of, and begin `days` before the data does, which may be stale."""
+    as_of, newest = results.run["as_of"], results.run["newest_ts"]
+    since = min(as_of, newest.date() + timedelta(1) if newest else as_of) - timedelta(days)
+    ids = [link["link_id"] for link in links]
+
+    def by_link(sql: str, **window: date) -> defaultdict[str, list[Row]]:
+        groups = defaultdict(list)
+        for row in results.rows(sql, links=ids, **window) if ids else ():
+            groups[row["link_id"]].append(row)
+        return groups
+
+    readings = by_link(_READINGS, since=since, as_of=as_of)
+    bers = by_link(_FORECASTS.format(table="ber_forecast"))
+    lasers = by_link(_FORECASTS.format(table="laser_forecast"))
+    happenings = by_link(_HAPPENINGS, since=since, as_of=as_of)
+    modules = by_link(_MODULES)
+    return [
+        Story(
+            link=link,
+            since=since,
+            as_of=as_of,
+            series=series_of(readings[name], lasers[name]),
+            ber_forecasts=bers[name],
+            laser_forecasts=lasers[name],
+            happenings=happenings[name],
+            modules=modules[name],
+        )
+        for name, link in zip(ids, links, strict=True)
+    ]

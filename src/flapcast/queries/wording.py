@@ -1,0 +1,99 @@
+"""Codes and figures in the words that the report and the terminal share."""
+
+from flapcast.queries.results import Row
+from flapcast.text import counted
+
+_WORDS = {
+    "at_risk": "at risk",
+    "laser_aging": "laser aging",
+    "ber_drift": "BER drift",
+    "replace_module": "replace the module",
+    "replace_fiber": "replace the fiber",
+    "module_removed": "module pulled",
+    "admin": "shut by command",
+}
+_DONE = {
+    "clean": "cleaned",
+    "reseat": "reseated",
+    "replace_module": "module replaced",
+    "replace_fiber": "fiber replaced",
+    "quarantine": "quarantined",
+    "release": "released",
+    "snooze": "snoozed",
+    "retire": "retired",
+    "new_module": "new module seen",
+}
+_FORMATS = {
+    "ber": "{:.1e}",
+    "rx_dbm": "{:z.1f} dBm",
+    "tx_dbm": "{:z.1f} dBm",
+    "bias_rise_pct": "{:+z.1f}%",
+    "temperature_c": "{:z.0f} °C",
+}
+GUARDS = {
+    "capacity": "too few paths would stay in service",
+    "budget": "a limit on quarantines is reached",
+    "breaker": "so many links look bad at once that the data is in doubt",
+    "snooze": "someone snoozed the link",
+    "topology": "its far end is unknown, and so is the cost",
+}
+
+
+def words(code: str | None) -> str:
+    return _WORDS.get(code, code) if code else ""
+
+
+def percent(share: float) -> str:
+    """Never rounded to an impossibility or a certainty."""
+    if 0 < share < 0.001:
+        return "<0.1%"
+    if 0.99 < share < 1:
+        return ">99%"
+    return f"{share:.1%}" if 0 < share < 0.0995 else f"{share:.0%}"
+
+
+def reading(value: float, signal: str) -> str:
+    if signal == "ber" and not value:
+        return "no errors"
+    if signal.endswith("_dbm") and value <= -40:
+        return "no light"
+    return _FORMATS[signal].format(value).replace("e-0", "e-")
+
+
+def duration(seconds: float) -> str:
+    for unit, size_s in (("days", 86_400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size_s:
+            return f"{seconds / size_s:,.0f} {unit}"
+    return f"{seconds:.3g} s"
+
+
+def suspect(link: Row) -> str:
+    if not link["suspect_device"]:
+        return ""
+    port = ":".join(filter(None, (link["suspect_device"], link["suspect_port"])))
+    return f"{port} lane {link['suspect_lane']}" if link["suspect_lane"] else port
+
+
+def reasons(text: str | None) -> list[str]:
+    return text.split("; ") if text else []
+
+
+def happening(event: Row) -> str:
+    if event["kind"] in _DONE:
+        note = f" ({event['note']})" if event["note"] else ""
+        return f"{_DONE[event['kind']]} at {event['device']}:{event['port']}{note}"
+    what = f"planned outage ({words(event['note'])})" if event["kind"] == "planned" else "flap"
+    if event["open"]:
+        return f"{what}, still down"
+    if event["duration_s"] is None:
+        return f"{what}, seen by a counter"
+    return f"{what}, down for {duration(event['duration_s'])}"
+
+
+def countdown(forecast: Row, column: str) -> str:
+    """A forecast's days to its limit, with the 80% interval."""
+    days, low, high = (forecast[column + end] for end in ("", "_low", "_high"))
+    if days < 0.5:
+        return "now"
+    late = "later" if high is None else f"{high:,.0f}"
+    return f"in {counted(round(days), 'day')}" + ("" if low is None else f" ({low:,.0f} to {late})")
