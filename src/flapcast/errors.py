@@ -23,3 +23,9 @@ class QualityError(FlapcastError):
     """The quality gate failed, so nothing was published."""
 
     exit_code = 3
+
+
+class SinkError(FlapcastError):
+    """The night was published, but a ticket sink failed."""
+
+    exit_code = 4

@@ -5,6 +5,7 @@ from datetime import date
 from pathlib import Path
 
 from flapcast.sources.reader import ReadOptions
+from flapcast.text import counted
 
 
 @dataclass(frozen=True)
@@ -32,3 +33,10 @@ class RunResult:
     """What could not be sent. It stays in the outbox for the next run."""
     would_send: list[str]
     """What a dry run would have sent."""
+
+    @property
+    def summary(self) -> str:
+        counts = ", ".join(f"{links:,} {status}" for status, links in self.statuses.items())
+        return (
+            f"Scored {counted(sum(self.statuses.values()), 'link')} as of {self.as_of}: {counts}."
+        )

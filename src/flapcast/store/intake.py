@@ -24,19 +24,21 @@ class Found:
 
 
 def find_files(workspace: Workspace, paths: Iterable[Path]) -> list[Found]:
-    """The files named, and those below the folders named.
-
-    A flapcast.toml at the top of a folder says how that folder's files are read.
-    """
+    """The files named, and those below the folders named."""
     found: dict[Path, Found] = {}
     for path in (Path(os.path.normpath(path.absolute())) for path in paths):
         if not path.exists():
             raise UsageError(f"{path} does not exist. Give a file or a folder.")
-        own = path / FILE_NAME
-        settings = (load_settings(own) if own.is_file() else workspace.settings).sources
+        settings = _settings_for(workspace, path)
         files = _walk(path, workspace) if path.is_dir() else [path]
         found |= {file.resolve(): Found(file, settings) for file in files}
     return list(found.values())
+
+
+def _settings_for(workspace: Workspace, path: Path) -> SourceSettings:
+    """A flapcast.toml at the top of a folder says how that folder's files are read."""
+    own = path / FILE_NAME
+    return (load_settings(own) if own.is_file() else workspace.settings).sources
 
 
 def _walk(folder: Path, workspace: Workspace) -> Iterator[Path]:

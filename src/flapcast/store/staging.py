@@ -90,9 +90,10 @@ class Stage:
         if table is EVENTS:
             judged = number_events(judged)
         home = pl.col("ts").dt.date() if table in OBSERVATIONS else pl.date(2000, 1, 1)
-        names = {*STORED[table.name].names, "line", "fault"} - {"claims"}
+        types = {**STORED[table.name].schema, "line": LINE.dtype, "fault": TEXT}
+        del types["claims"]
         folder = next(self._folders)
-        judged.select(sorted(names)).sink_ipc(
+        judged.select(pl.col(name).cast(dtype) for name, dtype in types.items()).sink_ipc(
             pl.PartitionBy(
                 folder,
                 key={"day": pl.when(pl.col("fault").is_null()).then(home)},

@@ -1,0 +1,63 @@
+"""`flapcast demo`."""
+
+import shlex
+from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from flapcast.cli.night import start_night
+from flapcast.cli.options import prefect_option
+from flapcast.cli.output import progress, say
+from flapcast.cli.top import print_top
+from flapcast.errors import UsageError
+
+if TYPE_CHECKING:
+    from flapcast.workspace import Workspace
+
+_SEED, _LINKS, _DAYS = 7, 512, 75
+
+
+@click.command()
+@click.option(
+    "-w",
+    "--workspace",
+    "root",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="demo",
+    help="The demo's own workspace.",
+)
+@prefect_option
+def demo(root: Path, prefect: bool) -> None:
+    """Simulate a fleet, and run the night on it."""
+    from flapcast.flows.request import Request
+    from flapcast.simulate.files import write_days
+    from flapcast.simulate.fleet import Fleet
+    from flapcast.workspace import Workspace
+
+    workspace = Workspace(root)
+    inputs = workspace.root / "simulated"
+    with progress(f"Simulating {_DAYS} days of {_LINKS} links into {inputs}"), workspace.locked():
+        write_days(Fleet(_SEED, _LINKS, start=_claim(workspace)), _DAYS, inputs)
+    result = start_night(workspace, Request((inputs,)), prefect)
+    say(f"{result.summary}\n\nThe worst links of the simulated fleet:")
+    print_top(workspace, limit=10, output="table", filters={})
+    where = f"-w {shlex.quote(str(root))}"
+    say(
+        f"\nNext:\n  open {workspace.reports(result.as_of) / 'report.html'}\n"
+        f"  flapcast show LINK {where}\n"
+        f'  flapcast sql "FROM recommendations" {where}\n'
+        f"  flapcast backtest {where}"
+    )
+
+
+def _claim(workspace: "Workspace") -> date:
+    """Mark the workspace as simulated. The mark holds the first day, so a rerun adds nothing."""
+    if workspace.simulated_mark.exists():
+        return date.fromisoformat(workspace.simulated_mark.read_text().strip())
+    if workspace.state_file.exists():
+        raise UsageError(f"{workspace.root} holds other data. Give the demo a new folder with -w.")
+    start = datetime.now(UTC).date() - timedelta(days=_DAYS)
+    workspace.simulated_mark.write_text(f"{start}\n")
+    return start

@@ -1,0 +1,144 @@
+"""The commands that put rows in and take them out: inspect, ingest, forget and mark."""
+
+import logging
+import sys
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import click
+
+from flapcast.cli.options import (
+    Time,
+    output_option,
+    paths_argument,
+    reading_options,
+    workspace_option,
+)
+from flapcast.cli.output import print_rows, progress, say
+from flapcast.errors import RefusedError, UsageError
+from flapcast.text import counted
+
+_TABLES = ("links", "aliases", "optics", "counters", "events", "maintenance", "actions")
+_ACTIONS = (
+    *("clean", "reseat", "replace_module", "replace_fiber"),
+    *("quarantine", "release", "snooze", "retire"),
+)
+_ROWS_ON_SCREEN = 200
+_REJECTS_SHOWN = 20
+
+log = logging.getLogger(__name__)
+
+
+@click.command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--table", type=click.Choice([*_TABLES, "rejects"]), help="Print this table only.")
+@reading_options
+@output_option
+@workspace_option
+def inspect(file: Path, table: str | None, output: str, root: Path, **reading: Any) -> None:
+    """Print the rows that FILE gives, and its rejects. Nothing is stored."""
+    import polars as pl
+
+    from flapcast.sources.reader import ReadOptions
+    from flapcast.store.preview import preview
+    from flapcast.workspace import Workspace
+
+    options = ReadOptions(table=None if table == "rejects" else table, **reading)
+    seen = preview(Workspace(root), file, options)
+    counts = ", ".join(counted(len(rows), f"{name} row") for name, rows in seen.tables.items())
+    say(f"{file} reads as {seen.format}: {counts or 'no rows'}, {len(seen.rejects):,} rejected.")
+    chosen = {table: seen.rows_of(table)} if table else seen.tables
+    if output == "table":
+        for name, rows in chosen.items():
+            used = rows.select(column.name for column in rows if column.count())
+            print_rows(used.columns, used.head(_ROWS_ON_SCREEN).rows(), output)
+            if len(rows) > _ROWS_ON_SCREEN:
+                say(f"These are the first {_ROWS_ON_SCREEN} {name} rows; --output csv gives all.")
+    else:
+        if len(chosen) > 1:
+            chosen = {n: rows.select(pl.lit(n).alias("table"), "*") for n, rows in chosen.items()}
+        rows = pl.concat(chosen.values(), how="diagonal") if chosen else pl.DataFrame()
+        print_rows(rows.columns, rows.iter_rows(), output)
+    if table != "rejects":
+        for line, reason in seen.rejects.select("line", "reason").head(_REJECTS_SHOWN).rows():
+            log.warning("%s, line %s: %s", file, line or "?", reason)
+        if len(seen.rejects) > _REJECTS_SHOWN:
+            say("--table rejects lists the rest.")
+    if seen.refusal:
+        raise RefusedError(f"{file} would be refused: {seen.refusal}")
+
+
+@click.command()
+@paths_argument
+@reading_options
+@workspace_option
+def ingest(paths: tuple[Path, ...], root: Path, **reading: Any) -> None:
+    """Read, validate and store files or folders; by default the inbox.
+
+    The same file with other flags replaces its rows.
+    """
+    from flapcast.flows import changes
+    from flapcast.sources.reader import ReadOptions
+    from flapcast.workspace import Workspace
+
+    workspace = Workspace(root)
+    with changes.changing(workspace), progress("Reading"):
+        refused = changes.ingest(workspace, paths, ReadOptions(**reading))
+    if refused:
+        sys.exit(RefusedError.exit_code)
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@workspace_option
+def forget(file: Path, root: Path) -> None:
+    """Take FILE's rows back out. The file itself need not exist any more."""
+    from flapcast.flows.changes import changing
+    from flapcast.store import ingest as store
+    from flapcast.workspace import Workspace
+
+    workspace = Workspace(root)
+    with changing(workspace):
+        forgotten = store.forget(workspace, file)
+    say(f"Forgot {', '.join(dict.fromkeys(forgotten))}. The next run scores without it.")
+
+
+@click.command()
+@click.argument("place", metavar="DEVICE:PORT")
+@click.argument("action", type=click.Choice(_ACTIONS), metavar="ACTION")
+@click.option("--at", type=Time(), help="When it was done; by default now. UTC unless it says.")
+@click.option("--until", type=Time(), help="When a snooze, a quarantine or the work ends.")
+@click.option("--note", help="Free text.")
+@workspace_option
+def mark(
+    place: str,
+    action: str,
+    at: datetime | None,
+    until: datetime | None,
+    note: str | None,
+    root: Path,
+) -> None:
+    """Record what was done to a port.
+
+    ACTION is clean, reseat, replace_module, replace_fiber, quarantine, release, snooze or retire.
+    """
+    from flapcast.flows.changes import changing
+    from flapcast.links.lookup import port_named
+    from flapcast.store.ingest import add_action
+    from flapcast.workspace import Workspace
+
+    at = _in_utc(at) if at else datetime.now(UTC).replace(microsecond=0)
+    until = until and _in_utc(until)
+    if until and until <= at:
+        raise UsageError(f"--until {until:%F %R} is not after {at:%F %R} UTC. Give a later time.")
+    workspace = Workspace(root)
+    with changing(workspace):
+        device, port = port_named(workspace, place)
+        row = {"ts": at, "device": device, "port": port, "until_ts": until, "note": note}
+        add_action(workspace, row | {"action": action})
+    say(f"Marked {action} on {device}:{port} at {at:%F %R} UTC. It counts from the next day's run.")
+
+
+def _in_utc(time: datetime) -> datetime:
+    return time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC)

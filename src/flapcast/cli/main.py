@@ -1,0 +1,71 @@
+"""The `flapcast` command, and how its failures reach the user."""
+
+import errno
+import logging
+import os
+import sqlite3
+import sys
+import traceback
+
+import click
+
+from flapcast.cli import demo, files, init, night, sql, status, top
+from flapcast.cli.output import MessageHandler
+from flapcast.errors import FlapcastError
+
+log = logging.getLogger("flapcast")
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="flapcast")
+def flapcast() -> None:
+    """Which optical links will flap next, why, and what is safe to do about it.
+
+    Start with `flapcast demo`, or `flapcast run FILES` on your own logs and optics readings.
+    """
+
+
+for command in (
+    demo.demo,
+    init.init,
+    files.inspect,
+    files.ingest,
+    files.forget,
+    files.mark,
+    night.run,
+    night.backfill,
+    night.schedule,
+    top.top,
+    status.status,
+    sql.sql,
+):
+    flapcast.add_command(command)
+
+
+def main() -> None:
+    log.handlers = [MessageHandler()]
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        flapcast(prog_name="flapcast")
+    except FlapcastError as error:
+        log.error("%s", error)
+        sys.exit(error.exit_code)
+    except Exception as error:
+        log.error("%s", _explain(error))
+        sys.exit(1)
+
+
+def _explain(error: Exception) -> str:
+    if _is_full_disk(error):
+        return "The disk is full. Nothing was lost: free some space, and run the command again."
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    return f"{traceback.format_exc()}This is a fault in Flapcast. Please report the lines above."
+
+
+def _is_full_disk(error: Exception) -> bool:
+    """Polars and DuckDB pass on the system's words, but not its number."""
+    if isinstance(error, sqlite3.Error):
+        return error.sqlite_errorcode == sqlite3.SQLITE_FULL
+    return any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT))

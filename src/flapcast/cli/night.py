@@ -1,0 +1,119 @@
+"""The commands that run flows: run, backfill and schedule."""
+
+import logging
+import sys
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from flapcast.cli.options import (
+    Day,
+    paths_argument,
+    prefect_option,
+    reading_options,
+    workspace_option,
+)
+from flapcast.cli.output import say
+from flapcast.errors import RefusedError, SinkError
+from flapcast.text import counted
+
+if TYPE_CHECKING:
+    from flapcast.flows.request import Request, RunResult
+    from flapcast.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+
+@click.command()
+@paths_argument
+@click.option("--as-of", type=Day(), help="The day to score; by default the one after the data.")
+@click.option("--retrain", is_flag=True, help="Train now, even if it is not due.")
+@click.option("--accept-quality", is_flag=True, help="Publish although the quality gate fails.")
+@click.option("--dry-run", is_flag=True, help="Store and score, but publish and send nothing.")
+@reading_options
+@prefect_option
+@workspace_option
+def run(
+    paths: tuple[Path, ...],
+    as_of: date | None,
+    retrain: bool,
+    accept_quality: bool,
+    dry_run: bool,
+    prefect: bool,
+    root: Path,
+    **reading: Any,
+) -> None:
+    """Run the night on files or folders; by default the inbox.
+
+    It ingests, validates, trains when due, scores, recommends, publishes and sends tickets.
+    """
+    from flapcast.flows.request import Request
+    from flapcast.sources.reader import ReadOptions
+    from flapcast.workspace import Workspace
+
+    workspace = Workspace(root)
+    request = Request(paths, ReadOptions(**reading), as_of, retrain, accept_quality, dry_run)
+    result = start_night(workspace, request, prefect)
+    say(result.summary)
+    if result.published:
+        say(f"Report: {workspace.reports(result.as_of) / 'report.html'}")
+    if dry_run:
+        say("A dry run publishes nothing. " + ("It would send:" if result.would_send else ""))
+        for line in result.would_send:
+            say(f"  {line}")
+    for failure in result.sink_failures:
+        log.error("%s", failure)
+    if result.refused or result.sink_failures:
+        sys.exit((RefusedError if result.refused else SinkError).exit_code)
+
+
+def start_night(workspace: "Workspace", request: "Request", prefect: bool) -> "RunResult":
+    if prefect:
+        from flapcast.flows.orchestration import night_as_flow
+
+        return night_as_flow(workspace, request)
+    from flapcast.flows.steps import run_night
+
+    return run_night(workspace, request)
+
+
+@click.command()
+@click.option("--from", "first", type=Day(), required=True, help="The first day to score.")
+@click.option("--to", "last", type=Day(), required=True, help="The last day to score.")
+@click.option("--every", type=click.IntRange(1), default=1, metavar="DAYS", help="The step.")
+@prefect_option
+@workspace_option
+def backfill(first: date, last: date, every: int, prefect: bool, root: Path) -> None:
+    """Score past days into the history tables, each with what was known then."""
+    from flapcast.flows.steps import run_backfill
+    from flapcast.workspace import Workspace
+
+    if prefect:
+        from flapcast.flows.orchestration import backfill_as_flow
+
+        days = backfill_as_flow(Workspace(root), first, last, every)
+    else:
+        days = run_backfill(Workspace(root), first, last, every)
+    say(f"Scored {counted(len(days), 'day')} into risk_history and recommendations_history.")
+
+
+@click.command()
+@click.option("--cron", default="0 2 * * *", metavar="EXPR", help="When the night runs, in UTC.")
+@click.option(
+    "--ui-port",
+    type=click.IntRange(1, 65535),
+    help="The loopback port of the server that is started when none is configured; by default "
+    "4200, or any free one.",
+)
+@workspace_option
+def schedule(cron: str, ui_port: int | None, root: Path) -> None:
+    """Run nightly under Prefect, until stopped.
+
+    It uses the server that PREFECT_API_URL or your Prefect profile names, else starts one.
+    """
+    from flapcast.flows.serving import serve
+    from flapcast.workspace import Workspace
+
+    serve(Workspace(root), cron, ui_port)

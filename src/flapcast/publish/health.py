@@ -1,0 +1,121 @@
+"""How the pipeline itself is doing."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+import polars as pl
+
+from flapcast.publish.database import Database, connect
+from flapcast.quality.freshness import STALE, newest_rows
+from flapcast.quality.summaries import DAY_SUMMARIES
+from flapcast.store.state import read_table
+from flapcast.tables.inputs import OBSERVATIONS
+from flapcast.tables.records import FILES, RUNS
+from flapcast.text import counted
+from flapcast.tickets import outbox
+from flapcast.workspace import Workspace
+
+_EXAMPLES = 5
+
+
+class Finding(NamedTuple):
+    subject: str
+    state: str
+    """ok, or a word for what needs attention."""
+    detail: str
+
+
+def check_health(workspace: Workspace, now: datetime) -> list[Finding]:
+    """Runs, files and the outbox come from the state, which is current even during a run."""
+    with connect(workspace) as db, workspace.state() as state:
+        unsent = outbox.pending(state, workspace.settings)
+        return [
+            *_runs(read_table(state, RUNS)),
+            *_results(db, workspace),
+            *_sources(workspace, now),
+            *_joins(db),
+            _files(read_table(state, FILES)),
+            _tickets(db, unsent),
+        ]
+
+
+def _runs(runs: pl.DataFrame) -> Iterator[Finding]:
+    if runs.is_empty():
+        yield Finding("last run", "none", "`flapcast run` scores what is stored.")
+        return
+    run = runs.row(-1, named=True)
+    detail = f"{run['kind']}, begun {run['started_ts']:%F %R} UTC: {run['status']}"
+    if run["quality_accepted"]:
+        detail += ", with --accept-quality"
+    state = "ok" if run["status"] in ("published", "done") else run["status"]
+    yield Finding("last run", state, "\n".join(filter(None, (detail, run["message"]))))
+
+
+def _results(db: Database, workspace: Workspace) -> Iterator[Finding]:
+    groups = db.execute(
+        "SELECT status, count(*), max(as_of) FROM risk GROUP BY status ORDER BY min(rank)"
+    ).fetchall()
+    if not groups:
+        return
+    kind = "simulated link" if workspace.simulated_mark.exists() else "link"
+    total = counted(sum(links for _, links, _ in groups), kind)
+    counts = ", ".join(f"{links:,} {status}" for status, links, _ in groups)
+    yield Finding("results", "ok", f"{total} as of {groups[0][2]}: {counts}")
+    [(basis, version)] = db.execute(
+        "SELECT basis, model_version FROM risk ORDER BY rank LIMIT 1"
+    ).fetchall()
+    yield Finding("model", "ok", basis if version in (None, basis) else f"{basis}, {version}")
+
+
+def _sources(workspace: Workspace, now: datetime) -> Iterator[Finding]:
+    newest = newest_rows(workspace.lake)
+    for name in (table.name for table in OBSERVATIONS):
+        if name not in newest:
+            yield Finding(name, "none", "no rows")
+            continue
+        age = now - newest[name]
+        detail = f"newest row {newest[name]:%F %R} UTC, {_in_words(age)} old"
+        # A log may be silent while samples still arrive.
+        stale = age > STALE and (name in DAY_SUMMARIES or now - max(newest.values()) > STALE)
+        if name in DAY_SUMMARIES:
+            ports = workspace.lake.scan(DAY_SUMMARIES[name]).sort("day").collect()["ports"].tail(8)
+            coverage = ports[-1] / max(ports)
+            detail += f"; {counted(ports[-1], 'port')} that day, {coverage:.0%} of the week's most"
+        yield Finding(name, "stale" if stale else "ok", detail)
+
+
+def _joins(db: Database) -> Iterator[Finding]:
+    """A port that no inventory names is a link without a Z end."""
+    [(joined, loose, examples)] = db.execute(
+        f"""SELECT 2 * count(z_device), count(*) - count(z_device),
+            min(link_id, {_EXAMPLES}) FILTER (z_device IS NULL)
+        FROM fleet"""
+    ).fetchall()
+    if loose:
+        share = 100 * joined // (joined + loose)
+        detail = f"{share}% of {joined + loose:,} ports joined a link; {loose:,} did not, such as "
+        yield Finding("topology", "incomplete", detail + ", ".join(examples))
+    elif joined:
+        yield Finding("topology", "ok", f"100% of {joined:,} ports joined a link")
+
+
+def _files(files: pl.DataFrame) -> Finding:
+    refused = files.filter(status="refused")
+    lines = [
+        f"{counted(len(files) - len(refused), 'file')} stored, {len(refused):,} refused; "
+        f"{counted(int(files['rejects'].sum()), 'row')} in rejects",
+        *(f"{path}: {why}" for path, why in refused.select("path", "message").rows()[-_EXAMPLES:]),
+    ]
+    return Finding("files", "refused" if len(refused) else "ok", "\n".join(lines))
+
+
+def _tickets(db: Database, unsent: list[str]) -> Finding:
+    [(standing,)] = db.execute("SELECT count(*) FROM tickets WHERE state = 'open'").fetchall()
+    lines = [f"{standing:,} open, {len(unsent):,} waiting to be sent", *unsent[:_EXAMPLES]]
+    return Finding("tickets", "unsent" if unsent else "ok", "\n".join(lines))
+
+
+def _in_words(age: timedelta) -> str:
+    hours = max(0, age // timedelta(hours=1))
+    return counted(age.days, "day") if age >= STALE else counted(hours, "hour")
