@@ -46,6 +46,8 @@ def main() -> None:
     log.handlers = [MessageHandler()]
     log.setLevel(logging.INFO)
     log.propagate = False
+    # Prefect would repeat each failure as a traceback. Its server still gets every line.
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     try:
         flapcast(prog_name="flapcast")
     except FlapcastError as error:

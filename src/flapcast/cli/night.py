@@ -71,9 +71,9 @@ def run(
 
 def start_night(workspace: "Workspace", request: "Request", prefect: bool) -> "RunResult":
     if prefect:
-        from flapcast.flows.orchestration import night_as_flow
+        from flapcast.flows import launch
 
-        return night_as_flow(workspace, request)
+        return launch.night(workspace, request)
     from flapcast.flows.steps import run_night
 
     return run_night(workspace, request)
@@ -91,9 +91,9 @@ def backfill(first: date, last: date, every: int, prefect: bool, root: Path) -> 
     from flapcast.workspace import Workspace
 
     if prefect:
-        from flapcast.flows.orchestration import backfill_as_flow
+        from flapcast.flows import launch
 
-        days = backfill_as_flow(Workspace(root), first, last, every)
+        days = launch.backfill(Workspace(root), first, last, every)
     else:
         days = run_backfill(Workspace(root), first, last, every)
     say(f"Scored {counted(len(days), 'day')} into risk_history and recommendations_history.")

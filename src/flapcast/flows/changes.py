@@ -9,6 +9,7 @@ from flapcast.errors import FlapcastError
 from flapcast.publish.database import refresh
 from flapcast.publish.metrics import write_metrics
 from flapcast.sources.reader import ReadOptions
+from flapcast.spreading import Spread
 from flapcast.store import ingest as store
 from flapcast.text import counted
 from flapcast.workspace import Workspace
@@ -31,9 +32,11 @@ def changing(workspace: Workspace) -> Iterator[None]:
         _show_records(workspace)
 
 
-def ingest(workspace: Workspace, paths: Iterable[Path], options: ReadOptions) -> dict[Path, str]:
+def ingest(
+    workspace: Workspace, paths: Iterable[Path], options: ReadOptions, spread: Spread = map
+) -> dict[Path, str]:
     """Store files, tell what became of them, and give the refusals."""
-    outcomes = store.ingest(workspace, paths, options)
+    outcomes = store.ingest(workspace, paths, options, spread)
     refused = {each.path: each.refusal for each in outcomes if each.refusal}
     read = [each for each in outcomes if not each.known and not each.refusal]
     for each in [each for each in read if each.rejects][:_SHOWN]:

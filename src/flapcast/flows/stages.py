@@ -15,11 +15,13 @@ from flapcast.publish import database, exports
 from flapcast.publish.report.page import write_report
 from flapcast.quality.freshness import newest_rows, staleness
 from flapcast.quality.gate import check_quality
+from flapcast.spreading import Spread
 from flapcast.store import scored
 from flapcast.store.runs import Run
 from flapcast.tables.advice import RECOMMENDATIONS
 from flapcast.tables.facts import FLAPS, FLEET, LINK_PORTS, MODULE_HISTORY
 from flapcast.tables.scores import RISK
+from flapcast.text import counted
 from flapcast.tickets import book, outbox
 from flapcast.workspace import Workspace
 
@@ -35,6 +37,7 @@ def validate(workspace: Workspace, run: Run, as_of: date, accept: bool) -> None:
     if not workspace.simulated_mark.exists():
         for complaint in staleness(newest, datetime.now(UTC)):
             log.warning(complaint)
+    log.info("Checking the data's quality")
     check_quality(workspace, run, as_of, accept)
 
 
@@ -42,8 +45,9 @@ def train(workspace: Workspace, history: History, force: bool) -> str | None:
     return lifecycle.train_when_due(history, workspace.models, workspace.settings, force=force)
 
 
-def score(workspace: Workspace, history: History) -> Results:
-    return scoring.score(history, workspace.models, workspace.settings)
+def score(workspace: Workspace, history: History, spread: Spread) -> Results:
+    log.info("Scoring %s", counted(len(history.links), "link"))
+    return scoring.score(history, workspace.models, workspace.settings, spread)
 
 
 def recommend(workspace: Workspace, history: History, scores: Results) -> Results:
@@ -70,6 +74,7 @@ def rehearse_tickets(workspace: Workspace, history: History, results: Results) -
 
 
 def publish(workspace: Workspace, history: History, results: Results) -> None:
+    log.info("Publishing")
     facts = {
         FLEET.name: history.links,
         LINK_PORTS.name: history.ports,

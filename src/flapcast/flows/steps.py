@@ -5,13 +5,14 @@ import operator
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, date, datetime, timedelta
-from typing import ParamSpec, Protocol, TypeVar
+from typing import NamedTuple, ParamSpec, Protocol, TypeVar
 
 from flapcast.errors import UsageError
 from flapcast.flows import stages
 from flapcast.flows.changes import changing, ingest
 from flapcast.flows.request import Request, RunResult
 from flapcast.links.loading import default_as_of, load_history
+from flapcast.spreading import Spread
 from flapcast.store.runs import Run, recorded_run
 from flapcast.store.scored import latest_night
 from flapcast.tables.scores import RISK
@@ -29,15 +30,27 @@ class Call(Protocol):
     def __call__(self, stage: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T: ...
 
 
-def run_night(workspace: Workspace, request: Request, call: Call = operator.call) -> RunResult:
+class Engine(NamedTuple):
+    """How the stages, and the shards within them, are run."""
+
+    call: Call = operator.call
+    spread: Spread = map
+
+
+PLAIN = Engine()
+
+
+def run_night(workspace: Workspace, request: Request, engine: Engine = PLAIN) -> RunResult:
+    call, spread = engine
     _refuse_future(request.as_of)
     with _running(workspace, "nightly") as run:
-        refused = call(ingest, workspace, request.paths, request.options)
+        refused = call(ingest, workspace, request.paths, request.options, spread)
         as_of = request.as_of or default_as_of(workspace)
         call(stages.validate, workspace, run, as_of, request.accept_quality)
         history = call(load_history, workspace, as_of)
         call(stages.train, workspace, history, request.retrain)
-        results = call(stages.recommend, workspace, history, call(stages.score, workspace, history))
+        scores = call(stages.score, workspace, history, spread)
+        results = call(stages.recommend, workspace, history, scores)
 
         failures, would_send = [], []
         if request.dry_run:
@@ -56,9 +69,10 @@ def run_night(workspace: Workspace, request: Request, call: Call = operator.call
 
 
 def run_retrain(
-    workspace: Workspace, as_of: date | None = None, call: Call = operator.call
+    workspace: Workspace, as_of: date | None = None, engine: Engine = PLAIN
 ) -> str | None:
     """Train now, and give the new model's version, if there was enough to learn from."""
+    call = engine.call
     _refuse_future(as_of)
     with _running(workspace, "retrain") as run:
         as_of = as_of or default_as_of(workspace)
@@ -67,13 +81,12 @@ def run_retrain(
 
 
 def run_backfill(
-    workspace: Workspace, first: date, last: date, every: int = 1, call: Call = operator.call
+    workspace: Workspace, first: date, last: date, every: int = 1, engine: Engine = PLAIN
 ) -> list[date]:
     """Score past days, oldest first, each with what was known then. Gives the days."""
+    call, spread = engine
     if last < first or every < 1:
-        raise UsageError(
-            f"No day lies from {first} to {last} in steps of {every}. Check the order."
-        )
+        raise UsageError(f"No day lies from {first} to {last}. Check their order.")
     _refuse_future(last)
     days = [first + timedelta(days=ahead) for ahead in range(0, (last - first).days + 1, every)]
     with _running(workspace, "backfill") as run:
@@ -83,7 +96,7 @@ def run_backfill(
             run.note(as_of=day)
             history = call(load_history, workspace, day)
             call(stages.train, workspace, history, force=False)
-            scores = call(stages.score, workspace, history)
+            scores = call(stages.score, workspace, history, spread)
             results = call(stages.recommend, workspace, history, scores)
             call(stages.add_to_history, workspace, day, results)
     return days

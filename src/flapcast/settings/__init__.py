@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from flapcast.settings.models import LaserSettings, ModelSettings
-from flapcast.settings.pipeline import QualitySettings
+from flapcast.settings.pipeline import ClusterSettings, LakeSettings, QualitySettings
 from flapcast.settings.policy import PolicySettings, TicketSettings
 from flapcast.settings.profiles import ProfileSettings
 from flapcast.settings.section import Section
@@ -18,3 +18,5 @@ class Settings(Section):
     profiles: dict[str, ProfileSettings] = Field(default_factory=dict)
     policy: PolicySettings = PolicySettings()
     tickets: TicketSettings = TicketSettings()
+    lake: LakeSettings = LakeSettings()
+    cluster: ClusterSettings = ClusterSettings()

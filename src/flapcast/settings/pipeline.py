@@ -1,4 +1,4 @@
-"""Settings of the quality gate."""
+"""Settings of the quality gate, the lake and the cluster."""
 
 from pydantic import Field
 
@@ -14,3 +14,18 @@ class QualitySettings(Section):
     """The share of the trailing week's ports that must report on the newest day."""
     max_null_rise: float = Field(0.3, ge=0, le=1)
     """How far a reading's null share may rise above the trailing week's."""
+
+
+class LakeSettings(Section):
+    """What the lake keeps."""
+
+    keep_raw_days: int | None = Field(None, ge=2, examples=[90])
+    """Raw optics and counter samples expire this many days before the newest night; if unset,
+    never. Rollups, flaps and scores stay."""
+
+
+class ClusterSettings(Section):
+    """A Dask cluster whose workers see the workspace under the same path."""
+
+    scheduler: str | None = Field(None, examples=["tcp://dask-scheduler:8786"])
+    """The scheduler's address. It needs flapcast[dask]."""

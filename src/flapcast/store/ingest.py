@@ -11,6 +11,7 @@ from typing import Any
 from flapcast.errors import RefusedError, UsageError
 from flapcast.sources.files import open_source, read_source
 from flapcast.sources.reader import ReadOptions, Record
+from flapcast.spreading import Spread
 from flapcast.store import intake, ledger
 from flapcast.store.ledger import FileOutcome
 from flapcast.store.partitions import rewrite
@@ -21,7 +22,10 @@ from flapcast.workspace import Workspace
 
 
 def ingest(
-    workspace: Workspace, paths: Iterable[Path] = (), options: ReadOptions | None = None
+    workspace: Workspace,
+    paths: Iterable[Path] = (),
+    options: ReadOptions | None = None,
+    spread: Spread = map,
 ) -> list[FileOutcome]:
     """Store files and folders, by default the inbox. A refused file does not stop the others."""
     with _writing(workspace) as (db, stage, now):

@@ -1,0 +1,43 @@
+"""Starting a flow from the command line."""
+
+import logging
+from datetime import date
+
+from prefect import get_client
+from prefect.settings import get_current_settings
+
+from flapcast.errors import UsageError
+from flapcast.flows import orchestration
+from flapcast.flows.request import Request, RunResult
+from flapcast.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+
+def night(workspace: Workspace, request: Request) -> RunResult:
+    _prepare(workspace)
+    return orchestration.nightly(workspace.root, **vars(request))
+
+
+def backfill(workspace: Workspace, first: date, last: date, every: int) -> list[date]:
+    _prepare(workspace)
+    return orchestration.backfill(workspace.root, first, last, every)
+
+
+def configured_server() -> str | None:
+    """The address of the Prefect API that the user has set, once it has answered."""
+    if address := get_current_settings().api.url:
+        with get_client(sync_client=True) as client:
+            if error := client.api_healthcheck():
+                raise UsageError(
+                    f"The Prefect server at {address} does not answer ({error}). Nothing was "
+                    "changed. Start it, or unset PREFECT_API_URL; `flapcast run --no-prefect` "
+                    "needs no server."
+                )
+    return address
+
+
+def _prepare(workspace: Workspace) -> None:
+    _ = workspace.settings  # A mistake in them is found before the wait for a server.
+    if not configured_server():
+        log.info("Starting a temporary Prefect server (--no-prefect does without)")

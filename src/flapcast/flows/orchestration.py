@@ -1,0 +1,87 @@
+"""Prefect's flows: the steps, with their logs and a summary."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import Any, Literal
+
+from prefect import Flow, flow
+from prefect.artifacts import create_table_artifact
+from prefect.logging.handlers import APILogHandler
+
+from flapcast.flows import steps
+from flapcast.flows.request import Request, RunResult
+from flapcast.flows.tasks import as_task, cluster
+from flapcast.sources.reader import ReadOptions
+from flapcast.workspace import Workspace
+
+log = logging.getLogger("flapcast")
+
+
+@flow(name="flapcast-nightly", persist_result=False)
+def nightly(
+    workspace: Path,
+    paths: tuple[Path, ...] = (),
+    as_of: date | Literal["today"] | None = "today",
+    retrain: bool = False,
+    accept_quality: bool = False,
+    dry_run: bool = False,
+    options: ReadOptions | None = None,
+) -> RunResult:
+    """Ingest, validate, train when due, score, recommend, publish and send tickets."""
+    day = datetime.now(UTC).date() if as_of == "today" else as_of
+    request = Request(paths, options or ReadOptions(), day, retrain, accept_quality, dry_run)
+    with _engine(space := Workspace(workspace)) as engine:
+        result = steps.run_night(space, request, engine)
+    _summarise(
+        "nightly",
+        as_of=result.as_of,
+        published=result.published,
+        **result.statuses,
+        refused_files=len(result.refused),
+        sink_failures=len(result.sink_failures),
+    )
+    return result
+
+
+@flow(name="flapcast-retrain", persist_result=False)
+def retrain(workspace: Path, as_of: date | None = None) -> str | None:
+    """Train the risk model now. The next night uses it if it beats the one in use."""
+    with _engine(space := Workspace(workspace)) as engine:
+        version = steps.run_retrain(space, as_of, engine)
+    _summarise("retrain", model=version or "too few failures to learn from")
+    return version
+
+
+@flow(name="flapcast-backfill", persist_result=False)
+def backfill(workspace: Path, first: date, last: date, every: int = 1) -> list[date]:
+    """Score past days into the history tables."""
+    with _engine(space := Workspace(workspace)) as engine:
+        days = steps.run_backfill(space, first, last, every, engine)
+    _summarise("backfill", first=days[0], last=days[-1], days=len(days))
+    return days
+
+
+FLOWS: tuple[Flow[..., Any], ...] = (nightly, retrain, backfill)
+
+
+@contextmanager
+def _engine(workspace: Workspace) -> Iterator[steps.Engine]:
+    handler = APILogHandler()
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        if address := workspace.settings.cluster.scheduler:
+            with cluster(address) as spread:
+                yield steps.Engine(as_task, spread)
+        else:
+            yield steps.Engine(as_task)
+    finally:
+        log.removeHandler(handler)
+
+
+def _summarise(kind: str, **facts: object) -> None:
+    rows = [{"what": name.replace("_", " "), "value": str(value)} for name, value in facts.items()]
+    create_table_artifact(rows, key=f"flapcast-{kind}", description=f"The last {kind} run")

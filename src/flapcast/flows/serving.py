@@ -1,0 +1,111 @@
+"""Serving a workspace's flows on a schedule. Only a real Prefect server fires one."""
+
+import hashlib
+import logging
+import os
+import re
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
+import httpx
+import prefect
+from prefect.schedules import Cron
+from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
+from prefect.types.entrypoint import EntrypointType
+
+from flapcast.errors import FlapcastError, UsageError
+from flapcast.flows.launch import configured_server
+from flapcast.flows.orchestration import FLOWS, nightly
+from flapcast.workspace import Workspace
+
+_LOOPBACK = "127.0.0.1"
+_USUAL_PORT = 4200
+_START_S = 180
+
+log = logging.getLogger(__name__)
+
+
+def serve(workspace: Workspace, cron: str, port: int | None) -> None:
+    """The night runs by `cron`; retrain and backfill can be started from Prefect's UI."""
+    _ = workspace.settings  # A mistake in them is found now, and not at night.
+    try:
+        schedule = Cron(cron, timezone="UTC")
+    except ValueError:
+        raise UsageError(
+            f"{cron!r} is not a cron expression. Give five fields, such as '0 2 * * *'."
+        ) from None
+    workspace.create()
+    with nullcontext() if configured_server() else _own_server(workspace, port):
+        deployments = [
+            flow.to_deployment(
+                _deployment_name(workspace),
+                schedule=schedule if flow is nightly else None,
+                parameters={"workspace": str(workspace.root)},
+                entrypoint_type=EntrypointType.MODULE_PATH,
+            )
+            for flow in FLOWS
+        ]
+        log.info("Taking %s at %r UTC, until stopped.", workspace.inbox, cron)
+        log.info("Prefect's UI: %s", get_current_settings().ui_url)
+        prefect.serve(*deployments, limit=1, print_starting_message=False)
+
+
+def _deployment_name(workspace: Workspace) -> str:
+    """Workspaces of one name may share a server."""
+    digest = hashlib.sha256(bytes(workspace.root)).hexdigest()
+    return re.sub(r"[^\w-]+", "-", f"{workspace.root.name}-{digest[:6]}")
+
+
+@contextmanager
+def _own_server(workspace: Workspace, port: int | None) -> Iterator[None]:
+    port = port or _free_port(_USUAL_PORT) or _free_port(0)
+    if not port or not _free_port(port):
+        raise UsageError(f"Port {port} is taken. Give another with --ui-port.")
+    api = f"http://{_LOOPBACK}:{port}/api"
+    log_file = workspace.data / "prefect-server.log"
+    log.info("Starting a Prefect server on %s:%s", _LOOPBACK, port)
+    with temporary_settings({PREFECT_API_URL: api}), log_file.open("w") as output:
+        server = subprocess.Popen(
+            [
+                sys.executable,
+                "-m",
+                "prefect",
+                "server",
+                "start",
+                f"--host={_LOOPBACK}",
+                f"--port={port}",
+            ],
+            env=os.environ | {"PREFECT_API_URL": api},
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+        )
+        try:
+            if not _comes_up(server, api):
+                raise FlapcastError(f"The Prefect server did not start. {log_file} says why.")
+            yield
+        finally:
+            server.terminate()
+            server.wait()
+
+
+def _free_port(wanted: int) -> int | None:
+    try:
+        with socket.create_server((_LOOPBACK, wanted)) as probe:
+            return int(probe.getsockname()[1])
+    except OSError:
+        return None
+
+
+def _comes_up(server: subprocess.Popen[bytes], api: str) -> bool:
+    deadline = time.monotonic() + _START_S
+    while server.poll() is None and time.monotonic() < deadline:
+        try:
+            return httpx.get(f"{api}/health", trust_env=False).is_success
+        except httpx.TransportError:
+            time.sleep(0.5)
+    return False

@@ -1,0 +1,71 @@
+"""Stages and shards as Prefect tasks."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, ParamSpec, TypeVar
+
+from prefect import State, Task
+from prefect.cache_policies import NO_CACHE
+
+from flapcast.errors import FlapcastError, UsageError
+from flapcast.spreading import Job, Spread
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_CLUSTER_WAIT_S = 30
+
+
+def as_task(stage: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    result: T = _task(stage.__name__, partial(stage, *args, **kwargs))()
+    return result
+
+
+@contextmanager
+def cluster(address: str) -> Iterator[Spread]:
+    """Spread shards over a Dask cluster, which runs a lost worker's shards again."""
+    try:
+        from prefect_dask import DaskTaskRunner
+    except ImportError:
+        raise UsageError(
+            "[cluster] scheduler needs Dask. Install Flapcast with its dask extra."
+        ) from None
+
+    def spread(work: Callable[[Job], T], jobs: Iterable[Job], /) -> Iterator[T]:
+        futures = [runner.submit(_task("shard", partial(work, job)), {}) for job in jobs]
+        for future in futures:  # No shard may still be writing when a failure is retried.
+            future.wait()
+        return (future.result() for future in futures)
+
+    with DaskTaskRunner(address=address, client_kwargs={"timeout": _CLUSTER_WAIT_S}) as runner:
+        try:
+            runner.client.wait_for_workers(1, timeout=_CLUSTER_WAIT_S)
+        except (OSError, ValueError) as error:
+            raise UsageError(
+                f"No Dask worker answers at {address} ({error}). Nothing was changed. "
+                "Start the cluster, or remove [cluster] scheduler from the settings."
+            ) from None
+        yield spread
+
+
+def _task(name: str, work: Callable[[], T]) -> Task[[], Any]:
+    """The arguments stay out of Prefect's sight, or it would hash and search every frame."""
+
+    def run() -> T:
+        return work()
+
+    return Task(
+        run,
+        name=name,
+        cache_policy=NO_CACHE,
+        persist_result=False,
+        retries=2,
+        retry_delay_seconds=[2, 10],
+        retry_condition_fn=_worth_retrying,
+    )
+
+
+def _worth_retrying(task: object, task_run: object, state: State[Any]) -> bool:
+    """Bad data or settings are no better a moment later."""
+    return not isinstance(state.data, FlapcastError)
