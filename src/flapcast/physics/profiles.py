@@ -6,6 +6,7 @@ import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from difflib import get_close_matches
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -69,6 +70,16 @@ def find_profile(profiles: Mapping[str, Profile], name: str | None) -> Profile:
     if known is None:
         _warn_once(str(name))
     return profiles[known or DEFAULT_PROFILE]
+
+
+def require_profile(profiles: Mapping[str, Profile], name: str) -> Profile:
+    """The profile that a person named, where a default would hide a typo."""
+    spellings = _spellings(profiles)
+    if _plain(name) in spellings:
+        return profiles[spellings[_plain(name)]]
+    close = get_close_matches(_plain(name), spellings, n=1)
+    hint = f"Did you mean {spellings[close[0]]}?" if close else f"Try {', '.join(profiles)}."
+    raise UsageError(f"There is no link profile {name!r}. {hint}")
 
 
 def ber_limits(profiles: Mapping[str, Profile], names: pl.Series) -> pl.Series:

@@ -3,6 +3,7 @@
 from difflib import get_close_matches
 
 from flapcast.errors import UsageError
+from flapcast.links.spelling import device_keys, port_key
 from flapcast.queries.results import Results, Row
 
 _VERDICTS = """
@@ -47,7 +48,17 @@ def gravest_links(results: Results, limit: int) -> list[Row]:
 
 def find_links(results: Results, name: str) -> list[Row]:
     """The link with this id, port or serial. A breakout module's serial names several."""
-    found = results.rows(
+    name = name.strip()
+    found = _named(results, name)
+    if not found and (spelling := _known_spelling(results, name)):
+        found = _named(results, spelling)
+    if not found:
+        raise UsageError(f"No link, port or serial is called {name!r}. {_hint(results, name)}")
+    return found
+
+
+def _named(results: Results, name: str) -> list[Row]:
+    return results.rows(
         f"""
         {_VERDICTS}
         SEMI JOIN (
@@ -57,14 +68,30 @@ def find_links(results: Results, name: str) -> list[Row]:
         ORDER BY rank
         """,
         as_of=results.run["as_of"],
-        name=name.strip(),
+        name=name,
     )
-    if not found:
-        raise UsageError(f"No link, port or serial is called {name!r}. {_hint(results, name)}")
-    return found
+
+
+def _known_spelling(results: Results, name: str) -> str | None:
+    """leaf1.example:Et3/1 may be known only as leaf1:Ethernet3/1."""
+    device, _, port = name.partition(":")
+    ports = results.rows(
+        """
+        SELECT device, port FROM link_ports
+        WHERE split_part(lower(device), '.', 1) = split_part(lower($device), '.', 1) ORDER BY ALL
+        """,
+        device=device,
+    )
+    devices = device_keys({device, *(row["device"] for row in ports)})
+    for row in ports:
+        if devices[row["device"]] == devices[device] and port_key(row["port"]) == port_key(port):
+            return f"{row['device']}:{row['port']}"
+    return None
 
 
 def _hint(results: Results, name: str) -> str:
+    if results.rows("FROM link_ports WHERE lower(device) = lower($name) LIMIT 1", name=name):
+        return "It is a device: `flapcast top --device` lists its links."
     near = results.rows(
         f"""
         SELECT DISTINCT name FROM ({_NAMES})

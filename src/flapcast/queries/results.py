@@ -5,6 +5,8 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
+from flapcast.errors import UsageError
+
 Row = dict[str, Any]
 
 
@@ -25,7 +27,7 @@ class Results:
     @cached_property
     def run(self) -> Row:
         """The run that scored the current tables."""
-        return self.row(
+        runs = self.rows(
             """
             FROM runs WHERE as_of IS NOT NULL
             ORDER BY as_of IS NOT DISTINCT FROM (SELECT any_value(as_of) FROM risk) DESC,
@@ -33,3 +35,6 @@ class Results:
             LIMIT 1
             """
         )
+        if not runs:
+            raise UsageError("No link has been scored yet. `flapcast run` does that.")
+        return runs[0]

@@ -32,6 +32,10 @@ class Series:
     """In order, and only the days that have a reading."""
 
     @property
+    def place(self) -> str:
+        return self.side.upper() + (f" lane {self.lane}" if self.lane else "")
+
+    @property
     def last_day(self) -> date:
         return next(reversed(self.values))
 

@@ -56,17 +56,26 @@ _MODULES = """
     ORDER BY link_id, device, port, serial
 """
 
+_RISKS = """
+    SELECT link_id, as_of, p_flap_7d FROM risk_history
+    WHERE link_id IN $links AND as_of BETWEEN $since AND $as_of ORDER BY ALL
+"""
+
 
 @dataclass(frozen=True)
 class Story:
     link: Row
     since: date
+    until: date
+    """The last day of the fleet's data."""
     as_of: date
     series: list[Series]
     ber_forecasts: list[Row]
     laser_forecasts: list[Row]
     happenings: list[Row]
     modules: list[Row]
+    risks: dict[date, float]
+    """The 7-day risk of each night."""
 
     @property
     def sides(self) -> str:
@@ -75,6 +84,11 @@ class Story:
     def end(self, side: str) -> str:
         return f"{self.link[f'{side}_device']}:{self.link[f'{side}_port']}"
 
+    def module(self, side: str) -> Row | None:
+        """The last one seen at this end."""
+        end = self.end(side)
+        return next((m for m in self.modules if f"{m['device']}:{m['port']}" == end), None)
+
     def lanes(self, signal: str, sides: str = "az") -> list[Series]:
         return [each for each in self.series if each.signal == signal and each.side in sides]
 
@@ -82,7 +96,8 @@ class Story:
 def stories(results: Results, links: Sequence[Row], days: int) -> list[Story]:
     """The stories end at as_of, and begin `days` before the data does, which may be stale."""
     as_of, newest = results.run["as_of"], results.run["newest_ts"]
-    since = min(as_of, newest.date() + timedelta(1) if newest else as_of) - timedelta(days)
+    until = newest.date() if newest else as_of - timedelta(1)
+    since = until - timedelta(days - 1)
     ids = [link["link_id"] for link in links]
 
     def by_link(sql: str, **window: date) -> defaultdict[str, list[Row]]:
@@ -96,16 +111,19 @@ def stories(results: Results, links: Sequence[Row], days: int) -> list[Story]:
     lasers = by_link(_FORECASTS.format(table="laser_forecast"))
     happenings = by_link(_HAPPENINGS, since=since, as_of=as_of)
     modules = by_link(_MODULES)
+    risks = by_link(_RISKS, since=since, as_of=as_of)
     return [
         Story(
             link=link,
             since=since,
+            until=until,
             as_of=as_of,
             series=series_of(readings[name], lasers[name]),
             ber_forecasts=bers[name],
             laser_forecasts=lasers[name],
             happenings=happenings[name],
             modules=modules[name],
+            risks={row["as_of"]: row["p_flap_7d"] for row in risks[name]},
         )
         for name, link in zip(ids, links, strict=True)
     ]

@@ -1,6 +1,9 @@
 """Codes and figures in the words that the report and the terminal share."""
 
+from operator import itemgetter
+
 from flapcast.queries.results import Row
+from flapcast.queries.story import Story
 from flapcast.text import counted
 
 _WORDS = {
@@ -74,6 +77,44 @@ def suspect(link: Row) -> str:
     return f"{port} lane {link['suspect_lane']}" if link["suspect_lane"] else port
 
 
+def module(stay: Row | None) -> str:
+    if not stay:
+        return ""
+    firmware = stay["firmware"] and f"firmware {stay['firmware']}"
+    return ", ".join(filter(None, (stay["serial"], stay["vendor"], stay["part_number"], firmware)))
+
+
+def repair(link: Row) -> str:
+    if not link["repair"]:
+        return ""
+    return words(link["repair"]).capitalize() + (f" at {suspect(link)}" if suspect(link) else "")
+
+
+def advice(link: Row) -> list[str]:
+    """The action, what holds it back, and the repair."""
+    if not link["action"]:
+        return []
+    action = link["action"].capitalize()
+    if link["action"] == "quarantine" and link["gpus_affected"]:
+        action += f", which affects {counted(link['gpus_affected'], 'GPU')}"
+    guard = link["held_by"] and f"Held back: {GUARDS.get(link['held_by'], link['held_by'])}"
+    return list(filter(None, (action, guard, repair(link))))
+
+
+def outlook(story: Story) -> list[str]:
+    """The first BER series to reach its limit, and the first laser to wear out."""
+    lines = []
+    for what, forecasts, column in (
+        ("BER reaches its limit", story.ber_forecasts, "days_to_limit"),
+        ("The laser reaches end of life", story.laser_forecasts, "days_to_eol"),
+    ):
+        if crossing := [row for row in forecasts if row[column] is not None]:
+            first = min(crossing, key=itemgetter(column))
+            lane = f" lane {first['lane']}" if first["lane"] else ""
+            lines.append(f"{what} {_countdown(first, column)}: {story.end(first['side'])}{lane}")
+    return lines
+
+
 def reasons(text: str | None) -> list[str]:
     return text.split("; ") if text else []
 
@@ -90,7 +131,7 @@ def happening(event: Row) -> str:
     return f"{what}, down for {duration(event['duration_s'])}"
 
 
-def countdown(forecast: Row, column: str) -> str:
+def _countdown(forecast: Row, column: str) -> str:
     """A forecast's days to its limit, with the 80% interval."""
     days, low, high = (forecast[column + end] for end in ("", "_low", "_high"))
     if days < 0.5:

@@ -108,13 +108,15 @@ def _templates() -> Environment:
         phrase.__name__: phrase
         for phrase in (
             counted,
-            wording.countdown,
+            wording.advice,
+            wording.module,
+            wording.outlook,
+            wording.repair,
             wording.duration,
             wording.happening,
             wording.percent,
             wording.reading,
             wording.reasons,
-            wording.suspect,
             wording.words,
         )
     }

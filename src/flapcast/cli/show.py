@@ -1,0 +1,67 @@
+"""`flapcast show`."""
+
+import logging
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from flapcast.cli.options import output_option, workspace_option
+from flapcast.cli.output import print_rows
+
+if TYPE_CHECKING:
+    from flapcast.queries.story import Story
+
+log = logging.getLogger(__name__)
+
+
+@click.command()
+@click.argument("link")
+@click.option(
+    "--days",
+    type=click.IntRange(1, 3650),
+    default=30,
+    show_default=True,
+    help="How far back to look.",
+)
+@output_option
+@workspace_option
+def show(link: str, days: int, output: str, root: Path) -> None:
+    """Tell one link's story: its risk, advice, signals and history.
+
+    LINK is a link_id, DEVICE:PORT or a module's serial. CSV gives the verdict as one row a link,
+    and JSON adds the signals, modules and history to that row.
+    """
+    from flapcast.cli.story import print_story
+    from flapcast.publish.database import connect
+    from flapcast.quality.freshness import newest_rows, staleness
+    from flapcast.queries.links import find_links
+    from flapcast.queries.results import Results
+    from flapcast.queries.story import stories
+    from flapcast.workspace import Workspace
+
+    workspace = Workspace(root)
+    with connect(workspace) as db:
+        results = Results(db)
+        found = stories(results, find_links(results, link), days)
+        run = results.run
+    if output == "table":
+        for story in found:
+            print_story(story, run["simulated"])
+    else:
+        rows = [story.link | (_details(story) if output == "json" else {}) for story in found]
+        print_rows(list(rows[0]), [list(row.values()) for row in rows], output)
+    if not run["simulated"]:
+        for complaint in staleness(newest_rows(workspace.lake, run["as_of"]), datetime.now(UTC)):
+            log.warning(complaint)
+
+
+def _details(story: "Story") -> dict[str, Any]:
+    return {
+        "signals": [vars(series) for series in story.series],
+        "ber_forecast": story.ber_forecasts,
+        "laser_forecast": story.laser_forecasts,
+        "modules": story.modules,
+        "history": story.happenings,
+    }

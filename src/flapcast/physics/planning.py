@@ -1,0 +1,54 @@
+"""What-if cases as rows: time to the first flap, retries, and blocked jobs."""
+
+from flapcast.physics import fec, reliability
+from flapcast.physics.reliability import Rate
+
+Case = dict[str, str | float | bool]
+
+
+def pod_case(gpus: int, units_per_gpu: float, flap_fit: float, job_hours: float) -> Case:
+    units = gpus * units_per_gpu
+    return {
+        "gpus": gpus,
+        "units_per_gpu": units_per_gpu,
+        "flap_fit": flap_fit,
+        "mtbf_h": reliability.mtbf_h(flap_fit, units),
+        "median_h_to_first_flap": reliability.median_h_to_first_flap(flap_fit, units),
+        "p_flap_in_job": reliability.p_flap_within(job_hours, flap_fit, units),
+    }
+
+
+def measured_pod_case(gpus: int, units_per_gpu: float, rate: Rate, job_hours: float) -> Case:
+    """Each figure that depends on the rate gains the two ends of its interval."""
+    likely, best, worst = (pod_case(gpus, units_per_gpu, fit, job_hours) for fit in rate)
+    ends = {"flap_fit_low": rate.low_fit, "flap_fit_high": rate.high_fit}
+    return (
+        likely
+        | ends
+        | {
+            f"{name}_{end}": case[name]
+            for name in ("mtbf_h", "median_h_to_first_flap")
+            for end, case in (("low", worst), ("high", best))
+        }
+    )
+
+
+def retry_case(code: fec.Code, line_rate_gbps: float, ber: float) -> Case:
+    rate = float(fec.retry_rate(ber, code))
+    blocks_per_s = line_rate_gbps * 1e9 / (code.bits * code.interleave)
+    return {"ber": ber, "retry_rate": rate, "per_hour": rate * blocks_per_s * 3600}
+
+
+def blocking_cases(p_lane: float, ports: int, lanes: int, shared_share: float) -> dict[int, Case]:
+    """By the links that a port is split into. One link needs all its lanes; several need any."""
+    p_hit = reliability.p_any_lane(p_lane, lanes, shared_share)
+    p_dark = reliability.p_all_lanes(p_lane, lanes, shared_share)
+    return {
+        links: {
+            "p_lane": p_lane,
+            "p_port_blocked": p_blocked,
+            "p_port_degraded": max(p_hit - p_blocked, 0),
+            "p_job_blocked": reliability.p_any(p_blocked, ports),
+        }
+        for links, p_blocked in ((1, p_hit), (lanes, p_dark))
+    }
