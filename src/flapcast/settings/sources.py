@@ -1,6 +1,7 @@
 """Settings of the readers."""
 
 import re
+from difflib import get_close_matches
 from typing import Self
 from zoneinfo import ZoneInfo
 
@@ -37,6 +38,18 @@ class MappingSettings(Section):
     """With one reading a row: the column that names the reading."""
     value: str | None = Field(None, examples=["value"])
     """With one reading a row: the column that holds the reading."""
+
+    @field_validator("columns", "units")
+    @classmethod
+    def _names_are_ours(cls, by_column: dict[str, str]) -> dict[str, str]:
+        from flapcast.tables.inputs import INPUTS  # Polars is slow to import.
+
+        ours = {name for table in INPUTS.values() for name in table.names}
+        for name in (name for name in by_column if name not in ours):
+            close = get_close_matches(name, ours, n=1, cutoff=0.5)
+            hint = f"did you mean {close[0]}? " if close else ""
+            raise ValueError(f"{name!r} is no input column; {hint}Flapcast's name goes left of =")
+        return by_column
 
     @model_validator(mode="after")
     def _metric_comes_with_value(self) -> Self:

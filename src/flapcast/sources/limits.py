@@ -7,6 +7,7 @@ from flapcast.errors import RefusedError
 MB = 1_000_000
 MAX_LINE_BYTES = 4 * MB
 MAX_DOCUMENT_BYTES = 500 * MB
+MAX_KEYS = 1000
 MAX_SHEET_CELLS = 50_000_000
 # Logs and telemetry compress by 5 to 50; only a file of repeats reaches 200.
 MAX_EXPANSION = 200

@@ -1,13 +1,53 @@
-"""A text file as a lazy frame of numbered lines."""
+"""A text file by lines or blocks of them, so that its size does not decide the memory used."""
+
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+from itertools import islice
+from typing import BinaryIO
 
 import polars as pl
 
-from flapcast.sources.limits import check_lines
+from flapcast.sources.limits import MB, check_document, check_lines
 from flapcast.sources.reader import Source
+
+# The first block is read twice, since it shows how the file spells its values.
+FIRST_BLOCK_BYTES = MB // 4
+BLOCK_BYTES = 8 * MB
+MAX_LINES_A_ROW = 100
+
+
+def is_one_block(source: Source) -> bool:
+    return source.plain.stat().st_size <= FIRST_BLOCK_BYTES
 
 
 def line_end(source: Source) -> str:
     return "\r" if "\r" in source.head and "\n" not in source.head else "\n"
+
+
+def blocks(source: Source, *, quoting: bool = False) -> Iterator[bytes]:
+    """Each ends in a line feed. With quoting, none ends inside a quoted cell."""
+    check_lines(source.plain)
+    if line_end(source) == "\r":
+        check_document(source.plain.stat().st_size)
+        yield source.plain.read_bytes().removeprefix(BOM_UTF8).replace(b"\r", b"\n") + b"\n"
+        return
+    with source.plain.open("rb") as file:
+        block = file.read(FIRST_BLOCK_BYTES).removeprefix(BOM_UTF8)
+        while block:
+            block += file.readline()
+            if quoting and b'"' in block and block.count(b'"') % 2:
+                block += _rest_of_cell(file)
+            yield block if block.endswith(b"\n") else block + b"\n"
+            block = file.read(BLOCK_BYTES)
+
+
+def _rest_of_cell(file: BinaryIO) -> bytes:
+    rest = b""
+    for line in islice(file, MAX_LINES_A_ROW):
+        rest += line
+        if line.count(b'"') % 2:
+            break
+    return rest
 
 
 def scan_lines(source: Source) -> pl.LazyFrame:

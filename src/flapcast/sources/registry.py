@@ -4,17 +4,16 @@ from difflib import get_close_matches
 
 from flapcast.errors import RefusedError, UsageError
 from flapcast.sources.logs.syslog import SYSLOG
-from flapcast.sources.optics import formats as optics
 from flapcast.sources.reader import Format, Source
 from flapcast.sources.tabular.delimited import CSV
 from flapcast.sources.tabular.json_rows import JSON, JSON_LINES
 from flapcast.sources.tabular.parquet import PARQUET
 from flapcast.sources.tabular.workbook import XLSX
-from flapcast.sources.topology import formats as topology
+from flapcast.sources.vendors import FORMATS as VENDORS
 
 _BINARY = (PARQUET, XLSX)
 # A vendor's CSV or JSON shares column names with ours, so the vendors come first.
-_TEXT = (*optics.FORMATS, *topology.FORMATS, JSON_LINES, JSON, CSV, SYSLOG)
+_TEXT = (*VENDORS, JSON_LINES, JSON, CSV, SYSLOG)
 FORMATS = {format.name: format for format in (*_BINARY, *_TEXT)}
 
 

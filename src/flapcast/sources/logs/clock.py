@@ -1,72 +1,103 @@
-"""Log stamps, which often lack their year and their zone, as UTC."""
+"""Log dates, which often lack their year and their zone."""
 
-from datetime import UTC, datetime, timedelta
+import re
+from collections.abc import Iterator, Sequence
+from datetime import UTC, date, datetime, timedelta
+from typing import NamedTuple
 
 import polars as pl
 
+from flapcast.sources.logs.envelope import Envelope
 from flapcast.sources.reader import Source
 from flapcast.sources.stamps import ZONE_HOURS
 from flapcast.sources.zones import second_pass, to_utc, was_set_back
 
-# A sender's clock or zone may be ahead of the file's, and a path may name a month's first day.
+# A sender's clock or zone may be ahead of the file's, and a name may give a month's first day.
 _AHEAD_OF_FILE = timedelta(days=7)
 _AHEAD_OF_NAME = timedelta(days=32)
-_HALF_YEAR_DAYS = 183
+_NEW_YEAR_DAYS = 300
+_DATE_IN_NAME = re.compile(r"(?<!\d)(20\d\d)-?(0[1-9]|1[0-2])-?([0-2]\d|3[01])(?!\d{3})")
+_OFFSET = re.compile(r"([+-])(\d\d):?(\d\d)?")
 
-_MONTH, _DAY = pl.col("month").cast(pl.Int32), pl.col("day").cast(pl.Int32)
-_DAY_OF_YEAR = (_MONTH - 1) * 31 + _DAY
+
+class Day(NamedTuple):
+    midnight: datetime | None = None
+    """In UTC if the line gives its zone, else on the local clock."""
+    is_local: bool = False
+    fault: str | None = None
 
 
-def with_times(events: pl.DataFrame, source: Source) -> pl.DataFrame:
-    """Adds `ts` to events in file order, and a `fault` where there can be none."""
-    year = pl.coalesce("year", _assumed_year(events, source))
-    date = pl.format("{}-{}-{}", year, "month", "day").str.to_date("%Y-%m-%d", strict=False)
-    events = events.with_columns(wall=date.dt.combine(pl.col("clock"), "us"), offset=_offset())
-    wall, offset, zone = pl.col("wall"), pl.col("offset"), pl.col("zone")
-    events = events.with_columns(
-        ts=pl.coalesce((wall - offset).dt.replace_time_zone("UTC"), to_utc(wall, source.zone))
-    )
+def days_of(envelopes: Sequence[Envelope], source: Source) -> list[Day]:
+    """The envelopes come in the order in which the file first has them."""
     zone_is_given = bool(source.options.timezone or source.settings.timezone)
-    fault = (
-        pl.when(pl.col("month").is_null())
-        .then(pl.lit("the line has no date; collect kernel lines with journalctl -k or dmesg -T"))
-        .when(wall.is_null())
-        .then(pl.lit("the line's date or time does not exist; is --year right?"))
-        .when(zone.is_not_null() & offset.is_null() & (not zone_is_given))
-        .then(pl.format("the zone {} could be one of several; add --timezone", zone))
-    )
-    return _with_repeated_hour(events, source).with_columns(fault=fault)
-
-
-def _offset() -> pl.Expr:
-    zone = pl.col("zone")
-    digits = zone.str.replace(":", "").cast(pl.Int32, strict=False)
-    minutes = digits.sign() * (digits.abs() // 100 * 60 + digits.abs() % 100)
-    named = zone.replace_strict(ZONE_HOURS, default=None, return_dtype=pl.Int32) * 60
-    return pl.duration(minutes=pl.coalesce(minutes, named), time_unit="us")
-
-
-def _assumed_year(events: pl.DataFrame, source: Source) -> pl.Expr:
-    if source.options.year is not None:
-        return source.options.year + _is_past_new_year(events).cast(pl.Int32)
-    if source.at:
-        latest = source.at + _AHEAD_OF_NAME
+    if source.options.year is None:
+        years = _years_before(_latest(source), envelopes)
     else:
-        latest = datetime.fromtimestamp(source.path.stat().st_mtime, UTC) + _AHEAD_OF_FILE
-    return latest.year - (latest.month * 100 + latest.day < _MONTH * 100 + _DAY).cast(pl.Int32)
+        years = _years_from(source.options.year, envelopes)
+    return [_day(*dated, zone_is_given) for dated in zip(envelopes, years, strict=True)]
 
 
-def _is_past_new_year(events: pl.DataFrame) -> pl.Expr:
-    """--year is that of the first line. Dates over half a year before it are in the next year."""
-    days = events.filter(pl.col("year").is_null()).select(_DAY_OF_YEAR).to_series().drop_nulls()
-    return (days[0] if days.len() else 0) - _DAY_OF_YEAR > _HALF_YEAR_DAYS
+def _day(envelope: Envelope, year: int, zone_is_given: bool) -> Day:
+    if envelope.month is None or envelope.day is None:
+        return Day(fault="the line has no date; for the kernel's, use journalctl -k or dmesg -T")
+    year = envelope.year or year
+    try:
+        midnight = datetime(year, envelope.month, envelope.day, tzinfo=UTC).replace(tzinfo=None)
+    except ValueError:
+        return Day(fault=f"the line's date does not exist in {year}; is --year right?")
+    if (offset := _offset(envelope.zone or "")) is not None:
+        return Day(midnight - offset)
+    if envelope.zone and not zone_is_given:
+        return Day(fault=f"the zone {envelope.zone} could be one of several; add --timezone")
+    return Day(midnight, is_local=True)
 
 
-def _with_repeated_hour(events: pl.DataFrame, source: Source) -> pl.DataFrame:
+def _offset(zone: str) -> timedelta | None:
+    if found := _OFFSET.fullmatch(zone):
+        sign, hours, minutes = found.groups("0")
+        return timedelta(hours=int(sign + hours), minutes=int(sign + minutes))
+    return timedelta(hours=ZONE_HOURS[zone]) if zone in ZONE_HOURS else None
+
+
+def _latest(source: Source) -> date:
+    if source.at:
+        return source.at.date() + _AHEAD_OF_NAME
+    if named := _DATE_IN_NAME.search(source.path.name):
+        year, month, day = map(int, named.groups())
+        return date(year, month, 1) + timedelta(days=day - 1) + _AHEAD_OF_NAME
+    return datetime.fromtimestamp(source.path.stat().st_mtime, UTC).date() + _AHEAD_OF_FILE
+
+
+def _years_before(latest: date, envelopes: Sequence[Envelope]) -> Iterator[int]:
+    for envelope in envelopes:
+        yield latest.year - ((envelope.month or 0, envelope.day or 0) > (latest.month, latest.day))
+
+
+def _years_from(first_year: int, envelopes: Sequence[Envelope]) -> Iterator[int]:
+    """Around New Year, senders' clocks may take a log back and forth across it."""
+    year, previous = first_year, None
+    for envelope in envelopes:
+        if envelope.year is None and envelope.month and envelope.day:
+            day = envelope.month * 31 + envelope.day
+            if previous and abs(day - previous) > _NEW_YEAR_DAYS:
+                year = year + 1 if day < previous else max(year - 1, first_year)
+            previous = day
+        yield year
+
+
+def with_ts(events: pl.DataFrame, source: Source) -> pl.DataFrame:
+    """From `midnight`, `is_local` and `clock`, for events in file order."""
+    wall = pl.col("midnight") + pl.col("clock")
+    ts = wall.dt.replace_time_zone("UTC")
     if source.zone.key == "UTC":
-        return events
+        return events.with_columns(ts=ts)
+    events = events.with_columns(
+        ts=pl.when("is_local").then(to_utc(wall, source.zone)).otherwise(ts)
+    )
     ts, later = pl.col("ts"), second_pass(pl.col("ts"), source.zone)
-    doubtful = events.filter(pl.col("offset").is_null(), later != ts)
+    doubtful = events.filter("is_local", later != ts)
+    if doubtful.is_empty():
+        return events
     lines = doubtful.filter(was_set_back(ts).over("device", ts.dt.year()))["line"]
     moved = pl.col("line").is_in(lines.implode())
     return events.with_columns(ts=pl.when(moved).then(later).otherwise(ts))

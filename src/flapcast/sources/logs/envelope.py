@@ -1,60 +1,68 @@
-"""What surrounds a message: its stamp and its host, as senders and collectors write them."""
+"""What precedes a message: its date, zone and host, as senders and collectors write them.
 
-import polars as pl
+A log has millions of lines but few days and hosts. So Polars masks what changes from line to line,
+and each envelope that is left is read once.
+"""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
 
 from flapcast.sources.stamps import MONTHS, ZONE_HOURS
 
-_MONTH = "|".join(month.title() for month in MONTHS)
-_NAME = r"[A-Za-z0-9](?:[\w.:-]*\w)?"
-_CLOCK = r"\d\d?:\d\d:\d\d"
-_DATE = rf"\d{{4}}[-/]\d\d[-/]\d\d[T ]|(?:\d{{4}} )?(?:{_MONTH}) +\d\d? +(?:\d{{4}} +)?"
-# Both Python and Polars run this one.
-STAMPED = rf"^[^,;\t\"]{{0,120}}?(?:{_DATE}){_CLOCK}(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?[ :\]]+\S+ +\S"
+# OpenSM puts a space before its microseconds.
+CLOCK = r"[0-9]{1,2}:[0-9]{2}:[0-9]{2}(?:[.,][0-9]+| [0-9]{6})?"
+# Clocks, sequence numbers, and process ids, event ids or uptimes in brackets.
+VOLATILE = rf"{CLOCK}|[ >][0-9]+: |^[0-9]+: |\[ *[0-9A-F.]+\]"
+MASK = "\x1f"
 
+_MONTH = "|".join(month.title() for month in MONTHS)
+DATE = (
+    r"(?:(?P<iso_year>\d{4})[-/](?P<number>\d\d)[-/](?P<iso_day>\d\d)[T ]"
+    rf"|(?:\b(?P<year>20\d\d) )?(?P<month>{_MONTH}) +(?P<day>\d\d?),? +(?:(?P<later_year>\d{{4}}) +)?)"
+)
+_NAME = r"[A-Za-z0-9](?:[\w.:-]*\w)?"
 _ZONES = "|".join((*ZONE_HOURS, "CST", "IST", "BST"))
-_ENVELOPE = (
-    rf"^(?P<before>.*?)(?P<date>{_DATE})(?P<clock>{_CLOCK})"
-    # OpenSM puts a space before its microseconds.
-    r"(?:[.,](?P<fraction>\d+)| (?P<micros>\d{6}) \[)?"
-    rf"(?P<zone>Z| ?[+-]\d\d:?\d\d| (?:{_ZONES})\b[ :]| [A-Z]{{2,4}}T:)?"
-    r"(?: ?(?P<late_year>(?:19|20)\d\d)[ \]])?"
-    rf"(?: *(?:<[\w.]+> )?(?P<host>{_NAME}) (?P<pci>[0-9a-f]{{4}}:[0-9a-f]{{2}}:)?)?"
+_ENVELOPE = re.compile(
+    rf"{DATE}{MASK}"
+    rf"(?P<zone>Z| ?[+-]\d\d(?::?\d\d)?| (?:{_ZONES})(?=[ :\]])| [A-Z]{{2,4}}T(?=:))?"
+    r"(?: ?(?P<last_year>(?:19|20)\d\d)\b(?![.:]\d))?"
+    rf"(?: +(?:<[\w.]+> )?(?P<host>{_NAME})[ {MASK}])?"
 )
 # Cisco devices put their name before their own stamp: "521: leaf1: *Nov 14", "leaf1 LC/0/2/CPU0:".
-_ORIGIN = (
-    rf"(?:^|[> ])(?:\d+: )*(?P<name>{_NAME})(?:: (?:\d+: )?[*.]?| +(?:\w+/)+\w+: ?)"
-    rf"(?:{_DATE}){_CLOCK}"
+_ORIGIN = re.compile(
+    rf"(?:^|[> {MASK}])(?:\d+: )*(?P<name>[A-Za-z][\w.-]*)"
+    rf"(?::(?: |{MASK})(?:\d+: )?[*.]?| +(?:\w+/)+\w+: ?){DATE}{MASK}"
 )
-_ADDRESS = r"^[\d.]+$|:"
+_NO_NAME = re.compile(r"[\d.]+|.*:.*")
+_SONIC = re.compile(r"swss\d*#|orchagent|portsyncd|pmon#| (?:INFO|NOTICE|WARNING|ERR) kernel:")
 
 
-def with_envelope(lines: pl.DataFrame) -> pl.DataFrame:
-    """Adds the first stamp's year, month, day, clock and zone, and `host`; null where absent."""
-    parts = lines.select(pl.col("text").str.extract_groups(_ENVELOPE)).unnest("text")
-    date, host = pl.col("date"), pl.col("host")
-    # After the stamp of dmesg comes the driver, and UFM's severity is no host either.
-    host = pl.when(pl.col("pci").is_null(), pl.col("micros").is_null()).then(host)
-    numbers = {month.title(): f"{number:02}" for number, month in enumerate(MONTHS, 1)}
-    parts = parts.select(
-        year=pl.coalesce(date.str.extract(r"(\d{4})"), "late_year").cast(pl.Int32),
-        month=pl.coalesce(
-            date.str.extract(r"[-/](\d\d)[-/]"),
-            date.str.extract(f"({_MONTH})").replace(numbers),
-        ).cast(pl.Int8),
-        day=date.str.extract(r"(?:[a-z] +|[-/]\d\d[-/])(\d\d?)").cast(pl.Int8),
-        clock=pl.format(
-            "{}.{}", "clock", pl.coalesce("fraction", "micros", pl.lit("0")).str.head(6)
-        ).str.to_time("%H:%M:%S%.f", strict=False),
-        zone=pl.col("zone").str.strip_chars(" :"),
+class Envelope(NamedTuple):
+    year: int | None = None
+    month: int | None = None
+    day: int | None = None
+    zone: str | None = None
+    host: str | None = None
+    is_sonic: bool = False
+
+
+@lru_cache(maxsize=100_000)
+def read_envelope(masked: str) -> Envelope:
+    """By the first stamp: a collector's, if it wrote one, since its clock serves every device."""
+    found = _ENVELOPE.search(masked)
+    if found is None:
+        return Envelope()
+    year = found["iso_year"] or found["year"] or found["later_year"] or found["last_year"]
+    host = found["host"]
+    # A collector that knows a sender only by its address still passes on the sender's name.
+    if (host is None or _NO_NAME.fullmatch(host)) and (origin := _ORIGIN.search(masked)):
+        host = origin["name"]
+    return Envelope(
+        year=int(year) if year else None,
+        month=int(found["number"] or MONTHS.index(found["month"].lower()) + 1),
+        day=int(found["iso_day"] or found["day"]),
+        zone=found["zone"] and found["zone"].strip(),
         host=host,
+        is_sonic=bool(_SONIC.search(masked)),
     )
-    return _with_origin(lines.hstack(parts))
-
-
-def _with_origin(lines: pl.DataFrame) -> pl.DataFrame:
-    """A collector that knows a sender only by its address still passes on the sender's name."""
-    host = pl.col("host")
-    unnamed = host.is_null() | host.str.contains(_ADDRESS)
-    origin = pl.when(unnamed).then("text").str.extract(_ORIGIN)
-    origin = pl.when(~origin.str.contains(r"^\d+$|:")).then(origin)
-    return lines.with_columns(host=pl.coalesce(origin, host))

@@ -1,5 +1,7 @@
 """Cells as typed values. Polars takes the plain spelling, and Python the few cells left over."""
 
+import math
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -14,8 +16,8 @@ from flapcast.sources.zones import to_utc
 from flapcast.tables.schema import COUNT, FLOAT, TEXT, TIME, Column
 
 # NA may be a pod and "none" a note, so text has fewer ways to say nothing than numbers have.
-_NO_TEXT = ["", "-", "--", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaN", "nan", "\\N"]
-_NO_VALUE = [*(word.lower() for word in _NO_TEXT), "na", "n.a.", "<na>", "nat", "nil", "–", "—"]
+_NO_TEXT = {"", "-", "--", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaN", "nan", "\\N"}
+_NO_VALUE = {*map(str.lower, _NO_TEXT), "na", "n.a.", "<na>", "nat", "nil", "–", "—"}
 _NOT_UTF8 = "\ufffd"
 
 
@@ -33,15 +35,19 @@ class Spelling:
 
 def typed(batch: pl.DataFrame, columns: list[Column], spelling: Spelling) -> pl.DataFrame:
     """The batch with these columns in their types, and the first bad cell of a row as its fault."""
+    faults, converted = batch["fault"], []
     for column in columns:
         cells = batch[column.name]
-        values, bad = _convert(cells, column, spelling)
-        if bad.any():
-            shown = cells.cast(TEXT).str.head(60)
-            fault = pl.format(f"{column.name} '{{}}' is not {_expected(column, spelling)}", shown)
-            batch = batch.with_columns(fault=pl.coalesce("fault", pl.when(bad).then(fault)))
-        batch = batch.with_columns(values.alias(column.name))
-    return batch
+        values, wrong = _convert(cells, column, spelling)
+        converted.append(values.alias(column.name))
+        if wrong:
+            expected = _expected(column, spelling)
+            said = {text: f"{column.name} '{text[:60]}' is not {expected}" for text in wrong}
+            faults = faults.fill_null(cells.cast(TEXT).replace_strict(said, default=None))
+    rows = pl.DataFrame([batch["line"], faults, *converted])
+    if all(values.has_nulls() for values in converted):
+        return rows.filter(pl.any_horizontal(pl.exclude("line").is_not_null()))
+    return rows
 
 
 def _expected(column: Column, spelling: Spelling) -> str:
@@ -51,10 +57,10 @@ def _expected(column: Column, spelling: Spelling) -> str:
     return kinds.get(column.dtype, "a whole number, zero or more")
 
 
-def _convert(cells: pl.Series, column: Column, spelling: Spelling) -> tuple[pl.Series, pl.Series]:
+def _convert(cells: pl.Series, column: Column, spelling: Spelling) -> tuple[pl.Series, list[str]]:
+    """The values, and the distinct cells that should have given one and did not."""
     if column.dtype == TEXT:
-        values = _text(cells, column, spelling)
-        return values, values.str.contains(_NOT_UTF8, literal=True) & column.required
+        return _texts(cells, column, spelling)
     if column.dtype == TIME:
         values = _times(cells, spelling)
     elif column.dtype == FLOAT:
@@ -62,22 +68,23 @@ def _convert(cells: pl.Series, column: Column, spelling: Spelling) -> tuple[pl.S
     else:
         values = _whole_numbers(cells, column, spelling)
     if values.null_count() == cells.null_count():
-        return values, pl.Series([False])
-    said = cells.cast(TEXT).filter(values.is_null()).unique().drop_nulls()
-    wrong = said.filter(~said.str.strip_chars().str.to_lowercase().is_in(_NO_VALUE))
-    if wrong.is_empty():
-        return values, pl.Series([False])
-    return values, cells.cast(TEXT).is_in(wrong.implode())
+        return values, []
+    left = cells.filter(values.is_null()).cast(TEXT).unique().drop_nulls()
+    return values, [text for text in left if text.strip().lower() not in _NO_VALUE]
 
 
-def _text(cells: pl.Series, column: Column, spelling: Spelling) -> pl.Series:
-    text = pl.first().cast(TEXT).str.strip_chars()
-    if cells.dtype.is_float():
-        text = text.str.strip_suffix(".0")
-    if column.choices:
-        text = text.str.to_lowercase().replace(spelling.words).str.replace_all("[ -]", "_")
-    values = cells.to_frame().select(text).to_series()
-    return values.set(values.is_in(_NO_TEXT), None)
+def _texts(cells: pl.Series, column: Column, spelling: Spelling) -> tuple[pl.Series, list[str]]:
+    def tidy(text: str) -> str | None:
+        text = text.strip().removesuffix(".0" if numeric else "")
+        if column.choices:
+            text = re.sub("[ -]", "_", spelling.words.get(text.lower(), text).lower())
+        return None if text in _NO_TEXT else text
+
+    numeric, cells = cells.dtype.is_float(), cells.cast(TEXT)
+    distinct = [text for text in cells.unique().to_list() if text is not None]
+    changes = {text: tidied for text in distinct if (tidied := tidy(text)) != text}
+    garbled = [text for text in distinct if _NOT_UTF8 in text and column.required]
+    return cells.replace(changes) if changes else cells, garbled
 
 
 def _floats(cells: pl.Series, column: Column, spelling: Spelling) -> pl.Series:
@@ -88,14 +95,16 @@ def _floats(cells: pl.Series, column: Column, spelling: Spelling) -> pl.Series:
         number = parse_number(text, decimal_comma=spelling.decimal_comma, unit=unit)
         return None if number is None else float(number)
 
-    cells = plain = cells if cells.dtype == FLOAT else cells.cast(TEXT)
-    if spelling.decimal_comma and cells.dtype == TEXT:
-        # Only seconds reach the thousands that a point may group.
-        plain = cells.str.replace_many([",", "."], [".", "?" if unit == "s" else "."])
-    values = _completed(plain.cast(FLOAT, strict=False), cells, parse)
+    values = cells
+    if cells.dtype != FLOAT:
+        cells = plain = cells.cast(TEXT)
+        if spelling.decimal_comma:
+            # Only seconds reach the thousands that a point may group.
+            plain = cells.str.replace_many([",", "."], [".", "?" if unit == "s" else "."])
+        values = _completed(plain.cast(FLOAT, strict=False), cells, parse)
     if convert:
         values = pl.select(convert(pl.lit(values))).to_series()
-    return values.fill_nan(None)
+    return values.fill_nan(None) if math.isnan(values.sum()) else values
 
 
 def _whole_numbers(cells: pl.Series, column: Column, spelling: Spelling) -> pl.Series:
@@ -106,7 +115,9 @@ def _whole_numbers(cells: pl.Series, column: Column, spelling: Spelling) -> pl.S
         whole = number is not None and 0 <= number < limit and number == int(number)
         return int(number) if number is not None and whole else None
 
-    cells = cells if cells.dtype == column.dtype else cells.cast(TEXT)
+    if cells.dtype == column.dtype:
+        return cells
+    cells = cells.cast(TEXT)
     return _completed(cells.cast(column.dtype, strict=False), cells, parse)
 
 
@@ -122,14 +133,15 @@ def _times(cells: pl.Series, spelling: Spelling) -> pl.Series:
     cells = cells.cast(TEXT)
     stamps = cells.str.to_datetime(spelling.stamp_format, time_unit="us", strict=False)
     # Polars would take 01-03-25 for the first century.
-    stamps = stamps.set(stamps.dt.year() < 1900, None)
+    if isinstance(first := stamps.min(), datetime) and first.year < 1900:
+        stamps = stamps.set(stamps.dt.year() < 1900, None)
     return _completed(_in_utc(stamps, spelling.zone), cells, parse)
 
 
 def _in_utc(stamps: pl.Series, zone: ZoneInfo) -> pl.Series:
     if stamps.dtype == pl.Datetime("us", None):
         return pl.select(to_utc(pl.lit(stamps), zone)).to_series()
-    return stamps.dt.convert_time_zone("UTC")
+    return stamps if stamps.dtype == TIME else stamps.dt.convert_time_zone("UTC")
 
 
 def _completed(values: pl.Series, cells: pl.Series, parse: Callable[[str], object]) -> pl.Series:

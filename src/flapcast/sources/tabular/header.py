@@ -1,9 +1,11 @@
 """Which of a table's columns are which of ours, and which input tables they make."""
 
+import logging
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from pathlib import Path
 
 from flapcast.errors import RefusedError, UsageError
 from flapcast.settings.sources import MappingSettings, SourceSettings
@@ -11,11 +13,14 @@ from flapcast.sources.identity import fillable
 from flapcast.tables.inputs import COUNTERS, INPUTS, OPTICS
 from flapcast.tables.schema import Table
 
+log = logging.getLogger(__name__)
+
 HEADER_ROWS = 50
 LANE_MARK = "{lane}"
 COLUMNS = {column.name: column for table in INPUTS.values() for column in table.columns}
 _SYNONYMS = {
     "timestamp": "ts",
+    "datetime": "ts",
     "time": "ts",
     "host": "device",
     "hostname": "device",
@@ -140,13 +145,18 @@ def _with_both_kinds_of_sample(names: set[str]) -> dict[str, list[str]]:
     return {t.name: [n for n in t.names if n in own] for t, own in both if not _lacking(t, own)}
 
 
-def check_mappings(settings: SourceSettings) -> None:
-    for title, mapping in settings.mappings.items():
-        for name in (*mapping.columns, *mapping.units):
-            if name not in COLUMNS:
-                close = get_close_matches(name, COLUMNS, n=1)
-                raise UsageError(
-                    f"sources.mappings.{title} in flapcast.toml names {name!r}, which is no input "
-                    "column; Flapcast's name goes left of the ="
-                    + "".join(f". Did you mean {guess}?" for guess in close)
-                )
+def check_other_columns(header: Header, cells: Sequence[str], path: Path) -> None:
+    read = {*header.plain.values(), *header.metric_and_value}
+    read.update(at for lanes in header.by_lane.values() for at in lanes.values())
+    keys = {squashed(cells[at]) for at in read}
+    free = [name for name in COLUMNS if name not in header.names]
+    for cell in (cell for at, cell in enumerate(cells) if at not in read):
+        if squashed(cell) in keys:
+            raise RefusedError(f"has the column {cell!r} twice; remove or rename one")
+        if close := get_close_matches(cell.lower(), free, n=1, cutoff=0.75):
+            log.warning(
+                "%s: column %r is not read; if it is %s, rename it or map it in flapcast.toml",
+                path,
+                cell,
+                close[0],
+            )

@@ -2,29 +2,39 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
+from contextlib import suppress
+from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
 import polars as pl
 
 from flapcast.errors import RefusedError
-from flapcast.sources.limits import check_lines
+from flapcast.sources.limits import MAX_KEYS
+from flapcast.sources.lines import blocks, is_one_block
 from flapcast.sources.reader import Format, Rows, Source
 from flapcast.sources.tabular.header import HEADER_ROWS, likeness, squashed
-from flapcast.sources.tabular.sheet import Sheet, read_sheet
+from flapcast.sources.tabular.sheet import Sheet, Types, numbered, read_sheet
 
 # Numbers stay text, so that a counter keeps its 64 bits and port 1.10 its zero.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
 _BETWEEN_ROWS = re.compile(r"[\s,\[\]]*")
 _BATCH_ROWS = 50_000
-_MAX_KEYS = 1000
+
+
+class Batch(NamedTuple):
+    places: pl.DataFrame
+    """`line` and `fault`."""
+    cells: pl.DataFrame
+    """Under the file's keys."""
 
 
 def _decoded(text: str) -> object:
     try:
         return _DECODER.decode(text)
-    except json.JSONDecodeError as error:
-        return error
+    except (json.JSONDecodeError, RecursionError):
+        return None
 
 
 def _is_row(value: object, source: Source) -> bool:
@@ -50,14 +60,6 @@ def _is_array(source: Source) -> bool:
         return False
 
 
-def _lines(source: Source) -> Iterator[tuple[int, object]]:
-    check_lines(source.plain)
-    with source.plain.open(encoding="utf-8-sig", errors="replace") as file:
-        for number, text in enumerate(file, 1):
-            if text.strip():
-                yield number, _decoded(text)
-
-
 def _values(text: str) -> Iterator[tuple[int, object]]:
     """An array's members, each with the line on which it starts."""
     line, start, end = 1, 0, 0
@@ -70,45 +72,82 @@ def _values(text: str) -> Iterator[tuple[int, object]]:
         raise json.JSONDecodeError("Expecting ']'", text, len(text))
 
 
-def _read(values: Iterable[tuple[int, object]], source: Source) -> Iterator[Rows]:
-    header: list[str] = []
-    positions: dict[str, str] = {}
+def _frame(values: Iterable[tuple[int, object]]) -> Batch:
+    lines, faults, rows, keys = [], [], [], dict[str, object]()
+    for line, value in values:
+        row = value if isinstance(value, dict) else {}
+        lines.append(line)
+        faults.append(None if row is value else "the row is not a whole JSON object")
+        rows.append(row)
+        keys |= row
+        _check_keys(keys)
+    cells = {key: [None if row.get(key) is None else str(row[key]) for row in rows] for key in keys}
+    return Batch(
+        pl.DataFrame({"line": lines, "fault": faults}, {"line": pl.UInt32, "fault": pl.String}),
+        pl.DataFrame(cells, dict.fromkeys(keys, pl.String)),
+    )
 
-    def position(key: str) -> str:
-        if len(positions) >= _MAX_KEYS:
-            raise RefusedError(f"its rows have over {_MAX_KEYS} different keys, which is the limit")
-        known = [squashed(name) for name in header]
-        if squashed(key) not in known:
-            header.append(key)
-            known.append(squashed(key))
-        return positions.setdefault(key, str(known.index(squashed(key))))
 
-    def row(line: int, value: object) -> dict[str, object]:
-        if not isinstance(value, dict):
-            return {"line": line, "fault": "the row is not a whole JSON object"}
-        return {"line": line} | {
-            positions.get(key) or position(key): cell if cell is None else str(cell)
-            for key, cell in value.items()
-        }
+def _check_keys(keys: Sized) -> None:
+    if len(keys) > MAX_KEYS:
+        raise RefusedError(f"its rows have over {MAX_KEYS} different keys, which is the limit")
 
-    rows, batches = (row(line, value) for line, value in values), []
-    while batch := list(islice(rows, _BATCH_ROWS)):
-        cells = {str(at): pl.String for at in range(len(header))}
-        batches.append(pl.DataFrame(batch, schema={"line": pl.UInt32, "fault": pl.String} | cells))
-    if not header:
+
+def _of_lines(source: Source) -> Iterator[Batch]:
+    line = 1
+    for block in blocks(source):
+        count = block.count(b"\n")
+        if (cells := _flat(block, count)) is not None:
+            yield Batch(numbered(pl.DataFrame(height=count), line), cells)
+        else:
+            texts = enumerate(block.decode(errors="replace").split("\n"), line)
+            yield _frame((number, _decoded(text)) for number, text in texts if text.strip())
+        line += count
+
+
+def _flat(block: bytes, count: int) -> pl.DataFrame | None:
+    """Polars' reading of a block with one flat object on each line, and few keys in all."""
+    if block.count(b"{") == count and b"[" not in block:
+        with suppress(pl.exceptions.PolarsError):
+            keys = pl.scan_ndjson(block, infer_schema_length=None).collect_schema()
+            _check_keys(keys)
+            cells = pl.read_ndjson(block, schema=keys)
+            return cells if cells.height == count else None
+    return None
+
+
+def _of_array(source: Source) -> Iterator[Batch]:
+    values = _values(source.text)
+    while rows := list(islice(values, _BATCH_ROWS)):
+        yield _frame(rows)
+
+
+def _read(read: Callable[[Source], Iterator[Batch]], source: Source) -> Iterator[Rows]:
+    """Any row may bring a new key, so a large file is read once for its keys alone."""
+    small = is_one_block(source)
+    kept = list(read(source)) if small else None
+    names: dict[str, str] = {}
+    for batch in kept or read(source):
+        names = {squashed(key): key for key in batch.cells.columns} | names
+        _check_keys(names)
+    if not names:
         raise RefusedError("holds no JSON objects")
-    return read_sheet(Sheet(header, pl.concat(batches, how="diagonal").lazy()), source)
+
+    def batches(_: Types) -> Iterator[pl.DataFrame]:
+        return (_aligned(batch, names) for batch in kept or read(source))
+
+    return read_sheet(Sheet(list(names.values()), batches, small), source)
 
 
-JSON_LINES = Format(
-    "jsonl",
-    "A table as JSON Lines",
-    _is_json_lines,
-    lambda source: _read(_lines(source), source),
-)
-JSON = Format(
-    "json",
-    "A table as a JSON array of rows",
-    _is_array,
-    lambda source: _read(_values(source.text), source),
-)
+def _aligned(batch: Batch, names: Iterable[str]) -> pl.DataFrame:
+    """Rows may spell one key in several ways."""
+    cells = dict.fromkeys(names, batch.places["fault"].clear(batch.places.height))
+    for column in batch.cells:
+        earlier = cells[squashed(column.name)]
+        is_first = earlier.null_count() == earlier.len()
+        cells[squashed(column.name)] = column if is_first else earlier.fill_null(column)
+    return batch.places.hstack([column.alias(str(at)) for at, column in enumerate(cells.values())])
+
+
+JSON_LINES = Format("jsonl", "A table as JSON Lines", _is_json_lines, partial(_read, _of_lines))
+JSON = Format("json", "A table as a JSON array of rows", _is_array, partial(_read, _of_array))

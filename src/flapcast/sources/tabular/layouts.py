@@ -1,5 +1,7 @@
 """Wide and long layouts as one row per lane and sample."""
 
+from collections.abc import Iterable
+
 import polars as pl
 
 from flapcast.errors import RefusedError
@@ -11,14 +13,16 @@ def _cell(position: int) -> pl.Expr:
     return pl.col(str(position))
 
 
-def under_our_names(frame: pl.LazyFrame, header: Header, names: list[str]) -> pl.LazyFrame:
+def under_our_names(frame: pl.DataFrame, header: Header, names: list[str]) -> pl.DataFrame:
     """The cells of these columns, still untyped, beside `line` and `fault`."""
-    cells = {name: _cell(at) for name, at in header.plain.items() if name in names}
+    plain = {name: at for name, at in header.plain.items() if name in names}
+    wide = {name: lanes for name, lanes in header.by_lane.items() if name in names}
+    if not wide and not header.metrics:
+        renamed = (frame[str(at)].alias(name) for name, at in plain.items())
+        return pl.DataFrame([frame["line"], frame["fault"], *renamed])
+    cells = {name: _cell(at) for name, at in plain.items()}
     if header.metrics:
         return _from_long(frame, header, names, cells)
-    wide = {name: lanes for name, lanes in header.by_lane.items() if name in names}
-    if not wide:
-        return frame.select("line", "fault", **cells)
     lanes = sorted({lane for positions in wide.values() for lane in positions})
     for name, positions in wide.items():
         cells[name] = pl.concat_list(
@@ -29,19 +33,29 @@ def under_our_names(frame: pl.LazyFrame, header: Header, names: list[str]) -> pl
     return frame.select("line", "fault", **cells).explode("lane", *wide)
 
 
+def _squashed(metric: pl.Expr) -> pl.Expr:
+    return metric.str.to_lowercase().str.replace_all(r"[\W_]+", "")
+
+
+def check_metrics(batches: Iterable[pl.DataFrame], header: Header) -> None:
+    metric, others = _cell(header.metric_and_value[0]).cast(TEXT), set[str]()
+    is_ours = _squashed(metric).str.contains("|".join(map(lane_pattern, header.metrics.values())))
+    for batch in batches:
+        if batch.select(is_ours.any()).item():
+            return
+        others.update(batch.select(metric.drop_nulls().unique().sort().head(20)).to_series())
+    if others:
+        raise RefusedError(
+            f"has none of the mapping's metrics ({', '.join(header.metrics.values())}); "
+            f"its metrics are {', '.join(sorted(others)[:20])}"
+        )
+
+
 def _from_long(
-    frame: pl.LazyFrame, header: Header, names: list[str], cells: dict[str, pl.Expr]
-) -> pl.LazyFrame:
+    frame: pl.DataFrame, header: Header, names: list[str], cells: dict[str, pl.Expr]
+) -> pl.DataFrame:
     metric, value = (_cell(at).cast(TEXT) for at in header.metric_and_value)
-    key = metric.str.to_lowercase().str.replace_all(r"[\W_]+", "")
-    every = "|".join(map(lane_pattern, header.metrics.values()))
-    if frame.filter(key.str.contains(every)).head(1).collect().is_empty():
-        found = frame.select(metric).head(1000).collect().to_series().drop_nulls().unique().sort()
-        if found.len():
-            raise RefusedError(
-                f"has none of the mapping's metrics ({', '.join(header.metrics.values())}); "
-                f"its metrics are {', '.join(found.head(20))}"
-            )
+    key = _squashed(metric)
     ours = {name: theirs for name, theirs in header.metrics.items() if name in names}
     holds = {name: key.str.contains(lane_pattern(theirs)) for name, theirs in ours.items()}
     cells |= {name: pl.when(held).then(value) for name, held in holds.items()}
@@ -53,8 +67,10 @@ def _from_long(
 
 def one_row_a_sample(frame: pl.LazyFrame, header: Header, table: Table) -> pl.LazyFrame:
     """Finishes the typed rows of a mapped file."""
+    if header.mapping is None:
+        return frame
     names = frame.collect_schema().names()
-    if header.mapping and "lane" in names:
+    if "lane" in names:
         frame = frame.with_columns((pl.col("lane") + 1 - header.mapping.first_lane).fill_null(1))
     if header.metrics:
         key = [name for name in table.key if name in names]

@@ -4,19 +4,25 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from flapcast.sources.limits import check_expansion
 from flapcast.sources.reader import Format, Rows, Source
-from flapcast.sources.tabular.sheet import Sheet, read_sheet
+from flapcast.sources.tabular.sheet import Sheet, Types, numbered, read_sheet
+
+_BATCH_ROWS = 500_000
 
 
 def _read(source: Source) -> Iterator[Rows]:
     frame = pl.scan_parquet(source.plain.absolute(), glob=False, hive_partitioning=False)
     header = frame.collect_schema().names()
+    height = frame.select(pl.len()).collect().item()
+    check_expansion(source.plain.stat().st_size, height * len(header))
     cells = frame.select(pl.nth(at).alias(str(at)) for at in range(len(header)))
-    cells = cells.with_row_index("line", offset=1).with_columns(fault=pl.lit(None, pl.String))
-    for rows in read_sheet(Sheet(header, cells), source):
-        # A damaged page shows only when it is read, and by then the file could not be refused.
-        rows.frame.select(pl.col("fault").count()).collect()
-        yield rows
+
+    def batches(_: Types) -> Iterator[pl.DataFrame]:
+        for start in range(0, height or 1, _BATCH_ROWS):
+            yield numbered(cells.slice(start, _BATCH_ROWS).collect(), start + 1)
+
+    return read_sheet(Sheet(header, batches, small=height <= _BATCH_ROWS), source)
 
 
 PARQUET = Format("parquet", "A Parquet table", lambda source: source.head[:4] == "PAR1", _read)

@@ -1,87 +1,90 @@
 """From a grid of cells, whatever file it came from, to rows of the input tables."""
 
-import logging
-from collections.abc import Iterator, Sequence
-from difflib import get_close_matches
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import polars as pl
 
 from flapcast.errors import RefusedError
 from flapcast.sources.reader import Rows, Source
 from flapcast.sources.tabular.cells import typed
-from flapcast.sources.tabular.header import (
-    COLUMNS,
-    Header,
-    check_mappings,
-    read_header,
-    squashed,
-    tables_of,
-)
-from flapcast.sources.tabular.layouts import one_row_a_sample, under_our_names
+from flapcast.sources.tabular.header import Header, check_other_columns, read_header, tables_of
+from flapcast.sources.tabular.layouts import check_metrics, one_row_a_sample, under_our_names
 from flapcast.sources.tabular.spelling import spelling_of
+from flapcast.sources.tabular.streaming import streamed
 from flapcast.sources.zones import second_pass, was_set_back
 from flapcast.tables.inputs import EVENTS, INPUTS, OBSERVATIONS
-from flapcast.tables.schema import Table
-
-log = logging.getLogger(__name__)
+from flapcast.tables.schema import Column, Table
 
 NO_HEADER = (
     "has no header with Flapcast's column names, such as ts, device and port; rename its columns, "
     "or describe them under [sources.mappings] in flapcast.toml"
 )
 
+Types = Mapping[str, pl.DataType]
+
 
 class Sheet(NamedTuple):
     header: Sequence[str]
-    frame: pl.LazyFrame
-    """`line`, `fault`, and the cells under the names "0", "1" and so on."""
+    batches: Callable[[Types], Iterator[pl.DataFrame]]
+    """One or more frames of `line`, `fault`, and the cells under "0", "1" and so on.
+
+    It is told which cells should be numbers, and may deliver them as such or as text.
+    """
+    small: bool
+    """Whether to read it at once, rather than when its rows are asked for."""
     semicolons: bool = False
+
+    @classmethod
+    def of(cls, header: Sequence[str], cells: pl.DataFrame) -> Self:
+        return cls(header, lambda _: iter([cells]), small=True)
+
+    @property
+    def frame(self) -> pl.LazyFrame:
+        return streamed(partial(self.batches, {}), next(self.batches({})).schema)
+
+
+def numbered(cells: pl.DataFrame, first_line: int) -> pl.DataFrame:
+    faults = pl.Series("fault", dtype=pl.String).clear(cells.height)
+    return cells.with_row_index("line", first_line).hstack([faults])
 
 
 def read_sheet(sheet: Sheet, source: Source) -> Iterator[Rows]:
-    check_mappings(source.settings)
     header = read_header(sheet.header, source.settings)
     tables = tables_of(header, sheet.header, source.options.table)
-    _check_other_columns(sheet.header, header, source)
+    check_other_columns(header, sheet.header, source.path)
+    if header.metrics:
+        check_metrics(sheet.batches({}), header)
     for name, names in tables.items():
-        yield Rows(INPUTS[name], _rows(sheet, header, INPUTS[name], names, source))
-
-
-def _check_other_columns(cells: Sequence[str], header: Header, source: Source) -> None:
-    read = {*header.plain.values(), *header.metric_and_value}
-    read.update(at for lanes in header.by_lane.values() for at in lanes.values())
-    keys = {squashed(cells[at]) for at in read}
-    free = [name for name in COLUMNS if name not in header.names]
-    for cell in (cell for at, cell in enumerate(cells) if at not in read):
-        if squashed(cell) in keys:
-            raise RefusedError(f"has the column {cell!r} twice; remove or rename one")
-        if close := get_close_matches(cell.lower(), free, n=1, cutoff=0.75):
-            log.warning(
-                "%s: column %r is not read; if it is %s, rename it or map it in flapcast.toml",
-                source.path,
-                cell,
-                close[0],
-            )
+        columns = [column for column in INPUTS[name].columns if column.name in names]
+        yield Rows(INPUTS[name], _rows(sheet, header, INPUTS[name], columns, source))
 
 
 def _rows(
-    sheet: Sheet, header: Header, table: Table, names: list[str], source: Source
+    sheet: Sheet, header: Header, table: Table, columns: list[Column], source: Source
 ) -> pl.LazyFrame:
-    cells = under_our_names(sheet.frame, header, names)
-    schema = cells.collect_schema()
-    columns = [column for column in table.columns if column.name in schema]
-    if nested := [column.name for column in columns if schema[column.name].is_nested()]:
+    names = [column.name for column in columns]
+    numbers = {
+        str(header.plain[column.name]): column.dtype
+        for column in columns
+        if column.name in header.plain and column.dtype.is_numeric() and not sheet.semicolons
+    }
+
+    def cells(types: Types) -> Iterator[pl.DataFrame]:
+        return (under_our_names(batch, header, names) for batch in sheet.batches(types))
+
+    first = pl.concat(cells(numbers), how="vertical_relaxed") if sheet.small else next(cells({}))
+    if nested := [name for name in names if first[name].dtype.is_nested()]:
         raise RefusedError(f"column {nested[0]} holds lists or records; give one value a row")
-    spelling = spelling_of(cells, columns, header.mapping, source, semicolons=sheet.semicolons)
-    rows = cells.map_batches(
-        partial(typed, columns=columns, spelling=spelling),
-        schema={**schema, **{column.name: column.dtype for column in columns}},
-        streamable=True,
-    )
-    if table in OBSERVATIONS and "ts" in schema and source.zone.key != "UTC":
-        zoned = spelling.stamp_format.endswith("z") or getattr(schema["ts"], "time_zone", None)
+    spelling = spelling_of(first, cells({}), header.mapping, source, semicolons=sheet.semicolons)
+    convert = partial(typed, columns=columns, spelling=spelling)
+    rows = convert(first).lazy()
+    if not sheet.small:
+        types = {} if spelling.decimal_comma else numbers
+        rows = streamed(lambda: map(convert, cells(types)), rows.collect_schema())
+    if table in OBSERVATIONS and "ts" in names and source.zone.key != "UTC":
+        zoned = spelling.stamp_format.endswith("z") or getattr(first["ts"].dtype, "time_zone", None)
         if not zoned and not header.metrics:
             rows = _with_repeated_hour(rows, table, source)
     return one_row_a_sample(rows, header, table)

@@ -12,7 +12,7 @@ from flapcast.errors import RefusedError
 from flapcast.sources.limits import MAX_SHEET_CELLS, check_document, check_expansion
 from flapcast.sources.reader import Format, Rows, Source
 from flapcast.sources.tabular.header import HEADER_ROWS, find_header
-from flapcast.sources.tabular.sheet import NO_HEADER, Sheet, read_sheet
+from flapcast.sources.tabular.sheet import NO_HEADER, Sheet, numbered, read_sheet
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]+)(\d+)"[^>/]*>')
 
@@ -81,9 +81,7 @@ def _sheet(grid: pl.DataFrame, source: Source) -> Sheet | None:
     at = find_header(top, source.settings)
     if at is None:
         return None
-    filled = pl.any_horizontal(pl.exclude("line").str.strip_chars() != "")
-    rows = grid.lazy().with_row_index("line", offset=1).slice(at + 1).filter(filled)
-    return Sheet(top[at], rows.with_columns(fault=pl.lit(None, pl.String)))
+    return Sheet.of(top[at], numbered(grid.slice(at + 1), at + 2))
 
 
 XLSX = Format("xlsx", "Tables in an Excel workbook", _is_workbook, _read)

@@ -1,0 +1,34 @@
+"""Which ports a module serves, where its log line names only its cage."""
+
+import polars as pl
+
+_XR_SPEEDS = {
+    "10": "TenGigE",
+    "25": "TwentyFiveGigE",
+    "40": "FortyGigE",
+    "100": "HundredGigE",
+    "200": "TwoHundredGigE",
+    "400": "FourHundredGigE",
+    "800": "EightHundredGigE",
+}
+
+
+def with_module_ports(events: pl.DataFrame) -> pl.DataFrame:
+    """A line that names only a cage goes to each port that the device's other lines put there."""
+    port, cage = pl.col("port"), pl.col("cage")
+    if not events["port"].has_nulls():
+        return events
+    named = events.select("device", "port", "cage").drop_nulls("port").unique()
+    # A breakout port adds a number to its cage's: 0/0/0/8/1 on IOS-XR, 0/0/8:1 on Junos.
+    places = (cage, port.str.extract(r"(\d+(?:/\d+)+)"), port.str.extract(r"(\d+(?:/\d+){3})/\d"))
+    served = pl.concat(named.select("device", cage=place, served=port) for place in places).unique()
+    speed = pl.col("reason").str.extract(r"OPTICS.*?[_ -](\d+)G")
+    by_speed = speed.replace_strict(_XR_SPEEDS, default=None, return_dtype=pl.String) + cage
+    modules = (
+        events.filter(port.is_null())
+        .join(served, on=["device", "cage"], how="left")
+        .with_columns(port=pl.coalesce("served", by_speed))
+        .drop("served")
+        .sort("line", "port")
+    )
+    return pl.concat([events.filter(port.is_not_null()), modules]).sort("line", maintain_order=True)
