@@ -132,3 +132,12 @@ def test_files_hold_every_day_and_a_second_call_adds_more(tmp_path):
     assert counters["ts"].n_unique() == 9
     assert pl.read_parquet(tmp_path / "optics-*.parquet")["ts"].n_unique() == 9
     assert len(pl.read_csv(tmp_path / "links.csv")) == 20
+
+
+def test_sampling_can_be_made_denser_between_days():
+    fleet = Fleet(1, links=20, samples_per_day=1)
+    fleet.step()
+    day, fleet.samples_per_day = fleet.today, 24
+    stamps = fleet.step()["optics"]["ts"]
+    assert stamps.dt.date().unique().to_list() == [day]
+    assert stamps.dt.hour().n_unique() == 24

@@ -36,8 +36,10 @@ class Fleet:
     ) -> None:
         self.start, self.today = start, start
         """`today` is the day that `step` gives next, and so the `as_of` of the rows so far."""
+        self.samples_per_day = samples_per_day
+        """It may be raised between days."""
         self._seed, self._mix, self._fault_scale = seed, faults.MIXES[mix], fault_scale
-        self._samples_per_day, self._background_repairs = samples_per_day, background_repairs
+        self._background_repairs = background_repairs
         rng = self._rng("build", 0)
         self._topology = Topology(links)
         self._modules = Modules(rng, links)
@@ -73,9 +75,9 @@ class Fleet:
         self._faults = np.concatenate([self._faults, self._arrivals(day)])
         jobs = self._take_orders(day)
         samples = []
-        for slot in range(self._samples_per_day):
-            tick = day * self._samples_per_day + slot
-            if slot == int(0.4 * self._samples_per_day):
+        for slot in range(self.samples_per_day):
+            tick = day * self.samples_per_day + slot
+            if slot == int(0.4 * self.samples_per_day):
                 self._work(tick, jobs)
             samples.append(self._tick(tick))
         self._complaints *= 0.9
@@ -145,7 +147,7 @@ class Fleet:
         return self._plant.shine(rng, day, self._modules.fitted, damage)
 
     def _tick(self, tick: int) -> tuple[pl.DataFrame, pl.DataFrame]:
-        span_days = 1 / self._samples_per_day
+        span_days = 1 / self.samples_per_day
         read_day = (tick + 0.5) * span_days
         rng = self._rng("plant", tick)
         self._plant.advance(rng, read_day, span_days)
@@ -164,7 +166,7 @@ class Fleet:
         )
 
     def _flap(self, tick: int, light: Light) -> None:
-        span_days, logs = 1 / self._samples_per_day, self._rng("logs", tick)
+        span_days, logs = 1 / self.samples_per_day, self._rng("logs", tick)
         rate = light.flaps_per_day + self._fault_scale * self._mix.stray_flaps_per_day
         # Dice are thrown from one reading to the next, so that no flap precedes its cause.
         for episode in episodes(
@@ -178,7 +180,7 @@ class Fleet:
                     self._flaps.append((link, outage.down_day, outage.up_day, averted))
 
     def _work_on_devices(self, tick: int) -> list[tuple[int, float]]:
-        span_days, rng, boots = 1 / self._samples_per_day, self._rng("devices", tick), []
+        span_days, rng, boots = 1 / self.samples_per_day, self._rng("devices", tick), []
         for work in list(crew.device_work(rng, self._topology, span_days)):
             day = (tick + rng.uniform(0.05, 0.4)) * span_days
             back_day = day + rng.uniform(150, 600) / DAY_S
@@ -210,7 +212,7 @@ class Fleet:
         return [job for job in orders if job.action in faults.CURES]
 
     def _work(self, tick: int, ordered: list[crew.Job]) -> None:
-        day, rng = tick / self._samples_per_day + 60 / DAY_S, self._rng("crew", tick)
+        day, rng = tick / self.samples_per_day + 60 / DAY_S, self._rng("crew", tick)
         jobs = [*ordered, *crew.routine_swaps(self._rng("swaps", tick), self._topology.size)]
         if self._background_repairs:
             present = self._faults[faults.active(self._faults, day)]
