@@ -23,10 +23,10 @@ class Figure(click.FloatRange):
         return number
 
 
-class _Sweep(click.ParamType):
+class _Sweep(click.ParamType[Any]):
     name = "n[,n...]"
 
-    def __init__(self, each: click.ParamType) -> None:
+    def __init__(self, each: click.ParamType[Any]) -> None:
         self._each = each
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
@@ -38,7 +38,7 @@ class _Sweep(click.ParamType):
 
 
 def sweep_option(
-    name: str, each: click.ParamType, help: str, default: str | None = None
+    name: str, each: click.ParamType[Any], help: str, default: str | None = None
 ) -> Callable[[Command], Command]:
     """Its value is a list, from a repeated option or from commas."""
     return click.option(

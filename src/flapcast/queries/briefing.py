@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 
+from flapcast.quality.freshness import STALE
 from flapcast.queries.results import Results, Row
 
 STATUSES = ("down", "at_risk", "watch", "unknown", "ok")
 """The gravest first."""
-STALE = timedelta(days=2)
 
 _NOTABLE_RISE = 0.2
 
@@ -42,7 +42,7 @@ def brief(results: Results) -> Briefing:
     advice = _advice(results)
     return Briefing(
         run=run,
-        age=data_age(run),
+        age=_data_age(run),
         counts=dict.fromkeys(STATUSES, 0) | {row["status"]: row["links"] for row in counts},
         model=results.row(
             """
@@ -71,9 +71,9 @@ def brief(results: Results) -> Briefing:
     )
 
 
-def data_age(run: Row) -> timedelta | None:
+def _data_age(run: Row) -> timedelta | None:
     now: datetime = max(datetime.combine(run["as_of"], time(), UTC), run["started_ts"])
-    return run["newest_ts"] and now - run["newest_ts"]
+    return now - run["newest_ts"] if run["newest_ts"] else None
 
 
 def _changes(results: Results, previous_day: date | None) -> list[Row]:

@@ -80,7 +80,7 @@ def _bias_rise(rows: list[Row], rise_pct: float | None) -> dict[date, float]:
     """Each module against its own start. That of the last may be long ago: the forecast knows."""
     lit = (row for row in rows if row["bias_ma"])
     stays = [list(stay) for _, stay in groupby(lit, key=lambda row: row["serial"])]
-    rises = {}
+    rises: dict[date, float] = {}
     for stay in stays:
         bias_ma = [row["bias_ma"] for row in stay]
         start_ma = median(bias_ma[:_BASELINE_DAYS])

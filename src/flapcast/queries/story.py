@@ -1,9 +1,11 @@
 """A link's recent weeks: every signal by day, its forecasts, and all that happened to it."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import cached_property
 
 from flapcast.queries.results import Results, Row
 from flapcast.queries.series import Series, series_of
@@ -80,6 +82,22 @@ class Story:
     @property
     def sides(self) -> str:
         return "az" if self.link["z_device"] else "a"
+
+    @cached_property
+    def crossings(self) -> dict[tuple[str, str, int | None], list[float]]:
+        """By signal, side and lane: the early, likely and late days to a limit still ahead."""
+        return {
+            (signal, row["side"], row["lane"]): [
+                math.inf if row[column + end] is None else row[column + end]
+                for end in ("_low", "", "_high")
+            ]
+            for signal, rows, column in (
+                ("ber", self.ber_forecasts, "days_to_limit"),
+                ("bias_rise_pct", self.laser_forecasts, "days_to_eol"),
+            )
+            for row in rows
+            if row[column]
+        }
 
     def end(self, side: str) -> str:
         return f"{self.link[f'{side}_device']}:{self.link[f'{side}_port']}"

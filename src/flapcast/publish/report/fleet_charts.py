@@ -25,7 +25,7 @@ def draw_flap_fit(weeks: list[Row]) -> Markup:
     axes.plot(places, fit, "o-", color=COLOURS["accent"], markersize=4)
     axes.set_ylim(0, max(high) * 1.1)
     axes.yaxis.set_major_formatter(EngFormatter(sep=""))
-    return inline(figure, "fit")
+    return inline(figure)
 
 
 def draw_flapping_share(weeks: list[Row]) -> Markup:
@@ -36,7 +36,7 @@ def draw_flapping_share(weeks: list[Row]) -> Markup:
     axes.set_ylim(0, max(*shares, TARGET_FLAPPING_SHARE) * 1.15)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     _name_target(axes, f"— target {TARGET_FLAPPING_SHARE:.0%}")
-    return inline(figure, "flapping")
+    return inline(figure)
 
 
 def draw_ber_decades(links_by_decade: dict[int, int]) -> Markup:
@@ -49,7 +49,7 @@ def draw_ber_decades(links_by_decade: dict[int, int]) -> Markup:
     axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
     axes.yaxis.set_major_formatter(EngFormatter(sep=""))
     _name_target(axes, f"— target 1e{TARGET_BER_DECADE}")
-    return inline(figure, "ber")
+    return inline(figure)
 
 
 def _chart() -> tuple[Figure, Axes]:

@@ -7,21 +7,19 @@ from datetime import date, timedelta
 
 import numpy as np
 from markupsafe import Markup
-from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import Bbox
 
 from flapcast.physics import fec
-from flapcast.publish.report.svg import COLOURS, WIDTH_PT, inline, new_figure
-from flapcast.queries.results import Row
+from flapcast.publish.report.strip import Strip
+from flapcast.publish.report.svg import WIDTH_PT, inline, new_figure
 from flapcast.queries.series import Series, scaled
 from flapcast.queries.story import Story
 from flapcast.queries.wording import reading
 
-DASHES = ((1, 0), (4, 1.5), (1.2, 1.2), (5, 1.2, 1.2, 1.2))
-"""Lanes differ in dash as well as colour."""
-
+_DASHES = ((), (4, 1.5), (1.2, 1.2), (5, 1.2, 1.2, 1.2))
 _AHEAD_DAYS = 21
-_TITLE_PT, _AXIS_PT, _LEFT_PT, _RIGHT_PT, _FLAPS_PT = 26, 22, 42, 6, 34
+_TITLE_PT, _AXIS_PT, _LEFT_PT, _RIGHT_PT, _FLAPS_PT = 26, 22, 42, 12, 34
 _WORK = ("clean", "reseat", "replace_module", "replace_fiber", "new_module")
 
 
@@ -49,94 +47,93 @@ class Direction:
     svg: Markup
 
 
-def draw_story(story: Story, levels: dict[str, float], name: str) -> list[Direction]:
+def lane_style(lane: int | None) -> tuple[str, tuple[float, ...]]:
+    """Lanes differ in dash as well as in colour."""
+    return (f"lane{(lane - 1) % 8 + 1}", _DASHES[(lane - 1) % 4]) if lane else ("ink", ())
+
+
+def draw_story(story: Story, levels: dict[str, float]) -> list[Direction]:
     """One chart for each direction with readings; one of flaps alone where neither has any."""
     charts = []
-    for sender, receiver in ("az", "za") if story.sides == "az" else ("aa",):
+    for sender, receiver in [("a", "z"), ("z", "a")] if story.sides == "az" else [("a", "a")]:
         panels = {
             panel: lanes
             for panel in _PANELS
             if (lanes := story.lanes(panel.signal, sender if panel.at_sender else receiver))
         }
         if panels:
-            charts.append(Direction(sender, receiver, _draw(story, panels, levels, name + sender)))
-    return charts or [Direction("a", "a", _draw(story, {}, levels, name))]
+            charts.append(Direction(sender, receiver, _draw(story, panels, levels)))
+    if story.happenings and not charts:
+        return [Direction("a", "a", _draw(story, {}, levels))]
+    return charts
 
 
-def _draw(
-    story: Story, panels: dict[_Panel, list[Series]], levels: dict[str, float], name: str
-) -> Markup:
-    heights = [*(panel.height_pt for panel in panels), _FLAPS_PT]
-    total = sum(heights) + _TITLE_PT * len(heights) + _AXIS_PT
-    figure = new_figure(total)
-    span = (_x(story, story.since) - 1, _AHEAD_DAYS if _forecasts(story) else 1)
-    work = [_x(story, row["ts"].date()) for row in story.happenings if row["kind"] in _WORK]
-    top = total
-    for panel, height in zip([*panels, None], heights, strict=True):
-        top -= _TITLE_PT + height
-        box = (_LEFT_PT / WIDTH_PT, top / total, 1 - (_LEFT_PT + _RIGHT_PT) / WIDTH_PT)
-        axes = figure.add_axes((*box, height / total), xlim=span, xticks=[])
-        axes.grid(axis="y")
-        for day in sorted(set(work)):
-            axes.axvline(day, color=COLOURS["accent"], linewidth=1, dashes=(2, 2))
-        if span[1] > 1:
-            axes.axvspan(0, span[1], color=COLOURS["muted"], alpha=0.08, linewidth=0)
-        if panel:
-            _draw_signal(axes, story, panel, panels[panel], levels[panel.signal])
-        else:
-            _draw_flaps(axes, story)
-            _label_days(axes, story.as_of)
-    return inline(figure, name)
+def _draw(story: Story, panels: dict[_Panel, list[Series]], levels: dict[str, float]) -> Markup:
+    heights = np.array([*(panel.height_pt for panel in panels), _FLAPS_PT])
+    depths = np.cumsum(heights + _TITLE_PT)
+    figure = new_figure(depths[-1] + _AXIS_PT)
+    boxes = (
+        Bbox.from_bounds(_LEFT_PT, bottom, WIDTH_PT - _LEFT_PT - _RIGHT_PT, height)
+        for bottom, height in zip(depths[-1] + _AXIS_PT - depths, heights, strict=True)
+    )
+    first, last = _x(story, story.since) - 1, _AHEAD_DAYS if story.crossings else 1
+
+    def next_strip(low: float, high: float) -> Strip:
+        strip = Strip(figure, next(boxes), Bbox.from_extents(first, low, last, high))
+        if story.crossings:
+            strip.area([0, last], low, high, "muted", alpha=0.08)
+        if work := _by_day(story, *_WORK):
+            strip.posts(dict.fromkeys(work, high), "accent", linewidth=1, dashes=(2, 2))
+        return strip
+
+    for panel, lanes in panels.items():
+        level = levels[panel.signal]
+        _draw_signal(next_strip(*_range(story, panel.signal, level)), story, panel, lanes, level)
+    _draw_flaps(next_strip(0, 1.1 * max(_by_day(story, "flap").values(), default=1)), story)
+    return inline(figure)
+
+
+def _range(story: Story, signal: str, level: float) -> tuple[float, float]:
+    """Both directions share a scale, which darkness would flatten."""
+    values = [level, *(y for each in story.lanes(signal) for y in each.values.values() if y > -40)]
+    low, high = scaled(signal, min(values)), scaled(signal, max(values))
+    margin = max(0.1 * (high - low), 0.6)
+    return low - margin, high + margin
 
 
 def _draw_signal(
-    axes: Axes, story: Story, panel: _Panel, lanes: list[Series], level: float
+    strip: Strip, story: Story, panel: _Panel, lanes: list[Series], level: float
 ) -> None:
-    signal, limit = panel.signal, scaled(panel.signal, level)
-    # Both directions share a scale, which darkness would flatten.
-    seen = [scaled(signal, y) for each in story.lanes(signal) for y in each.values.values()]
-    low, high = min(limit, *(y for y in seen if y > -40)), max(limit, *seen)
-    margin = max(0.1 * (high - low), 0.3)
-    axes.set(ylim=(low - margin, high + margin), title=panel.title)
-    ticks = MaxNLocator(3, integer=True, min_n_ticks=1).tick_values(low - margin, high + margin)
-    shown = [tick for tick in ticks if low - margin <= tick <= high + margin]
-    axes.set_yticks(shown, [f"{'1e' * (signal == 'ber')}{tick:zg}" for tick in shown])
-    axes.axhline(limit, color=COLOURS["alarm"], linewidth=1)
-    label = f"— {panel.level_name} {reading(level, signal)}"
-    axes.set_title(label, loc="right", color=COLOURS["alarm"], size=11)
+    signal, (low, high) = panel.signal, strip.limits.intervaly
+    ticks = MaxNLocator(panel.height_pt // 18 + 1, integer=True).tick_values(low, high)
+    strip.grid({y: f"{'1e' * (signal == 'ber')}{y:zg}" for y in ticks if low <= y <= high})
+    strip.title(panel.title, f"— {panel.level_name} {reading(level, signal)}")
+    strip.levels([scaled(signal, level)], "alarm")
     for series in lanes:
-        _draw_lane(axes, story, series, floor=low - margin / 2)
-        if days := _forecasts(story).get((signal, series.side, series.lane)):
-            _draw_forecast(axes, story, series, level, days)
+        _draw_lane(strip, story, series)
+        if days := story.crossings.get((signal, series.side, series.lane)):
+            _draw_forecast(strip, story, series, level, days)
 
 
-def _draw_lane(axes: Axes, story: Story, series: Series, floor: float) -> None:
+def _draw_lane(strip: Strip, story: Story, series: Series) -> None:
     """Days without a reading are gaps, and a reading between two gaps is a dot."""
     values = {_x(story, day): scaled(series.signal, y) for day, y in series.values.items()}
     days = range(min(values), max(values) + 1)
-    alone = [n for n, day in enumerate(days) if day - 1 not in values and day + 1 not in values]
-    axes.plot(
-        days,
-        np.maximum([values.get(day, math.nan) for day in days], floor),
-        color=_colour(series),
-        dashes=DASHES[((series.lane or 1) - 1) % len(DASHES)],
-        marker="." if alone else "",
-        markevery=alone,
-    )
+    colour, dashes = lane_style(series.lane)
+    strip.line(days, [values.get(day, math.nan) for day in days], colour, dashes=dashes)
+    if alone := [day for day in values if day - 1 not in values and day + 1 not in values]:
+        strip.line(alone, [values[day] for day in alone], colour, linestyle="", marker=".")
 
 
 def _draw_forecast(
-    axes: Axes, story: Story, series: Series, level: float, days: list[float | None]
+    strip: Strip, story: Story, series: Series, level: float, days: list[float]
 ) -> None:
     """Paths from the last reading that reach the level early, as expected, and late."""
-    start = _x(story, series.last_day)
+    start, (colour, _) = _x(story, series.last_day), lane_style(series.lane)
     ahead = np.linspace(start, _AHEAD_DAYS, 16)
-    early, likely, late = (
-        _towards(series, level, (ahead - start) / ((math.inf if day is None else day) - start))
-        for day in days
-    )
-    axes.fill_between(ahead, early, late, color=_colour(series), alpha=0.2, linewidth=0)
-    axes.plot(ahead, likely, color=_colour(series), linewidth=1)
+    early, likely, late = (_towards(series, level, (ahead - start) / (day - start)) for day in days)
+    strip.area(ahead, early, late, colour, alpha=0.2)
+    strip.line(ahead, likely, colour, linewidth=1)
 
 
 def _towards(series: Series, level: float, progress: fec.Floats) -> fec.Floats:
@@ -148,40 +145,22 @@ def _towards(series: Series, level: float, progress: fec.Floats) -> fec.Floats:
     return np.log10(fec.ber_from_q(now_q + progress * (limit_q - now_q)))
 
 
-def _draw_flaps(axes: Axes, story: Story) -> None:
-    flaps, planned = (
-        Counter(_x(story, row["ts"].date()) for row in story.happenings if row["kind"] == kind)
-        for kind in ("flap", "planned")
-    )
+def _draw_flaps(strip: Strip, story: Story) -> None:
+    flaps, planned = _by_day(story, "flap"), _by_day(story, "planned")
     most = max(flaps.values(), default=1)
-    axes.set(title="Flaps a day", ylim=(0, most * 1.1), yticks=[most])
-    axes.vlines(list(flaps), 0, list(flaps.values()), color=COLOURS["ink"], linewidth=3.5)
-    axes.plot(list(planned), [most / 5] * len(planned), "o", color=COLOURS["muted"], mfc="none")
-
-
-def _label_days(axes: Axes, as_of: date) -> None:
-    first, last = (int(end) for end in axes.get_xlim())
+    strip.grid({most: str(most)})
+    strip.title("Flaps a day")
+    strip.posts(dict(flaps), "ink", linewidth=3.5)
+    strip.line(list(planned), most / 2, "muted", linestyle="", marker="o", fillstyle="none")
+    first, last = map(int, strip.limits.intervalx)
     step = 14 * math.ceil((last - first) / 84)
-    days = [day for day in range(first + 1, last - 2) if day % step == 0]
-    dates = [as_of + timedelta(day) for day in days]
-    axes.set_xticks(days, [f"{day.day} {day:%b}" for day in dates])
+    dates = {x: story.as_of + timedelta(x) for x in range(first + 1, last) if x % step == 0}
+    strip.label_x({x: f"{day.day} {day:%b}" for x, day in dates.items()})
 
 
-def _forecasts(story: Story) -> dict[tuple[str, str, int | None], list[float | None]]:
-    def crossings(signal: str, rows: list[Row], column: str) -> dict:
-        return {
-            (signal, row["side"], row["lane"]): [row[column + end] for end in ("_low", "", "_high")]
-            for row in rows
-            if row[column]
-        }
-
-    return crossings("ber", story.ber_forecasts, "days_to_limit") | crossings(
-        "bias_rise_pct", story.laser_forecasts, "days_to_eol"
-    )
-
-
-def _colour(series: Series) -> str:
-    return COLOURS[f"lane{(series.lane - 1) % 8 + 1}" if series.lane else "ink"]
+def _by_day(story: Story, *kinds: str) -> Counter[int]:
+    days = (row["ts"].date() for row in story.happenings if row["kind"] in kinds)
+    return Counter(_x(story, day) for day in days if day >= story.since)
 
 
 def _x(story: Story, day: date) -> int:

@@ -1,6 +1,7 @@
 """Gathers what the page says, and fills in its template."""
 
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from flapcast.physics.profiles import find_profile, load_profiles
 from flapcast.physics.reliability import measured_rate
 from flapcast.publish.report import fleet_charts
 from flapcast.publish.report.alarms import Alarm, alarm_levels, worst_alarms
-from flapcast.publish.report.link_charts import DASHES, Direction, draw_story
+from flapcast.publish.report.link_charts import Direction, draw_story, lane_style
 from flapcast.publish.report.svg import page_style
 from flapcast.queries import fleet, wording
 from flapcast.queries.briefing import STATUSES, brief
@@ -20,6 +21,7 @@ from flapcast.queries.flap_rate import flap_rates
 from flapcast.queries.links import gravest_links
 from flapcast.queries.results import Results, Row
 from flapcast.queries.series import SIGNALS
+from flapcast.queries.sparklines import sparklines
 from flapcast.queries.story import Story, stories
 from flapcast.queries.track_record import track_record
 from flapcast.settings import Settings
@@ -28,9 +30,9 @@ from flapcast.text import counted
 # These bound the page's size and the time to draw it, however large the fleet.
 LISTED_LINKS = 2000
 TOLD_LINKS = 200
-CHARTED_LINKS = 30
+CHARTED_LINKS = 60
+CHART_BYTES = 2_200_000
 
-OFFLINE = {"autoinstall_known_extensions": "false"}
 _STORY_DAYS = 42
 _FLEET_WEEKS = 12
 _RANKED = 8
@@ -47,7 +49,10 @@ class Exhibit:
 
 
 def write_report(database: Path, target: Path, settings: Settings) -> None:
-    with duckdb.connect(database, read_only=True, config=OFFLINE) as db, page_style():
+    with (
+        duckdb.connect(database, True, config={"autoinstall_known_extensions": "false"}) as db,
+        page_style(),
+    ):
         results = Results(db)
         links = gravest_links(results, LISTED_LINKS)
         page = (
@@ -68,13 +73,14 @@ def write_report(database: Path, target: Path, settings: Settings) -> None:
 def _exhibits(results: Results, links: list[Row], settings: Settings) -> dict[str, Exhibit]:
     profiles = load_profiles(settings)
     flagged = [link for link in links if link["status"] != "ok" or link["action"]]
-    exhibits = {}
+    exhibits, spent = {}, 0
     for number, story in enumerate(stories(results, flagged[:TOLD_LINKS], _STORY_DAYS)):
-        anchor = f"story-{number}"
         levels = alarm_levels(story, find_profile(profiles, story.link["profile"]), settings)
-        charts = draw_story(story, levels, anchor) if number < CHARTED_LINKS else []
+        charted = number < CHARTED_LINKS and spent < CHART_BYTES
+        charts = draw_story(story, levels) if charted else []
+        spent += sum(len(chart.svg) for chart in charts)
         exhibits[story.link["link_id"]] = Exhibit(
-            anchor, story, worst_alarms(story, levels), charts
+            f"story-{number}", story, worst_alarms(story, levels), charts
         )
     return exhibits
 
@@ -96,6 +102,7 @@ def _fleet_view(results: Results) -> dict[str, Any]:
     }
 
 
+@cache
 def _templates() -> Environment:
     templates = Environment(
         loader=PackageLoader(__package__),
@@ -108,6 +115,7 @@ def _templates() -> Environment:
         phrase.__name__: phrase
         for phrase in (
             counted,
+            sparklines,
             wording.advice,
             wording.module,
             wording.outlook,
@@ -122,7 +130,7 @@ def _templates() -> Environment:
     }
     templates.filters |= {"number": "{:,.0f}".format, "day": "{0.day} {0:%b}".format}
     templates.globals |= {
-        "DASHES": DASHES,
+        "lane_style": lane_style,
         "GUARDS": wording.GUARDS,
         "SIGNALS": SIGNALS,
         "STATUSES": STATUSES,

@@ -21,14 +21,13 @@ COLOURS = {name: f"#0000{number:02x}" for number, name in enumerate(_VARIABLES, 
 
 _STYLE = {
     "svg.fonttype": "none",
+    "svg.hashsalt": "flapcast",
     "font.size": 11,
     "text.color": COLOURS["ink"],
     "axes.edgecolor": COLOURS["rule"],
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.spines.left": False,
-    "axes.titlelocation": "left",
-    "axes.titlesize": 12,
     "axes.titley": 1.0,
     "axes.titlepad": 7,
     "axes.axisbelow": True,
@@ -41,8 +40,11 @@ _STYLE = {
     "figure.frameon": False,
     "axes.facecolor": "none",
 }
-_NEEDLESS = re.compile(r' id="[a-z.\d]+_\d+"| ?font(-family)?: [^;"]+;?|\n *(?=<|")')
-_LONG_NUMBER = re.compile(r"(\d\.\d\d)\d+")
+# A third of the bytes: ids that nothing uses, fonts, turns by no angle, and line breaks.
+_NEEDLESS = re.compile(
+    r' id="[a-z.\d]+_\d+"| ?font(-family)?: [^;"]+;?| transform="rotate\(-0 [^"]+"|\n(L | *(?=[<"]))'
+)
+_LONG_NUMBER = re.compile(r"(\d\.\d)\d{3,}")
 
 
 @contextmanager
@@ -56,11 +58,10 @@ def new_figure(height_pt: float) -> Figure:
     return Figure(figsize=(WIDTH_PT / 72, height_pt / 72), dpi=72)
 
 
-def inline(figure: Figure, name: str) -> Markup:
-    """`name` keeps this chart's ids apart from those of others in the page."""
+def inline(figure: Figure) -> Markup:
+    """An id is a digest of what it names, so charts that share one agree on its meaning."""
     text = StringIO()
-    with style.context({"svg.hashsalt": name}):
-        figure.savefig(text, format="svg", metadata={"Date": None})
+    figure.savefig(text, format="svg")
     svg = text.getvalue()
     body = _LONG_NUMBER.sub(r"\1", _NEEDLESS.sub("", svg[svg.index('<g id="figure_1"') :]))
     for variable, colour in COLOURS.items():

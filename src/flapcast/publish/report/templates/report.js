@@ -2,7 +2,7 @@
 
 /* Search, filter and sort. Without scripts the whole table shows, and stories still open. */
 function enliven(section) {
-  const PAGE = 20;
+  const PAGE = 15;
   const find = (selector) => section.querySelector(selector);
   const [search, status, more, body] = ["input", "select", "#more", "tbody"].map(find);
   const rows = [...body.rows];
