@@ -25,6 +25,12 @@ class QualityError(FlapcastError):
     exit_code = 3
 
 
+class DamageError(FlapcastError):
+    """A file of the workspace cannot be read."""
+
+    exit_code = 3
+
+
 class SinkError(FlapcastError):
     """The night was published, but a ticket sink failed."""
 

@@ -32,6 +32,8 @@ class Workspace:
         self.inbox = self.data / "inbox"
         self.processed = self.data / "processed"
         self.scratch = self.data / "scratch"
+        self.damaged = self.data / "damaged"
+        self.cache = self.data / "cache"
         self.database = self.data / "flapcast.duckdb"
         self.metrics = self.data / "flapcast.prom"
         self.state_file = self.data / "state.sqlite"

@@ -1,4 +1,4 @@
-"""The commands that put rows in and take them out: inspect, ingest, forget and mark."""
+"""The commands that put rows in and take them out: inspect, ingest, forget, repair and mark."""
 
 import logging
 import sys
@@ -102,6 +102,22 @@ def forget(file: Path, root: Path) -> None:
     with changing(workspace):
         forgotten = store.forget(workspace, file)
     say(f"Forgot {', '.join(dict.fromkeys(forgotten))}. The next run scores without it.")
+
+
+@click.command()
+@workspace_option
+def repair(root: Path) -> None:
+    """Read every lake file, set the damaged ones aside, and rebuild what can be."""
+    from flapcast.flows.changes import changing
+    from flapcast.store import damage
+    from flapcast.workspace import Workspace
+
+    workspace = Workspace(root)
+    with changing(workspace), progress("Reading the lake"):
+        told = damage.repair(workspace)
+    say("\n".join(told) or "No lake file is damaged.")
+    if told:
+        say(f"The damaged files are in {workspace.damaged}.")
 
 
 @click.command()

@@ -9,7 +9,7 @@ import traceback
 
 import click
 
-from flapcast.cli import demo, files, init, night, sql, status, top
+from flapcast.cli import demo, files, init, night, plan, show, sql, status, top
 from flapcast.cli.output import MessageHandler
 from flapcast.errors import FlapcastError
 
@@ -31,13 +31,16 @@ for command in (
     files.inspect,
     files.ingest,
     files.forget,
+    files.repair,
     files.mark,
     night.run,
     night.backfill,
     night.schedule,
     top.top,
+    show.show,
     status.status,
     sql.sql,
+    plan.plan,
 ):
     flapcast.add_command(command)
 

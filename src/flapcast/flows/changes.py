@@ -11,6 +11,7 @@ from flapcast.publish.metrics import write_metrics
 from flapcast.sources.reader import ReadOptions
 from flapcast.spreading import Spread
 from flapcast.store import ingest as store
+from flapcast.store.damage import naming_damage
 from flapcast.text import counted
 from flapcast.workspace import Workspace
 
@@ -23,7 +24,7 @@ log = logging.getLogger(__name__)
 def changing(workspace: Workspace) -> Iterator[None]:
     """Be the only writer, and afterwards show analysts and monitoring what happened."""
     _ = workspace.settings  # A mistake in them is found before anything changes.
-    with workspace.locked():
+    with workspace.locked(), naming_damage(workspace):
         try:
             yield
         except FlapcastError:

@@ -13,6 +13,8 @@ from flapcast.flows.changes import changing, ingest
 from flapcast.flows.request import Request, RunResult
 from flapcast.links.loading import default_as_of, load_history
 from flapcast.spreading import Spread
+from flapcast.store.damage import naming_damage, warn_of_damage
+from flapcast.store.retention import expire_raw
 from flapcast.store.runs import Run, recorded_run
 from flapcast.store.scored import latest_night
 from flapcast.tables.scores import RISK
@@ -64,6 +66,7 @@ def run_night(workspace: Workspace, request: Request, engine: Engine = PLAIN) ->
             call(stages.publish, workspace, history, results)
             run.published = True
             failures = call(stages.send_tickets, workspace, as_of)
+            call(expire_raw, workspace.lake, as_of, workspace.settings.lake.keep_raw_days)
     statuses = dict(results[RISK.name]["status"].value_counts().sort("status").rows())
     return RunResult(as_of, run.published, statuses, refused, failures, would_send)
 
@@ -104,7 +107,8 @@ def run_backfill(
 
 @contextmanager
 def _running(workspace: Workspace, kind: str) -> Iterator[Run]:
-    with changing(workspace), recorded_run(workspace, kind) as run:
+    with changing(workspace), recorded_run(workspace, kind) as run, naming_damage(workspace):
+        warn_of_damage(workspace)
         yield run
 
 

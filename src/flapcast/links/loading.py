@@ -11,13 +11,13 @@ from flapcast.links.fleet import describe_fleet
 from flapcast.links.history import History
 from flapcast.links.names import Names, resolve_names
 from flapcast.links.placement import Placement
-from flapcast.links.sightings import module_stays, sightings
+from flapcast.links.sightings import sightings, stays
 from flapcast.links.topology import cable
 from flapcast.store.lake import Lake
 from flapcast.store.merge import STORED
 from flapcast.store.state import read_table
 from flapcast.tables.facts import LINK_PORTS, MODULE_HISTORY
-from flapcast.tables.inputs import ACTIONS, ALIASES, EVENTS, LINKS, MAINTENANCE, OBSERVATIONS
+from flapcast.tables.inputs import ACTIONS, ALIASES, EVENTS, LINKS, MAINTENANCE
 from flapcast.tables.records import FILES
 from flapcast.tables.rollups import COUNTER_STEPS, COUNTERS_DAILY, OPTICS_DAILY
 from flapcast.tables.schema import Table
@@ -27,7 +27,9 @@ _PORT = ["device", "port"]
 
 
 def observed_days(lake: Lake) -> list[date]:
-    return sorted({day for table in OBSERVATIONS for day in lake.days(table)})
+    return sorted(
+        {day for table in (OPTICS_DAILY, COUNTERS_DAILY, EVENTS) for day in lake.days(table)}
+    )
 
 
 def default_as_of(workspace: Workspace) -> date:
@@ -53,15 +55,15 @@ def load_history(workspace: Workspace, as_of: date | None = None) -> History:
     maintenance = lake.scan(MAINTENANCE).filter(pl.col("start_ts") < cutoff).collect()
     inventory = _in_order_read(workspace, LINKS)
 
-    stays = module_stays(optics)
-    seen = sightings(stays, counters, events)
+    modules = stays(lake, OPTICS_DAILY, as_of, workspace.cache)
+    seen = sightings(modules, stays(lake, COUNTERS_DAILY, as_of, workspace.cache), events)
     names = resolve_names(
         _ends(inventory),
         pl.concat(rows.select(_PORT) for rows in (seen, actions, maintenance)),
         _in_order_read(workspace, ALIASES),
     )
     inventory = names.resolve(names.resolve(inventory, "a_device", "a_port"), "z_device", "z_port")
-    links, placement = _wire(inventory, names, seen, stays, cutoff)
+    links, placement = _wire(inventory, names, seen, modules, cutoff)
 
     def placed(rows: pl.DataFrame, ts: str) -> pl.DataFrame:
         return placement.place(rows.lazy(), ts).collect()
@@ -77,14 +79,17 @@ def load_history(workspace: Workspace, as_of: date | None = None) -> History:
         actions,
         placement.ports.select("link_id", device="true_device", port="true_port").unique(),
     )
+    heard = seen.group_by(_PORT).agg(last_seen_ts=pl.col("last_ts").max())
     days = [day for day in observed_days(lake) if day < as_of]
     return History(
         as_of=as_of,
         links=describe_fleet(links, placed(seen, "last_ts"), flaps, actions, cutoff),
-        ports=LINK_PORTS.conform(placement.ports).sort(LINK_PORTS.key),
+        ports=LINK_PORTS.conform(placement.ports.join(heard, on=_PORT, how="left")).sort(
+            LINK_PORTS.key
+        ),
         flaps=flaps,
         actions=actions,
-        modules=_modules(placed(stays.drop_nulls("serial"), "last_ts")),
+        modules=_modules(placed(modules.drop_nulls("serial"), "last_ts")),
         optics=daily(optics, OPTICS_DAILY, "optics"),
         counters=daily(counters, COUNTERS_DAILY, "counters"),
         first_day=min(days, default=None),
@@ -104,11 +109,15 @@ def _ends(inventory: pl.DataFrame) -> pl.DataFrame:
 
 
 def _wire(
-    inventory: pl.DataFrame, names: Names, seen: pl.DataFrame, stays: pl.DataFrame, cutoff: datetime
+    inventory: pl.DataFrame,
+    names: Names,
+    seen: pl.DataFrame,
+    modules: pl.DataFrame,
+    cutoff: datetime,
 ) -> tuple[pl.DataFrame, Placement]:
     """The standing links, and where each spelling of a port belongs."""
     seen = names.resolve(seen)
-    lanes = lanes_listed_as_ports(names.resolve(stays), _ends(inventory))
+    lanes = lanes_listed_as_ports(names.resolve(modules), _ends(inventory))
     lanes = lanes.join(seen.filter(pl.col("source") == "events"), on=_PORT, how="anti")
     last_seen = seen.join(lanes, on=_PORT, how="anti").group_by(_PORT).agg(pl.col("last_ts").max())
     links, terms = cable(inventory, last_seen, cutoff)
@@ -125,12 +134,12 @@ def _wire(
     return links, Placement(spellings.join(terms.rename(true), on=list(true.values())))
 
 
-def _modules(stays: pl.DataFrame) -> pl.DataFrame:
+def _modules(held: pl.DataFrame) -> pl.DataFrame:
     """Join the stays that differ only in how a source spelled the port."""
     stay = ["serial", *_PORT]
     reach = pl.col("last_ts").cum_max().shift().over(stay)
     return MODULE_HISTORY.conform(
-        stays.sort(*stay, "first_ts")
+        held.sort(*stay, "first_ts")
         .with_columns(stay=(pl.col("first_ts") > reach).fill_null(True).cum_sum())
         .group_by("stay")
         .agg(

@@ -37,11 +37,11 @@ DAY_SUMMARIES = {
 }
 
 
-def summarise(daily: pl.DataFrame) -> pl.DataFrame:
+def summarise(daily: pl.LazyFrame) -> pl.DataFrame:
     """Sum up one day of `optics_daily` or `counters_daily`."""
     statistics: dict[str, pl.Expr] = {}
     for name, rolled in READINGS.items():
-        if rolled in daily.columns:
+        if rolled in daily.collect_schema():
             value = pl.col(rolled)
             absent = value.is_null()
             if name == "rx_power_dbm":  # A dark lane is news about the link, not a gap in the data.
@@ -58,4 +58,4 @@ def summarise(daily: pl.DataFrame) -> pl.DataFrame:
         ports=pl.struct("device", "port").n_unique(),
         series=pl.len(),
         **statistics,
-    )
+    ).collect()

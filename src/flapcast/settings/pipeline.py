@@ -22,6 +22,8 @@ class LakeSettings(Section):
     keep_raw_days: int | None = Field(None, ge=2, examples=[90])
     """Raw optics and counter samples expire this many days before the newest night; if unset,
     never. Rollups, flaps and scores stay."""
+    shard_rows: int = Field(1_000_000, ge=100)
+    """The most rows of a new day that are merged at a time. A million need about 1 GB."""
 
 
 class ClusterSettings(Section):

@@ -1,7 +1,8 @@
 """Putting files into the lake, and taking them back out."""
 
+import logging
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import astuple
 from datetime import UTC, datetime
@@ -13,12 +14,16 @@ from flapcast.sources.files import open_source, read_source
 from flapcast.sources.reader import ReadOptions, Record
 from flapcast.spreading import Spread
 from flapcast.store import intake, ledger
-from flapcast.store.ledger import FileOutcome
-from flapcast.store.partitions import rewrite
+from flapcast.store.ledger import FileOutcome, Partition
+from flapcast.store.partitions import Rewriter
+from flapcast.store.pieces import Piece
 from flapcast.store.staging import Stage, empty_folder
-from flapcast.tables.inputs import ACTIONS
+from flapcast.tables.inputs import ACTIONS, INPUTS
 from flapcast.tables.records import REJECTS
+from flapcast.text import counted
 from flapcast.workspace import Workspace
+
+log = logging.getLogger(__name__)
 
 
 def ingest(
@@ -33,7 +38,7 @@ def ingest(
         stored = ledger.stored_ids(db)
         stamps = {found.path: _stamp(found.path) for found in files}
         outcomes = [_stage(workspace, stage, f, options or ReadOptions(), stored) for f in files]
-        _commit(workspace, db, stage, outcomes, now)
+        _commit(workspace, db, stage, outcomes, now, spread)
         for outcome in outcomes:
             taken = outcome.refusal is None and outcome.path.is_relative_to(workspace.inbox)
             if taken and _stamp(outcome.path) == stamps[outcome.path]:
@@ -90,7 +95,7 @@ def _stage(
         outcome.known = outcome.file_id in stored or outcome.file_id in stage.outcomes
         if not outcome.known:
             outcome.format, items = read_source(source)
-            stage.add(outcome, items)
+            stage.add(outcome, items, source.plain.stat().st_size)
     except RefusedError as error:
         outcome.refusal = str(error)
     except (PermissionError, FileNotFoundError) as error:
@@ -104,13 +109,14 @@ def _commit(
     stage: Stage,
     outcomes: list[FileOutcome],
     now: datetime,
+    spread: Spread = map,
 ) -> None:
     rejects = stage.close()
     fresh = [outcome for outcome in outcomes if not outcome.known]
     with db:
         for outcome in fresh:
             ledger.begin(db, outcome, now)
-    rewrite(workspace.lake, stage.partitions, leaving=())
+    _rewrite(workspace, stage.partitions, spread, leaving=())
     for (file_id,), rows in rejects.partition_by("file_id", as_dict=True).items():
         workspace.lake.write(REJECTS, str(file_id), rows)
     with db:
@@ -122,11 +128,28 @@ def _commit(
 def _settle(workspace: Workspace, db: sqlite3.Connection) -> None:
     """Take out the files that are leaving, and those that a crash left half in."""
     file_ids, partitions = ledger.unsettled(db)
-    rewrite(workspace.lake, {partition: [] for partition in partitions}, file_ids)
+    _rewrite(workspace, dict.fromkeys(partitions, ()), map, file_ids)
     for file_id in file_ids:
         workspace.lake.drop(REJECTS, str(file_id))
     with db:
         ledger.erase(db, file_ids)
+
+
+def _rewrite(
+    workspace: Workspace,
+    staged: Mapping[Partition, Sequence[Piece]],
+    spread: Spread,
+    leaving: Collection[int],
+) -> None:
+    lake = workspace.lake
+    if expired := sorted(p for p in staged if lake.is_expired(INPUTS[p.table_name], p.name)):
+        log.warning(
+            "Rows of %s were passed over, starting with %s of %s: the raw samples of those days "
+            "have expired, so their rollups are final.",
+            counted(len({partition.name for partition in expired}), "day"),
+            *expired[0],
+        )
+    Rewriter(lake, workspace.settings.lake.shard_rows, spread, leaving).rewrite(staged)
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:

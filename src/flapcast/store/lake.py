@@ -3,8 +3,6 @@
 import glob
 import json
 import shutil
-import zlib
-from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -13,6 +11,7 @@ import polars as pl
 
 from flapcast.atomic import replacing
 from flapcast.errors import UsageError
+from flapcast.store.shards import WHOLE, Shard
 from flapcast.tables.schema import Table
 
 FORMAT_VERSION = 1
@@ -20,23 +19,7 @@ FORMAT_VERSION = 1
 UNDATED = "all"
 """The one partition of a table that is not kept by day."""
 
-
-@dataclass(frozen=True)
-class Shard:
-    """The devices whose name's checksum leaves `index` when divided by `count`."""
-
-    index: int = 0
-    count: int = 1
-
-    @property
-    def file_name(self) -> str:
-        return f"{self.index + 1:03}-of-{self.count:03}.parquet"
-
-    def select(self, devices: Iterable[str]) -> list[str]:
-        return [name for name in devices if zlib.crc32(name.encode()) % self.count == self.index]
-
-
-WHOLE = Shard()
+_EXPIRED = "expired"
 
 
 @dataclass(frozen=True)
@@ -74,11 +57,10 @@ class Lake:
     def days(self, table: Table) -> list[date]:
         return sorted({date.fromisoformat(file.parent.name) for file in self.files(table)})
 
-    def shards(self, table: Table, partition: date | str) -> list[Shard]:
-        """The shards that a partition was begun with; none if it has no file."""
-        files = self.files(table, partition)
-        count = int(files[0].stem.rpartition("-")[2]) if files else 0
-        return [Shard(index, count) for index in range(count)]
+    def marks(self, table: Table, partition: date | str) -> dict[str, str]:
+        """The metadata that an unsharded partition was written with."""
+        path = self.path(table, partition)
+        return pl.read_parquet_metadata(path) if path.exists() else {}
 
     def scan(self, table: Table, since: date = date.min, before: date = date.max) -> pl.LazyFrame:
         files = self.files(table)
@@ -99,12 +81,20 @@ class Lake:
         metadata: dict[str, str] | None = None,
     ) -> None:
         with replacing(self.path(table, partition, shard)) as draft:
-            table.conform(rows).write_parquet(draft, metadata=metadata)
+            table.conform(rows).write_parquet(draft, compression_level=1, metadata=metadata)
 
     def drop(self, table: Table, partition: date | str) -> None:
         folder = self.path(table, partition).parent
         if folder.exists():
             shutil.rmtree(folder)
+
+    def expire(self, table: Table, day: date) -> None:
+        self.path(table, day).with_name(_EXPIRED).touch()
+        for file in self.files(table, day):
+            file.unlink()
+
+    def is_expired(self, table: Table, day: date | str) -> bool:
+        return self.path(table, day).with_name(_EXPIRED).exists()
 
 
 def scan_files(table: Table, files: list[Path]) -> pl.LazyFrame:

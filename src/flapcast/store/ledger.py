@@ -122,6 +122,17 @@ def send_away(db: sqlite3.Connection, file_ids: Iterable[int]) -> None:
     db.executemany("UPDATE files SET status = 'leaving' WHERE file_id = ?", zip(file_ids))
 
 
+def reopen(db: sqlite3.Connection, partition: Partition) -> list[str]:
+    """Let the files that a damaged partition held be read again, and give their paths."""
+    rows = db.execute(
+        """UPDATE files SET status = 'incomplete' WHERE file_id IN
+        (SELECT file_id FROM file_partitions WHERE table_name = ? AND partition = ?)
+        RETURNING path""",
+        partition,
+    )
+    return sorted({path for (path,) in rows})
+
+
 def unsettled(db: sqlite3.Connection) -> tuple[set[int], set[Partition]]:
     """The files that are half in or half out, and the partitions that they touch."""
     rows = db.execute(

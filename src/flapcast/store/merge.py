@@ -4,11 +4,12 @@ Rows that share a key merge by column, taking the greater of two values. The mer
 originals in `claims`, so that forgetting one file restores exactly what the others said.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 import polars as pl
 
+from flapcast.store.ordering import in_key_order
 from flapcast.tables.inputs import ALIASES, EVENTS, INPUTS, LINKS
 from flapcast.tables.records import FILE_ID, LINE
 from flapcast.tables.schema import INT, Column, Table
@@ -49,27 +50,33 @@ def number_events(events: pl.LazyFrame) -> pl.LazyFrame:
 
 
 def merge(
-    table: Table, stored: pl.DataFrame, incoming: pl.DataFrame, leaving: Collection[int]
+    table: Table, stored: pl.DataFrame, incoming: Iterable[pl.DataFrame], leaving: Collection[int]
 ) -> pl.DataFrame:
-    """The stored rows without those of the leaving files, and with the incoming ones."""
+    """The stored rows without those of the leaving files, and with the incoming ones.
+
+    Columns that no row has a value for may be absent, from the incoming rows and from the result.
+    """
     key = list(table.key)
-    values = [name for name in table.names if name not in (*key, "claims")]
     kept = _originals(stored, key).filter(~pl.col("file_id").is_in(list(leaving)))
-    rows = pl.concat([part.select(*key, *values) for part in (kept, incoming)]).sort(key)
+    kept = kept.select(c.name for c in kept if c.name in (*key, "file_id") or c.count())
+    rows = pl.concat([kept, *incoming], how="diagonal")
+    rows = in_key_order(rows.select(name for name in table.names if name in rows.columns), key)
 
     repeats = pl.all_horizontal(pl.col(name).eq_missing(pl.col(name).shift()) for name in key)
     shared = rows.select(repeats | repeats.shift(-1, fill_value=False)).to_series()
     if not shared.any():
         return rows
+    values = [name for name in table.names if name not in (*key, "claims")]
     merged = (
-        rows.filter(shared)
+        table.conform(rows.filter(shared))
+        .drop("claims")
         .unique()
         .sort(values)
         .group_by(key)
         .agg(pl.col(values).max(), claims=pl.struct(values))
         .with_columns(claims=pl.when(pl.col("claims").list.len() > 1).then("claims"))
     )
-    return pl.concat([rows.filter(~shared), merged], how="diagonal").sort(key)
+    return in_key_order(pl.concat([rows.filter(~shared), merged], how="diagonal"), key)
 
 
 def _originals(stored: pl.DataFrame, key: list[str]) -> pl.DataFrame:

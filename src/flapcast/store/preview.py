@@ -12,6 +12,7 @@ from flapcast.sources.files import open_source, read_source
 from flapcast.sources.reader import ReadOptions
 from flapcast.store.ledger import FileOutcome
 from flapcast.store.merge import STORED, merge
+from flapcast.store.pieces import Piece
 from flapcast.store.staging import Stage
 from flapcast.tables.inputs import INPUTS
 from flapcast.tables.records import REJECTS
@@ -48,9 +49,9 @@ def preview(workspace: Workspace, file: Path, options: ReadOptions) -> Preview:
     return Preview(format, tables, rejects, outcome.refusal)
 
 
-def _merged(name: str, staged: list[Path]) -> pl.DataFrame:
+def _merged(name: str, staged: list[Piece]) -> pl.DataFrame:
     stored = STORED[name]
-    incoming = pl.scan_ipc(staged, glob=False, hive_partitioning=False).collect()
+    incoming = (piece.scan().collect() for piece in staged)
     rows = merge(stored, stored.frame(), incoming, leaving=())
     order = [column for column in ("ts", "device", "port", "turn") if column in rows.columns]
     return INPUTS[name].conform(rows.sort(order, maintain_order=True) if "ts" in order else rows)

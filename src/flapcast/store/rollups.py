@@ -10,6 +10,7 @@ from datetime import date, timedelta
 import polars as pl
 
 from flapcast.store import increases
+from flapcast.store.ordering import in_key_order, run_of
 from flapcast.tables.inputs import COUNTERS, CUMULATIVE, MODULE, OPTICS
 from flapcast.tables.rollups import COUNTER_STEPS, COUNTERS_DAILY, OPTICS_DAILY
 from flapcast.tables.schema import Table
@@ -39,10 +40,10 @@ class Rollup:
     ) -> tuple[tuple[pl.DataFrame, ...], pl.DataFrame]:
         """The output tables' rows, and the rows to carry on."""
         if not carried.is_empty():
-            samples = pl.concat([samples, carried], how="diagonal").sort(self.source.key)
-        starts = (pl.col(name).ne_missing(pl.col(name).shift()) for name in self.source.key[:-1])
+            samples = in_key_order(pl.concat([samples, carried], how="diagonal"), self.source.key)
         samples = samples.with_columns(
-            series=pl.any_horizontal(starts).cum_sum().set_sorted(),
+            *(increases.known(name) for name in _COUNTS if name in samples.columns),
+            series=run_of(*self.source.key[:-1]),
             ber_window_s=pl.when(pl.col("pre_fec_ber").is_not_null()).then("ber_window_s"),
         )
         last = pl.any_horizontal(
@@ -109,7 +110,6 @@ def _counters(samples: pl.DataFrame, day: date) -> tuple[pl.DataFrame, pl.DataFr
     counts = _reported(samples, _COUNTS)
     changes = (
         _with_ber(samples)
-        .with_columns(increases.known(name) for name in counts)
         .with_columns(
             *(increases.increase(name).alias(name) for name in counts),
             span_s=increases.elapsed_s("ts"),

@@ -32,5 +32,4 @@ def advice_before(lake: Lake, as_of: date) -> pl.LazyFrame:
 
 
 def _origin(lake: Lake, day: date) -> str | None:
-    files = lake.files(RISK_HISTORY, day)
-    return pl.read_parquet_metadata(files[0])["origin"] if files else None
+    return lake.marks(RISK_HISTORY, day).get("origin")

@@ -17,12 +17,15 @@ from flapcast.sources.reader import Item, Record, Rows, Unread
 from flapcast.store.lake import UNDATED
 from flapcast.store.ledger import FileOutcome, Partition
 from flapcast.store.merge import STORED, number_events
+from flapcast.store.pieces import Piece, scatter
+from flapcast.store.shards import shards_for
 from flapcast.tables.inputs import EVENTS, INPUTS, OBSERVATIONS
 from flapcast.tables.records import FILE_ID, LINE, REJECTS
 from flapcast.tables.schema import TEXT, Table
 
 _BATCH_RECORDS = 200_000
 _TEXT_CHARS = 500
+_PIECE_BYTES = 64_000_000
 
 
 class Stage:
@@ -30,25 +33,25 @@ class Stage:
 
     def __init__(self, folder: Path, now: datetime) -> None:
         self.outcomes: dict[int, FileOutcome] = {}
-        self.partitions: defaultdict[Partition, list[Path]] = defaultdict(list)
+        self.partitions: defaultdict[Partition, list[Piece]] = defaultdict(list)
         self._folders = (folder / str(number) for number in count())
         self._now = now
         self._records: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
         self._unread: list[dict[str, Any]] = []
         self._rejects: list[pl.DataFrame] = []
 
-    def add(self, outcome: FileOutcome, items: list[Item]) -> None:
+    def add(self, outcome: FileOutcome, items: list[Item], size: int = 0) -> None:
         """Stage all of a file, or raise RefusedError and stage none of it."""
         file_id = outcome.file_id
         with _refusing():
             written = [
-                (item.table, self._write(item.table, _labelled(item, file_id)))
+                (item.table, self._write(item.table, _labelled(item, file_id), size))
                 for item in items
                 if isinstance(item, Rows)
             ]
         self.outcomes[file_id] = outcome
-        for table, folder in written:
-            self._register(table, folder)
+        for table, pieces in written:
+            self._register(table, pieces)
         for item in items:
             if isinstance(item, Record):
                 row = {**item.values, "line": item.line, "file_id": file_id}
@@ -85,34 +88,29 @@ class Stage:
             name, records = self._records.popitem()
             self._register(INPUTS[name], self._write(INPUTS[name], frame_of(INPUTS[name], records)))
 
-    def _write(self, table: Table, rows: pl.LazyFrame) -> Path:
+    def _write(self, table: Table, rows: pl.LazyFrame, size: int = 0) -> list[tuple[str, Piece]]:
+        """Pieces by partition. A big file is split at once, as its day will most likely be."""
+        stored = STORED[table.name]
+        given = {*rows.collect_schema(), *table.required, *stored.key, "turn"}
+        types = {**stored.schema, "line": LINE.dtype, "fault": TEXT}
         judged = apply_rules(table, rows, self._now)
         if table is EVENTS:
             judged = number_events(judged)
-        home = pl.col("ts").dt.date() if table in OBSERVATIONS else pl.date(2000, 1, 1)
-        types = {**STORED[table.name].schema, "line": LINE.dtype, "fault": TEXT}
-        del types["claims"]
-        folder = next(self._folders)
-        judged.select(pl.col(name).cast(dtype) for name, dtype in types.items()).sink_ipc(
-            pl.PartitionBy(
-                folder,
-                key={"day": pl.when(pl.col("fault").is_null()).then(home)},
-                include_key=False,
-            ),
-            mkdir=True,
-        )
-        return folder
+        day, shards = pl.col("ts").dt.date(), len(shards_for(size, _PIECE_BYTES))
+        if table not in OBSERVATIONS:
+            day, shards = pl.date(2000, 1, 1), 1
+        typed = judged.select(pl.col(n).cast(dtype) for n, dtype in types.items() if n in given)
+        label = pl.when(pl.col("fault").is_null()).then(day)
+        return scatter(typed, label, shards, next(self._folders))
 
-    def _register(self, table: Table, folder: Path) -> None:
-        for file in sorted(folder.glob("day=*/*")):
-            rows = pl.scan_ipc(file, glob=False, hive_partitioning=False)
-            day = file.parent.name.removeprefix("day=")
+    def _register(self, table: Table, pieces: list[tuple[str, Piece]]) -> None:
+        for day, piece in pieces:
             if not day[0].isdigit():
-                self._rejects.append(as_rejects(table, rows))
+                self._rejects.append(as_rejects(table, piece.scan()))
                 continue
             partition = Partition(table.name, day if table in OBSERVATIONS else UNDATED)
-            self.partitions[partition].append(file)
-            for file_id, added in rows.group_by("file_id").len().collect().rows():
+            self.partitions[partition].append(piece)
+            for file_id, added in piece.scan().group_by("file_id").len().collect().rows():
                 counts = self.outcomes[file_id].rows
                 counts[partition] = counts.get(partition, 0) + added
 
@@ -133,7 +131,8 @@ def frame_of(table: Table, records: Iterable[dict[str, Any]]) -> pl.LazyFrame:
 
 
 def as_rejects(table: Table, faulty: pl.LazyFrame) -> pl.DataFrame:
-    cells = (pl.format(f"{name}={{}}", pl.col(name).cast(TEXT)) for name in table.names)
+    given = [name for name in table.names if name in faulty.collect_schema()]
+    cells = (pl.format(f"{name}={{}}", pl.col(name).cast(TEXT)) for name in given)
     return REJECTS.conform(
         faulty.with_columns(
             text=pl.concat_str(cells, separator=" ", ignore_nulls=True),

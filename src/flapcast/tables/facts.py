@@ -57,6 +57,7 @@ LINK_PORTS = Table(
         Column("valid_to", TIME, "When another link claimed an end; null while it stands."),
         SIDE,
         Column("lane_offset", INT, "Added to lane numbers, where a source lists lanes as ports."),
+        replace(LAST_SEEN, description="The newest sample or event under this spelling."),
     ),
     key=("link_id", "side", "device", "port", "valid_from"),
 )

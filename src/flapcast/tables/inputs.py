@@ -89,7 +89,7 @@ ALIASES = Table(
         DEVICE,
         replace(PORT, required=False, description="The port meant; null keeps the port's name."),
     ),
-    key=("alias_device", "alias_port", "device", "port"),
+    key=("alias_device", "alias_port", "device"),
 )
 
 OPTICS = Table(

@@ -22,7 +22,7 @@ FILES = Table(
         FILE_ID,
         Column("path", TEXT, "Where the file was last seen."),
         Column("format", TEXT, "The format it was read as."),
-        Column("status", TEXT, "stored or refused."),
+        Column("status", TEXT, "stored, refused, or incomplete where damage lost some of it."),
         Column("rows", _BIG, "Rows taken from it."),
         Column("rejects", _BIG, "Rows rejected."),
         Column("message", TEXT, "Why it was refused."),

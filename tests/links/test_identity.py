@@ -1,0 +1,81 @@
+import shutil
+from datetime import date
+
+import pytest
+
+from flapcast.links.loading import load_history
+from flapcast.store.ingest import ingest
+
+
+def fall(port, day="01"):
+    return [f"@{day} 10:00:00,{port},down", f"@{day} 10:00:05,{port},up"]
+
+
+@pytest.mark.parametrize(
+    ("cabled", "logged", "joins"),
+    [
+        ("leaf1,Ethernet3/1", "leaf1,Et3/1", True),
+        ("leaf1,Ethernet3/1", "LEAF1.dc1.example.com,Ethernet3/1", True),
+        ("leaf1,HundredGigE0/0/0/8", "leaf1,Hu0/0/0/8", True),
+        ("leaf1,et-0/0/1", "leaf1,et-0/0/1.0", True),
+        ("0x0002c90300a1b2c3,1", "0x2c90300a1b2c3,1", True),
+        ("gpu1,Ethernet0", "gpu1,eth0", False),
+        ("10.0.0.1,e1", "10.0.0.2,e1", False),
+    ],
+)
+def test_spellings(history_of, cabled, logged, joins):
+    history = history_of(links=[f"{cabled},spine,e9"], events=fall(logged))
+    assert len(history.links) == (1 if joins else 2)
+    assert ("spine" in history.flaps["link_id"][0]) == joins
+
+
+def test_a_short_name_that_fits_two_hosts_joins_neither(history_of):
+    links = ["leaf1.east,e1,spine,e1", "leaf1.west,e1,spine,e2"]
+    assert history_of(links=links, events=fall("leaf1,e1")).flaps["link_id"][0] == "leaf1:e1"
+
+
+def test_an_inventory_and_aliases_that_come_late_join_the_history(history_of):
+    assert history_of(events=fall("sw-7,p1")).flaps["link_id"].to_list() == ["sw-7:p1"]
+    history = history_of(links=["z,e9,a,e1"], aliases=["sw-7,p1,a,e1"])
+    assert history.links["link_id"].to_list() == ["a:e1--z:e9"]
+    assert history.flaps["link_id"].to_list() == ["a:e1--z:e9"]
+
+
+def test_a_later_claim_closes_a_link(history_of):
+    history_of(links=["a,e1,old,e1"], events=fall("a,e1") + fall("a,e1", day="09"))
+    history = history_of(cabling=["a,e1,new,e1,@05 00:00:00,"])
+    assert history.links["link_id"].to_list() == ["a:e1--new:e1"]
+    assert history.flaps.sort("down_ts")["link_id"].to_list() == ["a:e1--old:e1", "a:e1--new:e1"]
+    assert history_of(date(2025, 3, 4)).links["link_id"].to_list() == ["a:e1--old:e1"]
+
+
+def test_absence_retires_nothing_and_null_overwrites_nothing(history_of):
+    history_of(cabling=["a,e1,z,e1,,pod1", "a,e2,z,e2,,pod1"], events=fall("a,e1"))
+    assert history_of(cabling=["z,e1,a,e1,,"]).links["pod"].to_list() == ["pod1", "pod1"]
+
+
+def test_stopped_samples_are_unobserved_but_a_silent_log_is_not(history_of):
+    optics = [f"@0{day} 10:00:00,a,e1,1,-2,S1" for day in (1, 2, 3)]
+    links = history_of(date(2025, 3, 9), optics=optics, events=fall("b,e1")).links
+    assert links.select("link_id", "observed").rows() == [("a:e1", False), ("b:e1", True)]
+
+
+def test_a_module_that_comes_back_has_two_stays(history_of):
+    serials = ["S1", "", "S1", "S2", "S2", "S1"]
+    optics = [f"@0{day} 10:00:00,a,e1,1,-2,{serial}" for day, serial in enumerate(serials, 1)]
+    stays = history_of(optics=optics).modules.sort("first_ts").rows(named=True)
+    assert [(s["serial"], s["first_ts"].day, s["last_ts"].day) for s in stays] == [
+        ("S1", 1, 3),
+        ("S2", 4, 5),
+        ("S1", 6, 6),
+    ]
+
+
+def test_cached_stays_follow_late_files(workspace, fleet_files):
+    for week in ("03-01", "03-15", "03-08"):
+        ingest(workspace, fleet_files.glob(f"*-2025-{week}.*"))
+        cached = load_history(workspace)
+    shutil.rmtree(workspace.cache)
+    fresh = load_history(workspace)
+    assert cached.modules.equals(fresh.modules)
+    assert cached.links.equals(fresh.links)

@@ -1,0 +1,81 @@
+from datetime import date
+
+import pytest
+
+from flapcast.errors import QualityError
+from flapcast.links.loading import default_as_of
+from flapcast.quality.gate import check_quality
+from flapcast.store.ingest import forget, ingest
+from flapcast.store.runs import recorded_run
+
+
+def optics(days, ports=40, rx=lambda port: -3 + port / 20, bias=60):
+    rows = (
+        f"2025-03-{day:02} 12:00,sw,e{port},1,{rx(port):.3f},{bias}"
+        for day in days
+        for port in range(ports)
+    )
+    return "\n".join(["ts,device,port,lane,rx_power_dbm,bias_ma", *rows])
+
+
+def judge(workspace, as_of=None, accept=False):
+    with recorded_run(workspace, "nightly") as run:
+        check_quality(workspace, run, as_of or default_as_of(workspace), accept)
+    with workspace.state() as db:
+        held = "SELECT expectation FROM quality_checks WHERE passed AND run_id = ?"
+        return {name for (name,) in db.execute(held, (run.run_id,))}
+
+
+@pytest.fixture
+def week(workspace, write):
+    ingest(workspace, [write("week.csv", optics(range(1, 8)))])
+    return workspace
+
+
+@pytest.mark.parametrize(
+    ("day", "complaint"),
+    [
+        (optics([8], ports=20), r"coverage \(optics, 2025-03-08\): 50% of"),
+        (optics([8], bias=""), "bias_ma_null_share .* null in 100% more"),
+        (optics([8], bias=0.06), "bias_ma_range .* median bias_ma is 0.06"),
+        (optics([8], rx=lambda port: 0.5 + port / 200), "rx_power_dbm_unit .* looks like mW"),
+        (optics([8], ports=60, rx=lambda port: 99 if port >= 45 else -2), "reject_share .* 25%"),
+    ],
+    ids=["coverage", "nulls", "range", "unit", "rejects"],
+)
+def test_a_bad_day_fails_by_name_until_it_is_forgotten(week, write, day, complaint):
+    ingest(week, [bad := write("day.csv", day)])
+    for _ in range(2):
+        with pytest.raises(QualityError, match=complaint):
+            judge(week)
+    forget(week, bad)
+    assert "reject_share" in judge(week)
+
+
+def test_a_sound_day_passes(week, write):
+    ingest(week, [write("day.csv", optics([8]))])
+    assert {"coverage", "rx_power_dbm_unit", "bias_ma_range"} <= judge(week)
+
+
+def test_coverage_waits_for_seven_full_days(workspace, write):
+    ingest(workspace, [write("a.csv", optics(range(1, 7))), write("b.csv", optics([7], ports=5))])
+    assert "coverage" not in judge(workspace)
+
+
+def test_milliwatts_are_noticed_on_the_first_day(workspace, write):
+    ingest(workspace, [write("day.csv", optics([1], rx=lambda port: 0.5 + port / 200))])
+    with pytest.raises(QualityError, match="looks like mW"):
+        judge(workspace)
+
+
+def test_an_accepted_failure_is_recorded_and_stays_accepted(week, write):
+    ingest(week, [write("day.csv", optics([8], ports=20))])
+    judge(week, accept=True)
+    judge(week)
+    with week.state() as db:
+        assert db.execute("SELECT quality_accepted FROM runs").fetchall() == [(1,), (0,)]
+
+
+def test_a_bad_day_does_not_fail_the_days_before_it(week, write):
+    ingest(week, [write("day.csv", optics([8], bias=0.06))])
+    assert "bias_ma_range" in judge(week, date(2025, 3, 8))
