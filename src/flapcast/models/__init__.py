@@ -1,1 +1,1 @@
-"""Forecasts, risk and diagnosis."""
+"""From a history to risks, forecasts and causes. `scoring` and `lifecycle` are the ways in."""

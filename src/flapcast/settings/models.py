@@ -17,3 +17,7 @@ class ModelSettings(Section):
 
     retrain_days: int = Field(7, ge=1)
     """Days between trainings."""
+    watch_p: float = Field(0.05, gt=0, le=1)
+    """The 7-day risk from which a link's status is watch."""
+    at_risk_p: float = Field(0.3, gt=0, le=1)
+    """The 7-day risk from which a link's status is at_risk."""

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from flapcast.tables.facts import LAST_SEEN, LINK_ENDS, QUARANTINED
+from flapcast.tables.inputs import MODULE
 from flapcast.tables.schema import (
     AS_OF,
     BOOL,
@@ -95,4 +96,26 @@ LASER_FORECAST = Table(
     key=("link_id", "device", "port", "lane"),
 )
 
-SCORES = (RISK, BER_FORECAST, LASER_FORECAST)
+COHORTS = Table(
+    "cohorts",
+    "Flap rates of the last 90 days by vendor, part and firmware, worst first. Rows overlap: a "
+    "vendor or a part has a row of its own, with null for the rest, where it has several kinds.",
+    (
+        AS_OF,
+        Column("rank", INT, "1 is the cohort that is most surely worse than the rest."),
+        *MODULE[1:],
+        Column("modules", INT, "Modules of the cohort that were seen."),
+        Column("links", INT, "Links with such a module at either end."),
+        Column("link_days", FLOAT, "The days that those links had it."),
+        Column("flapped_links", INT, "Those of the links that had an unplanned flap."),
+        Column("episodes", INT, "Their episodes of unplanned flaps."),
+        Column("flap_fit", FLOAT, "Episodes in a billion link-hours."),
+        Column("rate_ratio", FLOAT, "Flapped links per link-day, over that of all other links."),
+        Column("rate_ratio_low", FLOAT, "The low end of the ratio's 95% interval."),
+        Column("rate_ratio_high", FLOAT, "The high end; null where no other link flapped."),
+        Column("flagged", BOOL, "Worse than chance explains, given how many cohorts there are."),
+    ),
+    key=("rank",),
+)
+
+SCORES = (RISK, BER_FORECAST, LASER_FORECAST, COHORTS)

@@ -1,0 +1,134 @@
+"""Whether a laser is wearing out, and when it will reach its end of life.
+
+Power control raises the bias as a laser wears. When the driver has no more to give, power falls.
+"""
+
+import numpy as np
+
+from flapcast.models import series
+from flapcast.models.series import Z_80, Array, Columns, along, known, only, zeroed
+from flapcast.models.shapes import Ramp, fit_ramp
+from flapcast.models.temperature import at_equal_temperature
+
+_END_OF_LIFE_DB = 2.0
+_USUAL_PER_C, _DOUBT_PER_C = 0.008, 0.007  # From cooled lasers at 0 to 2% a degree.
+_DOUBT_WITHIN_DAY_PER_C = 0.002
+_LEAST_JUMP = 0.03
+_LEAST_RISE = 0.01
+_LEAST_FALL_DB = 0.8
+_LEAST_DAYS = 4
+_AGING_DAYS = 730
+_IN_SIGHT_DAYS = 1825
+
+
+def forecast_lasers(
+    readings: Columns, times: Array, has_serial: Array, end_of_life_pct: float
+) -> Columns:
+    """`readings` holds each laser's `bias`, `bias_per_c`, `tx` and `heat` as (day, series)."""
+    heat_c = readings["heat"]
+    within_day = series.mean(readings["bias_per_c"])
+    usual = np.where(known(within_day), within_day, _USUAL_PER_C)
+    doubt = np.where(known(within_day), _DOUBT_WITHIN_DAY_PER_C, np.float32(_DOUBT_PER_C))
+    log_bias = np.log(readings["bias"])
+    jumpy = series.highest(np.abs(series.changes(log_bias))) > _LEAST_JUMP
+    log_bias[:, jumpy], start = _without_jumps(
+        log_bias[:, jumpy], heat_c[:, jumpy], times, has_serial[jumpy]
+    )
+    tx_dbm = readings["tx"].copy()
+    tx_dbm[:, jumpy] = only(along(times, tx_dbm) >= start, tx_dbm[:, jumpy])
+    level, error_per_c = at_equal_temperature(log_bias, heat_c, usual, doubt)
+
+    (first, first_c), (last, last_c) = (_ends(level, heat_c, times, way) for way in (1, -1))
+    rise = np.expm1(last - first)
+    # What is left of a warming after its correction could pass for wear.
+    risen = rise > _LEAST_RISE + 2 * error_per_c * np.abs(zeroed(last_c - first_c))
+    wear = np.expm1(level[:, risen] - first[risen])
+    by_bias = series.placed(_run_out(wear, times, end_of_life_pct / 100, 0.001), risen)
+
+    fall_db = series.best_stretch(tx_dbm) - series.mean(series.newest(tx_dbm, 2))
+    fallen = fall_db > _LEAST_FALL_DB
+    dimming, _ = at_equal_temperature(-tx_dbm[:, fallen], heat_c[:, fallen], 0.01, 0.02)
+    dimming += series.best_stretch(-dimming)
+    by_power = series.placed(_run_out(dimming, times, _END_OF_LIFE_DB, 0.03), fallen)
+
+    days = {name: np.fmin(by_bias[name], by_power[name]) for name in by_bias if "eol" in name}
+    far_gone = by_bias["steady"] & (rise >= end_of_life_pct / 200)
+    return days | {
+        "aging": (days["days_to_eol"] <= _AGING_DAYS) | far_gone,
+        "bias_rise_pct": 100 * rise,
+        "wear_days": np.fmax(by_bias["days"], by_power["days"]),
+        "tx_fall_db": fall_db,
+    }
+
+
+def _ends(level: Array, heat_c: Array, times: Array, way: int) -> tuple[Array, Array]:
+    """The level and temperature over a series' first days (`way` 1) or last days (-1)."""
+    when = way * along(times, level)
+    edge = -series.highest(only(known(level), -when))
+    near = known(level) & (when <= edge + (2 if way > 0 else 1))
+    days = near.any(axis=1) | (np.arange(len(times)) == 0)
+    return series.mean(only(near[days], level[days])), series.mean(only(near[days], heat_c[days]))
+
+
+def _without_jumps(
+    log_bias: Array, heat_c: Array, times: Array, has_serial: Array
+) -> tuple[Array, Array]:
+    """Close up the jumps, which are no wear. Also gives when each series' present laser began.
+
+    A jump by a power of two is a tool that began to apply the module's bias multiplier. Any other
+    that lasts is another module, unless a serial says that it is the same.
+    """
+    steps = series.changes(log_bias)
+    gaps = series.changes(only(known(log_bias), along(times, log_bias)))
+    warmed = zeroed(series.changes(only(known(log_bias), heat_c)))
+    pace = (steps - _USUAL_PER_C * warmed) / gaps
+    around = np.concatenate([_neighbours(pace), _neighbours(pace[::-1])[:, ::-1]])
+    expected = zeroed(series.quantile(around, 0.5)) * gaps
+    excess = steps - _USUAL_PER_C * warmed - expected
+    noise = series.quantile(np.abs(excess), 0.5)
+    allowed = np.fmax(_LEAST_JUMP, 7 * noise) + 0.012 * np.abs(warmed) + 2 * np.abs(expected)
+    jumps = np.where(np.abs(excess) > allowed, excess, 0)
+    offset = jumps.cumsum(axis=0)
+    apart = offset[-1] - offset + jumps
+    odd = np.abs(apart - np.log(2) * np.round(apart / np.log(2))) > _LEAST_JUMP
+    start = np.fmax(series.last_time((jumps != 0) & odd & ~has_serial, times), times[0])
+    return only(along(times, log_bias) >= start, log_bias - offset), start
+
+
+def _neighbours(values: Array) -> Array:
+    """For each day, the two readings before it."""
+    before = np.full((2, *values.shape), np.nan, values.dtype)
+    before[0, 1:] = series.carried(values)[:-1]
+    before[1, 1:] = series.carried(only(known(values), before[0]))[:-1]
+    return before
+
+
+def _run_out(wear: Array, times: Array, limit: float, least_noise: float) -> Columns:
+    """When wear that grows steadily from zero reaches `limit`."""
+    ramp = fit_ramp(wear, times, least_noise)
+    steady = (ramp.strength >= 3) & (ramp.over_step > 0) & (known(wear).sum(axis=0) >= _LEAST_DAYS)
+    now, pace = _pace(wear, times, ramp)
+    days = np.where(now >= limit, 0, (limit - now) / only(pace > 0, pace))
+    days = only(steady & (days <= _IN_SIGHT_DAYS), days)
+    # Wear is a random walk with drift, whose variance over a span is 15 times that about its line.
+    walk = 15 * (ramp.noise / only(ramp.rise > 0, ramp.rise)) ** 2
+    factor = np.exp(Z_80 * np.sqrt(walk * (1 - ramp.start / (days + 1)).clip(max=4) + 0.12**2))
+    return {
+        "steady": steady,
+        "days": only(steady, -ramp.start),
+        "days_to_eol": days,
+        "days_to_eol_low": days / factor,
+        "days_to_eol_high": days * factor,
+    }
+
+
+def _pace(wear: Array, times: Array, ramp: Ramp) -> series.Line:
+    """The whole ramp's pace, unless its last third has clearly quickened or slowed."""
+    when = only(known(wear), along(times, wear))
+    third_newest = -series.highest(-series.newest(when, 3))
+    whole, late = (
+        series.fit_line(only(when >= np.fmin(since, third_newest), wear), times)
+        for since in (ramp.start, np.minimum(ramp.start / 3, -6))
+    )
+    changed = np.abs(late.slope - whole.slope) * -ramp.start / 3 > 3 * ramp.noise
+    return series.Line(late.level, np.where(changed, late.slope, whole.slope))

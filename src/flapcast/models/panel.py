@@ -1,0 +1,116 @@
+"""A batch's readings as dense arrays, and the view of them from one cut-off."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from flapcast.models import readings
+from flapcast.models.batches import WINDOW_DAYS, Batch
+from flapcast.models.series import Array, Columns, along, known, only
+
+_KEYS = ("day", "lane")
+
+
+@dataclass(frozen=True)
+class Panel:
+    batch: Batch
+    cutoff: int
+    days: Array
+    lanes: Columns
+    """Signals as (day, link, side, lane)."""
+    ports: Columns
+    """Signals as (day, link, side, 1)."""
+    sampled: Array
+    """Whether anything was read, as (day, link)."""
+    fell: Array
+    """Whether the link fell for any reason, as (day, link)."""
+    flapped: Array
+    """Whether it fell unplanned."""
+
+    @property
+    def times(self) -> Array:
+        """The middle of each day, in days from the cut-off."""
+        return (self.days + 0.5 - self.cutoff).astype(np.float32)
+
+    def before(self, cutoff: int) -> "Panel":
+        return replace(self._part(slice(np.searchsorted(self.days, cutoff))), cutoff=cutoff)
+
+    def last(self, days: int = WINDOW_DAYS) -> "Panel":
+        start = np.searchsorted(self.days, self.cutoff - days)
+        return self._part(slice(min(int(start), len(self.days) - 1), None))
+
+    def fitted(self, swaps_only: bool = True) -> Array:
+        """When each end's present module arrived, as (link, side); -inf where it always was."""
+        stays = self.batch.stays.filter(pl.col("time") < self.cutoff)
+        stays = stays.filter("swap") if swaps_only else stays
+        latest = np.full((len(self.batch.links), 2), -np.inf)
+        np.maximum.at(latest, (stays["row"], stays["side"]), stays["time"].to_numpy())
+        return latest
+
+    def repaired(self) -> Array:
+        repairs = self.batch.repairs.filter(pl.col("time") < self.cutoff)
+        latest = np.full(len(self.batch.links), -np.inf)
+        np.maximum.at(latest, repairs["row"].to_numpy(), repairs["time"].to_numpy())
+        return latest
+
+    def since(self, moments: Array, values: Array) -> Array:
+        """Only the days after each link's or end's moment. Its own day mixes before and after."""
+        moments = moments.reshape(moments.shape + (1,) * (values.ndim - 1 - moments.ndim))
+        return only(along(self.days, values) > moments, values)
+
+    def lasers(self) -> Columns:
+        """The readings of the modules now fitted, with those from their earlier ports."""
+        fitted, arrived = self.fitted(), self.fitted(swaps_only=False)
+        own = {name: self.since(fitted, self.lanes[name]) for name in readings.OF_LASERS}
+        moved = self.batch.elsewhere.filter(pl.col("lane") < self.lanes["tx"].shape[-1])
+        moved = moved.filter(arrived[moved["row"], moved["side"]] == moved["time"].to_numpy())
+        cells = (np.searchsorted(self.days, moved["day"]), *moved["row", "side", "lane"])
+        for name, values in own.items():
+            values[cells] = moved[name].to_numpy()
+        return own
+
+    def _part(self, days: slice) -> "Panel":
+        return replace(
+            self,
+            days=self.days[days],
+            lanes={name: values[days] for name, values in self.lanes.items()},
+            ports={name: values[days] for name, values in self.ports.items()},
+            sampled=self.sampled[days],
+            fell=self.fell[days],
+            flapped=self.flapped[days],
+        )
+
+
+def load_panel(batch: Batch) -> Panel:
+    days = np.array(batch.days)
+    sampled, fell, flapped = np.zeros((3, len(days), len(batch.links)), bool)
+    lanes = _dense(batch, "lanes", readings.OF_LANES, sampled)
+    ports = _dense(batch, "ports", readings.OF_PORTS, sampled)
+    outages = batch.outages.with_columns(day=pl.col("time").floor().cast(pl.Int64))
+    outages = outages.filter(pl.col("day").is_in(batch.days))
+    for marks, rows in ((fell, outages), (flapped, outages.filter(planned_reason=None))):
+        marks[np.searchsorted(days, rows["day"]), rows["row"]] = True
+    return Panel(batch, batch.days[-1] + 1, days, lanes, ports, sampled, fell, flapped)
+
+
+def _dense(batch: Batch, name: str, columns: dict[str, pl.Expr], sampled: Array) -> Columns:
+    """Also marks the days that have a row in `sampled`."""
+    signals = [signal for signal in columns if signal not in _KEYS]
+    files = sorted(batch.folder.glob(f"{name}-*.arrow"))
+    if not files:
+        return dict.fromkeys(signals, np.full((*sampled.shape, 2, 1), np.nan, np.float32))
+    rows = pl.scan_ipc(files, glob=False).collect()
+    day, row = np.searchsorted(batch.days, rows["day"].to_numpy()), rows["row"].to_numpy()
+    lane = rows["lane"].to_numpy().astype(int) if "lane" in columns else np.zeros_like(row)
+    shape = (*sampled.shape, 2, lane.max() + 1)
+    cells = np.ravel_multi_index((day, row, rows["side"].to_numpy(), lane), shape)
+    sampled[day, row] = True
+    arrays = {signal: np.full(shape, np.nan, np.float32) for signal in signals}
+    for signal, values in arrays.items():
+        values.reshape(-1)[cells] = rows[signal].to_numpy()
+    return arrays
+
+
+def has_any(values: Array) -> Array:
+    return np.asarray(known(values).any(axis=0))

@@ -1,0 +1,147 @@
+"""A night's risks, forecasts and cohorts."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from flapcast.links.history import History
+from flapcast.models.batches import Batch, batches_of
+from flapcast.models.cohorts import compare_cohorts
+from flapcast.models.diagnosis import diagnose, shows
+from flapcast.models.features import link_frame, with_record
+from flapcast.models.lifecycle import SCRATCH, model_in_use
+from flapcast.models.panel import load_panel
+from flapcast.models.prior import HORIZONS
+from flapcast.models.promotion import Model
+from flapcast.models.reasons import explain
+from flapcast.models.series import Columns
+from flapcast.models.signals import read_signals
+from flapcast.models.timeline import Timeline, day_number, timeline_of
+from flapcast.settings import Settings
+from flapcast.settings.models import ModelSettings
+from flapcast.spreading import Spread
+from flapcast.tables.schema import Table
+from flapcast.tables.scores import (
+    BER_FORECAST,
+    CAUSE,
+    COHORTS,
+    LASER_FORECAST,
+    RISK,
+    SCORES,
+    SUSPECT,
+)
+
+_NEAR_END_OF_LIFE_DAYS = 90
+
+
+class _Scored(NamedTuple):
+    links: pl.DataFrame
+    ber: pl.DataFrame
+    lasers: pl.DataFrame
+
+
+def score(
+    history: History, folder: Path, settings: Settings, spread: Spread = map
+) -> dict[str, pl.DataFrame]:
+    """Every table of SCORES, by name. `folder` holds the trained models."""
+    if history.links.is_empty():
+        return {table.name: table.frame() for table in SCORES}
+    timeline, as_of = timeline_of(history), day_number(history.as_of)
+    with batches_of(
+        history, timeline, timeline.links, as_of, settings, folder / SCRATCH
+    ) as batches:
+        links, ber, lasers = zip(*spread(_score_batch, batches), strict=True)
+    model = model_in_use(folder, history.as_of)
+    ends = _named_ends(timeline)
+    tables = {
+        RISK: _risk(history, with_record(links, timeline), model, settings.model),
+        BER_FORECAST: pl.concat(ber).join(ends, on=["link", "side"], maintain_order="left"),
+        LASER_FORECAST: pl.concat(lasers).join(ends, on=["link", "side"], maintain_order="left"),
+        COHORTS: compare_cohorts(timeline, as_of),
+    }
+    return {
+        table.name: table.conform(rows.with_columns(as_of=history.as_of))
+        for table, rows in tables.items()
+    }
+
+
+def _score_batch(batch: Batch) -> _Scored:
+    panel = load_panel(batch)
+    signals = read_signals(panel)
+    ber = _by_lane(batch, signals.ber, BER_FORECAST).with_columns(pl.col("lane").replace(0, None))
+    lasers = _by_lane(batch, signals.lasers, LASER_FORECAST).with_columns(pl.col("lane") + 1)
+    return _Scored(link_frame(panel, signals.links), ber, lasers)
+
+
+def _by_lane(batch: Batch, found: Columns, table: Table) -> pl.DataFrame:
+    present = found["present"]
+    row, side, lane = np.nonzero(present)
+    values = {name: found[name][present] for name in table.names if name in found}
+    return (
+        pl.DataFrame({"side": side.astype(np.int8), "lane": lane, **values}, nan_to_null=True)
+        .with_columns(pl.col(pl.Float32).cast(pl.Float64).round(2))
+        .hstack(batch.links["link", "ber_limit"][row])
+    )
+
+
+def _named_ends(timeline: Timeline) -> pl.DataFrame:
+    fitted = timeline.stays.unique(["link", "side"], keep="last").select("link", "side", "serial")
+    named = timeline.ends.join(timeline.links.select("link", "link_id"), on="link")
+    return named.join(fitted, on=["link", "side"], how="left")
+
+
+def _risk(
+    history: History, features: pl.DataFrame, model: Model, settings: ModelSettings
+) -> pl.DataFrame:
+    risks = pl.DataFrame(
+        model.predict(features), [f"p_flap_{days}d" for days in HORIZONS], orient="row"
+    )
+    links = history.links.drop("ber_limit").hstack(features).hstack(risks)
+    links = links.with_columns(status=_status(settings))
+    open_outages = history.flaps.filter(pl.col("source") == "log", pl.col("up_ts").is_null())
+    flagged = diagnose(links.filter(pl.col("status") != "ok")).join(
+        open_outages.sort("down_ts").unique("link_id", keep="last")[
+            "link_id", "down_ts", "planned_reason"
+        ],
+        on="link_id",
+        how="left",
+    )
+    # Of a link that nothing reports on, no end is more suspect than the other.
+    located = pl.col("observed") | pl.col("down") | pl.col("symptom").is_not_null()
+    verdicts = flagged.select(
+        "link",
+        CAUSE.name,
+        *(pl.when(located).then(column.name) for column in SUSPECT),
+        reasons=explain(flagged),
+    )
+    return (
+        links.select(name for name in (*RISK.names, "link") if name in links.columns)
+        .join(verdicts, on="link", how="left")
+        .sort("p_flap_7d", "link_id", descending=[True, False])
+        .with_columns(
+            pl.col(risks.columns).round_sig_figs(5),
+            rank=pl.int_range(1, pl.len() + 1),
+            basis=pl.lit(model.basis),
+            model_version=pl.lit(model.version),
+        )
+    )
+
+
+def _status(settings: ModelSettings) -> pl.Expr:
+    """A fault that is plain to see is worth watching, even while a flap is weeks away."""
+    risk = pl.col("p_flap_7d")
+    failing = (
+        (pl.col("ber_drifting") & (pl.col("days_to_limit") <= 60))
+        | (pl.col("days_to_eol") <= _NEAR_END_OF_LIFE_DAYS)
+        | (pl.col("loss_db") >= 2)
+        | (shows("ber") & (pl.col("ber_over") >= 0))
+    )
+    return pl.coalesce(
+        pl.when("down").then(pl.lit("down")),
+        pl.when(~pl.col("observed")).then(pl.lit("unknown")),
+        pl.when(risk >= settings.at_risk_p).then(pl.lit("at_risk")),
+        pl.when((risk >= settings.watch_p) | failing).then(pl.lit("watch")),
+        pl.lit("ok"),
+    )
