@@ -18,7 +18,7 @@ class Briefing:
     age: timedelta | None
     """How old the newest observation was when the run began."""
     counts: dict[str, int]
-    model: Row
+    trained: bool
     failed_checks: list[Row]
     intake: Row
     previous_day: date | None
@@ -44,25 +44,14 @@ def brief(results: Results) -> Briefing:
         run=run,
         age=_data_age(run),
         counts=dict.fromkeys(STATUSES, 0) | {row["status"]: row["links"] for row in counts},
-        model=results.row(
-            """
-            SELECT mode(basis ORDER BY rank) AS basis, max(model_version) AS version,
-                count(*) FILTER (quarantined) AS quarantined
-            FROM risk
-            """
-        ),
+        trained=results.row("SELECT count(*) FILTER (basis = 'trained') > 0 AS trained FROM risk")[
+            "trained"
+        ],
         failed_checks=results.rows(
             "FROM quality_checks WHERE run_id = $run_id AND NOT passed ORDER BY ALL",
             run_id=run["run_id"],
         ),
-        intake=results.row(
-            """
-            SELECT count(*) FILTER (status = 'stored') AS stored,
-                count(*) FILTER (status = 'refused') AS refused,
-                coalesce(sum("rows"), 0) AS "rows", coalesce(sum(rejects), 0) AS rejects
-            FROM files
-            """
-        ),
+        intake=_intake(results),
         previous_day=previous_day,
         worse=[row for row in changes if row["worse"]],
         better=sum(not row["worse"] for row in changes),
@@ -74,6 +63,21 @@ def brief(results: Results) -> Briefing:
 def _data_age(run: Row) -> timedelta | None:
     now: datetime = max(datetime.combine(run["as_of"], time(), UTC), run["started_ts"])
     return now - run["newest_ts"] if run["newest_ts"] else None
+
+
+def _intake(results: Results) -> Row:
+    """The files read since an earlier day was published."""
+    return results.row(
+        """
+        SELECT count(*) FILTER (status = 'refused') AS refused,
+            coalesce(sum("rows"), 0) AS "rows", coalesce(sum(rejects), 0) AS rejects
+        FROM files
+        WHERE read_ts > ALL (
+            SELECT finished_ts FROM runs WHERE status = 'published' AND as_of < $day
+        )
+        """,
+        day=results.run["as_of"],
+    )
 
 
 def _changes(results: Results, previous_day: date | None) -> list[Row]:
@@ -99,13 +103,15 @@ def _changes(results: Results, previous_day: date | None) -> list[Row]:
 
 
 def _advice(results: Results) -> list[Row]:
-    """All advice but to go on watching."""
+    """All advice that asks for something. Waiting out a quarantine asks for nothing."""
     return results.rows(
         """
-        SELECT advice.*, suspect_device, suspect_port, suspect_lane, quarantined
+        SELECT advice.* EXCLUDE reasons, advice.reasons AS advice_reasons, risk.reasons,
+            quarantined, action = 'quarantine' AND quarantined AS standing
         FROM recommendations AS advice JOIN risk USING (link_id)
-        WHERE action != 'watch' OR ticket_key IS NOT NULL OR held_by IS NOT NULL
-        ORDER BY quarantined AND action != 'release',
-            list_position(['quarantine', 'dampen', 'release', 'watch'], action), rank
+        WHERE held_by IS NOT NULL
+            OR if(standing, repair IS NOT NULL, action != 'watch' OR priority IS NOT NULL)
+        ORDER BY standing, list_position(['quarantine', 'release'], action),
+            list_position(['high', 'medium', 'low'], priority), rank
         """
     )

@@ -10,7 +10,7 @@ _VERDICTS = """
     SELECT risk.*, fleet.* EXCLUDE (
             link_id, a_device, a_port, z_device, z_port, quarantined, last_seen_ts
         ),
-        action, held_by, repair, gpus_affected, ticket_key, advice.reasons AS advice_reasons,
+        advice.* EXCLUDE (as_of, link_id, reasons), advice.reasons AS advice_reasons,
         coalesce(flaps_30d, 0) AS flaps_30d
     FROM risk JOIN fleet USING (link_id)
     LEFT JOIN recommendations AS advice USING (link_id)

@@ -33,13 +33,6 @@ _FORMATS = {
     "bias_rise_pct": "{:+z.1f}%",
     "temperature_c": "{:z.0f} °C",
 }
-GUARDS = {
-    "capacity": "too few paths would stay in service",
-    "budget": "a limit on quarantines is reached",
-    "breaker": "so many links look bad at once that the data is in doubt",
-    "snooze": "someone snoozed the link",
-    "topology": "its far end is unknown, and so is the cost",
-}
 
 
 def words(code: str | None) -> str:
@@ -84,21 +77,38 @@ def module(stay: Row | None) -> str:
     return ", ".join(filter(None, (stay["serial"], stay["vendor"], stay["part_number"], firmware)))
 
 
+def step(link: Row) -> str:
+    """What is advised, as an order."""
+    if link["action"] == "quarantine" and link["quarantined"]:
+        return "Keep quarantined"
+    return (
+        "Repair"
+        if link["action"] == "watch" and link["priority"]
+        else words(link["action"]).title()
+    )
+
+
 def repair(link: Row) -> str:
     if not link["repair"]:
         return ""
-    return words(link["repair"]).capitalize() + (f" at {suspect(link)}" if suspect(link) else "")
+    return f"{words(link['repair']).capitalize()} at {link['repair_device']}:{link['repair_port']}"
 
 
-def advice(link: Row) -> list[str]:
-    """The action, what holds it back, and the repair."""
-    if not link["action"]:
-        return []
-    action = link["action"].capitalize()
-    if link["action"] == "quarantine" and link["gpus_affected"]:
-        action += f", which affects {counted(link['gpus_affected'], 'GPU')}"
-    guard = link["held_by"] and f"Held back: {GUARDS.get(link['held_by'], link['held_by'])}"
-    return list(filter(None, (action, guard, repair(link))))
+def grounds(link: Row) -> list[str]:
+    """The policy's reasons, without the models' evidence that they repeat."""
+    evidence = reasons(link["reasons"])
+    return [reason for reason in reasons(link["advice_reasons"]) if reason not in evidence]
+
+
+def hold(link: Row) -> str:
+    """Why a guard holds the advice back."""
+    label = f"held by {link['held_by']}: "
+    return next((why.removeprefix(label) for why in grounds(link) if why.startswith(label)), "")
+
+
+def advice(link: Row) -> str:
+    held = step(link) + (", but not yet" if link["held_by"] else "")
+    return " ".join(f"{part}." for part in (held, repair(link)) if part)
 
 
 def outlook(story: Story) -> list[str]:

@@ -42,7 +42,8 @@ _STYLE = {
 }
 # A third of the bytes: ids that nothing uses, fonts, turns by no angle, and line breaks.
 _NEEDLESS = re.compile(
-    r' id="[a-z.\d]+_\d+"| ?font(-family)?: [^;"]+;?| transform="rotate\(-0 [^"]+"|\n(L | *(?=[<"]))'
+    r' id="[a-z.\d]+_\d+"| ?font(-family)?: [^;"]+;?| transform="rotate\(-0 [^"]+"'
+    r'|\n(L | *(?=[<"]))'
 )
 _LONG_NUMBER = re.compile(r"(\d\.\d)\d{3,}")
 
