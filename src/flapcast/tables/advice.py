@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from flapcast.tables.schema import AS_OF, DATE, INT, LINK_ID, SERIAL, TEXT, Column, Table
+from flapcast.tables.schema import AS_OF, DATE, FLOAT, INT, LINK_ID, SERIAL, TEXT, Column, Table
 from flapcast.tables.scores import CAUSE, REASONS, SUSPECT
 
 _REPAIR = Column("repair", TEXT, "clean, reseat, replace_module, replace_fiber or investigate.")
@@ -22,9 +22,19 @@ RECOMMENDATIONS = Table(
             "capacity, budget, breaker, snooze or topology.",
         ),
         _REPAIR,
-        Column("gpus_affected", INT, "The GPUs that lose service or bandwidth with this link."),
+        Column(
+            "gpus_affected",
+            INT,
+            "The GPUs that lose service or bandwidth with this link and its repair; "
+            "null where the far end is unknown.",
+        ),
         _TICKET_KEY,
         REASONS,
+        Column("priority", TEXT, "high, medium or low; null when no technician is needed."),
+        Column("repair_device", TEXT, "Where to do the repair: the device."),
+        Column("repair_port", TEXT, "The suspect port, or the far one once that has been tried."),
+        Column("penalty", FLOAT, "The dampening penalty; a lone flap adds 1, which then decays."),
+        Column("impact", TEXT, "What taking the link out costs, in words."),
     ),
     key=("link_id",),
 )

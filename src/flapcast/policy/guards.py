@@ -1,0 +1,60 @@
+"""The guards on a quarantine. They count the links that are down, quarantined or advised to be."""
+
+from typing import NamedTuple
+
+from flapcast.policy.condition import Condition
+from flapcast.policy.network import Network
+from flapcast.settings.policy import PolicySettings
+
+
+class Hold(NamedTuple):
+    guard: str
+    why: str
+
+
+class Guards:
+    def __init__(self, network: Network, policy: PolicySettings) -> None:
+        self._network, self._policy = network, policy
+        self._new = 0
+        self._fleet_gpus = sum(unit.gpus for unit in network.units)
+        self._spare_gpus = self._fleet_gpus * policy.max_gpus_out_pct / 100
+        if "max_gpus_out_pct" not in policy.model_fields_set:
+            one_host = max((u.gpus for u in network.units if len(u.hosts) == 1), default=0)
+            self._spare_gpus = max(self._spare_gpus, one_host)
+
+    def admit(self, link: Condition, standing: bool) -> Hold | None:
+        """Count the link as out from now on, unless a guard holds it back."""
+        hold = self._capacity(link) or self._fleet_budget(link)
+        if not hold and not standing:
+            hold = self._nightly_budget()
+            self._new += not hold
+        if not hold:
+            self._network.take_out([link.link_id])
+        return hold
+
+    def _capacity(self, link: Condition) -> Hold | None:
+        least = self._policy.min_capacity
+        for switch, left, total in self._network.capacity(link.link_id):
+            if left / total < least:
+                kept = f"{switch} would keep {left} of its {total} fabric links"
+                return Hold("capacity", f"{kept}, under the {least:.0%} of min_capacity")
+        return None
+
+    def _fleet_budget(self, link: Condition) -> Hold | None:
+        cut_off = self._network.impact([link.link_id]).cut_off
+        if self._network.units_out.issuperset(cut_off):
+            return None
+        gpus = sum(unit.gpus for unit in self._network.units_out.union(cut_off))
+        if gpus <= self._spare_gpus:
+            return None
+        return Hold(
+            "budget",
+            f"{gpus:,} of {self._fleet_gpus:,} GPUs would be out, "
+            f"over the {self._policy.max_gpus_out_pct:g}% of max_gpus_out_pct",
+        )
+
+    def _nightly_budget(self) -> Hold | None:
+        most = self._policy.max_new_quarantines
+        if self._new < most:
+            return None
+        return Hold("budget", f"tonight's {most} of max_new_quarantines are spent")

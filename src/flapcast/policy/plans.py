@@ -1,0 +1,122 @@
+"""Shell scripts that would carry the advice out, each with its undo. Flapcast runs none of them."""
+
+import json
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from shlex import join
+
+import polars as pl
+
+from flapcast.atomic import replacing
+from flapcast.links.history import History
+from flapcast.policy.network import Network
+from flapcast.settings import Settings
+
+# Slurm reads commas and brackets as a list of nodes and ALL as every node, however it is quoted.
+_NODE_NAME = re.compile(r"(?!(?i:all)$)\w[\w.-]*", re.ASCII)
+_GUID = r"(?i)^(?:0x[0-9a-f]{1,16}|[0-9a-f]{16})$"
+_UFM = (
+    'curl --fail --silent --show-error --netrc --request PUT --header "Content-Type: application/json" '
+    '"${UFM_URL:?set it to the address of UFM}/ufmRestV2/app/unhealthy_ports"'
+)
+
+
+def write_plans(
+    history: History,
+    recommendations: pl.DataFrame,
+    folder: Path,
+    settings: Settings = Settings(),  # noqa: B008
+) -> None:
+    """Only advice that no guard holds, and that has not been followed yet."""
+    due = recommendations.filter(pl.col("held_by").is_null()).join(history.links, on="link_id")
+    out = due.filter(~pl.col("quarantined"), action="quarantine").sort("link_id")
+    back = due.filter(action="release").sort("link_id")
+    drained, resumed = _hosts(history, out["link_id"], back["link_id"], settings)
+    reason = f"reason=flapcast {history.as_of}: a link is likely to flap"
+    scripts = {
+        "slurm-drain": _for_hosts(drained, lambda host: _scontrol(host, "state=DRAIN", reason)),
+        "slurm-undo": _for_hosts(drained, _resume),
+        "slurm-release": _for_hosts(resumed, _resume),
+        "kubectl-cordon": _for_hosts(drained, lambda host: ["kubectl", "cordon", host]),
+        "kubectl-undo": _for_hosts(drained, _uncordon),
+        "kubectl-release": _for_hosts(resumed, _uncordon),
+        "ufm-isolate": _for_ufm(history, out, ports_policy="UNHEALTHY", action="isolate"),
+        "ufm-undo": _for_ufm(history, out, ports_policy="HEALTHY"),
+        "ufm-release": _for_ufm(history, back, ports_policy="HEALTHY"),
+        "mark-quarantine": _marks(out, "quarantine"),
+        "mark-undo": _marks(out, "release"),
+        "mark-release": _marks(back, "release"),
+    }
+    header = ["#!/bin/sh", f"# Advice as of {history.as_of}. Read it before you run it.", "set -eu"]
+    for name, lines in scripts.items():
+        target = folder / "plans" / f"{name}.sh"
+        if lines:
+            with replacing(target) as draft:
+                draft.write_text("\n".join([*header, *lines, ""]), encoding="utf-8")
+        else:
+            target.unlink(missing_ok=True)
+
+
+def _hosts(
+    history: History, out: pl.Series, back: pl.Series, settings: Settings
+) -> tuple[list[str], list[str]]:
+    """The hosts that the quarantines cut off, and those that the releases connect again."""
+    if out.is_empty() and back.is_empty():
+        return [], []
+    network = Network(history, settings.policy)
+    drained = network.impact(set(out)).cut_off
+    were_out = network.units_out
+    network.reset(network.out.difference(back).union(out))
+    return (
+        sorted({host for unit in drained for host in unit.hosts}),
+        sorted({host for unit in were_out - network.units_out for host in unit.hosts}),
+    )
+
+
+def _for_hosts(hosts: Iterable[str], command: Callable[[str], list[str]]) -> list[str]:
+    return [
+        join(command(host)) if _NODE_NAME.fullmatch(host) else _skip(host, "it is no node's name")
+        for host in hosts
+    ]
+
+
+def _scontrol(host: str, *changes: str) -> list[str]:
+    return ["scontrol", "update", f"nodename={host}", *changes]
+
+
+def _resume(host: str) -> list[str]:
+    return _scontrol(host, "state=RESUME")
+
+
+def _uncordon(host: str) -> list[str]:
+    return ["kubectl", "uncordon", host]
+
+
+def _for_ufm(history: History, links: pl.DataFrame, **policy: str) -> list[str]:
+    """UFM knows a port as GUID_number, so one of its names must be that. Z is the switch's end."""
+    guid = pl.col("device").str.to_lowercase().str.strip_prefix("0x").str.zfill(16)
+    named = history.ports.filter(
+        pl.col("valid_to").is_null(),
+        pl.col("device").str.contains(_GUID),
+        pl.col("port").str.contains(r"^[0-9]+$"),
+    )
+    ports = dict(named.sort("side").select("link_id", pl.format("{}_{}", guid, "port")).iter_rows())
+    return [
+        f"{_UFM} {join(['--data', json.dumps({'ports': [ports[link_id]], **policy})])}"
+        if link_id in ports
+        else _skip(link_id, "no aliases row gives a GUID and port number for it")
+        for link_id in links["link_id"]
+    ]
+
+
+def _marks(links: pl.DataFrame, action: str) -> list[str]:
+    """Advice becomes fact only when it is recorded."""
+    return [
+        join(["flapcast", "mark", "--", f"{device}:{port}", action])
+        for device, port in links.select("a_device", "a_port").iter_rows()
+    ]
+
+
+def _skip(name: str, why: str) -> str:
+    return join(["echo", f"Skipped {name!a}: {why}."]) + " >&2"

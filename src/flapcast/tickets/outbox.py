@@ -1,0 +1,138 @@
+"""Delivery. What is due is the difference between the tickets and what each sink is known to have,
+so nothing can be lost between a change and its sending."""
+
+import sqlite3
+import time
+from collections.abc import Callable, Iterator
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+import httpx
+
+from flapcast.settings import Settings
+from flapcast.text import counted
+from flapcast.tickets.courier import Courier
+from flapcast.tickets.sinks.gitea import Gitea
+from flapcast.tickets.sinks.http import SinkError
+from flapcast.tickets.sinks.jira import Jira
+from flapcast.tickets.sinks.servicenow import ServiceNow
+from flapcast.tickets.sinks.webhook import Webhook
+from flapcast.tickets.store import Delivery, Store
+from flapcast.tickets.ticket import Ticket
+
+_TRACKERS = {"jira": Jira, "servicenow": ServiceNow, "gitea": Gitea}
+_FAILURES_IN_A_ROW = 3
+
+Clock = Callable[[], float]
+Send = Callable[[Ticket, Delivery], None]
+
+
+class _Sink(NamedTuple):
+    name: str
+    settings: Any
+
+    @property
+    def id(self) -> str:
+        """Another server, project or repository is another sink, and gets every open ticket."""
+        place = self.settings.model_dump_json(include={"url", "project", "repository"})
+        return f"{self.name}-{sha256(place.encode()).hexdigest()[:8]}"
+
+
+def deliver(db: sqlite3.Connection, settings: Settings, clock: Clock = time.time) -> list[str]:
+    """Send what is due, and notice what people have closed. Gives the failures."""
+    store, failures = Store(db), []
+    for sink in _sinks(settings):
+        with httpx.Client(timeout=settings.tickets.timeout_s) as client:
+            failures += [f"{sink.name}: {why}" for why in _serve(sink, client, store, clock)]
+    return failures
+
+
+def pending(db: sqlite3.Connection, settings: Settings) -> list[str]:
+    """What `deliver` would send; without a sink, what the night changes in tickets.json."""
+    store, sinks = Store(db), _sinks(settings)
+    if not sinks:
+        return [_describe("tickets.json", "write", ticket) for ticket in store.changed_last_night()]
+    return [
+        _describe(sink.name, _verb(ticket, delivery), ticket)
+        for sink in sinks
+        for ticket, delivery in _followed(sink, store)
+        if delivery.revision != ticket.revision
+    ]
+
+
+def _sinks(settings: Settings) -> list[_Sink]:
+    """The webhook is last, so that it hears tonight of what a person closed."""
+    sinks = (_Sink(name, getattr(settings.tickets, name)) for name in (*_TRACKERS, "webhook"))
+    return [sink for sink in sinks if sink.settings]
+
+
+def _followed(sink: _Sink, store: Store) -> list[tuple[Ticket, Delivery]]:
+    """Open tickets, and ended ones whose end is still to be told. Those that fail go last."""
+    known = {each.ticket_key: each for each in store.deliveries() if each.sink == sink.id}
+    pairs = [
+        (ticket, known.get(key) or Delivery(sink.id, key))
+        for key, ticket in store.tickets().items()
+        if ticket.is_open or (key in known and known[key].revision != ticket.revision)
+    ]
+    return sorted(pairs, key=lambda pair: (pair[1].failures, pair[1].revision == pair[0].revision))
+
+
+def _serve(sink: _Sink, client: httpx.Client, store: Store, clock: Clock) -> Iterator[str]:
+    followed = _followed(sink, store)
+    store.save(*(delivery for _, delivery in followed))
+    try:
+        if followed and (why := store.paused(sink.id, clock())):
+            raise SinkError(f"it asked for a pause with {why}")
+        yield from _send_all(_connect(sink, client, store, clock), followed, store)
+    except SinkError as error:
+        if error.pause_s > 0:
+            store.pause(sink.id, clock() + error.pause_s, str(error))
+        due = sum(ticket.revision != each.revision for ticket, each in _followed(sink, store))
+        yield f"{error}. The outbox keeps {counted(due, 'ticket')} for a later run."
+
+
+def _connect(sink: _Sink, client: httpx.Client, store: Store, clock: Clock) -> Send:
+    if sink.name in _TRACKERS:
+        return Courier(_TRACKERS[sink.name](sink.settings, client), store, clock).deliver
+    webhook = Webhook(sink.settings, client)
+
+    def post(ticket: Ticket, delivery: Delivery) -> None:
+        if delivery.revision != ticket.revision:
+            webhook.post(ticket)
+
+    return post
+
+
+def _send_all(send: Send, followed: list[tuple[Ticket, Delivery]], store: Store) -> Iterator[str]:
+    """One ticket that is refused does not hold up the others, but a sink that is down does."""
+    in_a_row = 0
+    for ticket, delivery in followed:
+        try:
+            _send(send, ticket, delivery)
+            delivery.revision, delivery.failures, in_a_row = ticket.revision, 0, 0
+        except SinkError as error:
+            delivery.failures += 1
+            in_a_row += 1
+            if error.pause_s > 0 or in_a_row == _FAILURES_IN_A_ROW:
+                raise
+            yield f"{ticket.ticket_key}: {error}. It stays in the outbox."
+        finally:
+            store.save(delivery)
+
+
+def _send(send: Send, ticket: Ticket, delivery: Delivery) -> None:
+    try:
+        send(ticket, delivery)
+    except (ValueError, LookupError, TypeError):
+        # A proxy's login page, say, answers 200 with something else entirely.
+        raise SinkError("the reply is not what its API documents; check the url") from None
+
+
+def _verb(ticket: Ticket, delivery: Delivery) -> str:
+    if not ticket.is_open:
+        return "close"
+    return "update" if delivery.revision or delivery.remote_id else "create"
+
+
+def _describe(where: str, verb: str, ticket: Ticket) -> str:
+    return f"{where}: {verb} {ticket.ticket_key} ({ticket.state}) {ticket.title}"

@@ -1,0 +1,1 @@
+"""Where tickets go: one module per tracker, and the webhook."""

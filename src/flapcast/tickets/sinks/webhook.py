@@ -1,0 +1,46 @@
+"""A signed Standard Webhook, posted on each change of a ticket."""
+
+import binascii
+import hmac
+import json
+import time
+from base64 import b64decode, b64encode
+from datetime import date
+
+import httpx
+
+from flapcast.settings.policy import WebhookSettings
+from flapcast.tickets.sinks.http import Http, SinkError, secret
+from flapcast.tickets.ticket import Ticket
+
+_VARIABLE = "FLAPCAST_WEBHOOK_SECRET"
+_GONE_PAUSE_S = 7 * 86_400
+
+
+class Webhook:
+    def __init__(self, settings: WebhookSettings, client: httpx.Client) -> None:
+        encoded = secret(_VARIABLE).removeprefix("whsec_")
+        try:
+            self._key = b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
+        except binascii.Error:
+            raise SinkError(f"set {_VARIABLE} to whsec_ and then the key in base64") from None
+        self._http, self._url = Http(client, encoded), str(settings.url)
+
+    def post(self, ticket: Ticket) -> None:
+        """A repeat has the same `webhook-id`, by which the receiver drops it."""
+        message_id, now = f"{ticket.ticket_key}-{ticket.revision}", int(time.time())
+        event = {"type": f"ticket.{ticket.state}", "data": ticket.row()}
+        body = json.dumps(event, default=date.isoformat)
+        digest = hmac.digest(self._key, f"{message_id}.{now}.{body}".encode(), "sha256")
+        headers = {
+            "content-type": "application/json",
+            "webhook-id": message_id,
+            "webhook-timestamp": str(now),
+            "webhook-signature": f"v1,{b64encode(digest).decode()}",
+        }
+        try:
+            self._http.send("POST", self._url, content=body, headers=headers)
+        except SinkError as error:
+            if error.status == httpx.codes.GONE:
+                error.pause_s = _GONE_PAUSE_S
+            raise

@@ -1,0 +1,73 @@
+"""One ticket, as it is kept between nights."""
+
+from dataclasses import dataclass, replace
+from datetime import date
+from hashlib import sha256
+from typing import Any, Self
+
+from flapcast.tables.advice import TICKETS
+
+BREAKER = "breaker"
+
+Port = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Work:
+    """What a ticket asks for. Its words are rewritten only when this changes."""
+
+    priority: str
+    cause: str | None
+    repair: str | None
+    suspect_device: str | None
+    suspect_port: str | None
+    suspect_lane: int | None
+    serial: str | None
+    advice: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Ticket:
+    ticket_key: str
+    scope: str | None
+    """What several links have in common: the breaker, a device or a module."""
+    ports: tuple[Port, ...]
+    """What it is about. Its links follow from these, so a late inventory doubles nothing."""
+    link_ids: tuple[str, ...]
+    work: Work
+    title: str
+    text: str
+    opened_as_of: date
+    needed_as_of: date
+    """The last night on which one of its links needed a technician."""
+    state: str = "open"
+    resolved_as_of: date | None = None
+    note: str | None = None
+    """Why it ended, or came back."""
+    closed_by_person: bool = False
+
+    @property
+    def is_open(self) -> bool:
+        return self.state == "open"
+
+    @property
+    def body(self) -> str:
+        return "\n\n".join(filter(None, (self.note, self.text, signature(self.ticket_key))))
+
+    @property
+    def revision(self) -> str:
+        """Changes when a reader of the ticket would see a change."""
+        return sha256(repr(self.row()).encode()).hexdigest()[:16]
+
+    def ended(self, state: str, as_of: date, why: str) -> Self:
+        note = f"{state.capitalize()} on {as_of}: {why}."
+        return replace(self, state=state, resolved_as_of=as_of, note=note)
+
+    def row(self) -> dict[str, Any]:
+        values = vars(self) | vars(self.work) | {"body": self.body, "link_ids": [*self.link_ids]}
+        return {name: values[name] for name in TICKETS.names if name in values}
+
+
+def signature(ticket_key: str) -> str:
+    """A body's last line, by which a tracker's copy is found again."""
+    return f"Flapcast ticket {ticket_key}"
