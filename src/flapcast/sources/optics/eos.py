@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator
 from datetime import datetime
 
-from flapcast.sources.optics.documents import (
+from flapcast.sources.optics.quantities import profile
+from flapcast.sources.optics.samples import NO_DIAGNOSTICS, Sample, Samples
+from flapcast.sources.parsing.documents import (
     Object,
     dig,
     documents,
@@ -13,10 +15,9 @@ from flapcast.sources.optics.documents import (
     find,
     objects,
 )
-from flapcast.sources.optics.ports import is_cabled
-from flapcast.sources.optics.quantities import profile
-from flapcast.sources.optics.samples import NO_DIAGNOSTICS, Sample, Samples
-from flapcast.sources.optics.terminal import Screen, Tool
+from flapcast.sources.parsing.names import is_cabled
+from flapcast.sources.parsing.screens import Screen
+from flapcast.sources.parsing.tools import Tool
 from flapcast.sources.reader import Item, Unread
 
 _FLOOR_DBM = -30.0
@@ -136,9 +137,10 @@ EOS = Tool(
     "eos",
     "Arista EOS transceiver and PHY readings, JSON or text",
     re.compile(
-        r'"(?:vendorSn|interfacePhyStatuses|linkStatusChanges)"\s*:|"rxPower"\s*:\s*[-\d]'
-        r'|\A\s*\{\s*"interfaces"\s*:\s*\{\s*"Ethernet'
-        r"|Port\s+\(Celsius\)\s+\((?:Volts|Celsius)\)|Optical RX power|FEC corrected codewords"
+        r'(?m)"(?:vendorSn|interfacePhyStatuses|linkStatusChanges)"\s*:'
+        r'|"interfaces"\s*:\s*\{\s*"(?:Ethernet|Management)'
+        r"|^ *Port +\(Celsius\) +\((?:Volts|Celsius)\)"
+        r"|^ +(?:Optical RX power|FEC corrected codewords)(?:\s|$)"
     ),
     _read,
     NO_DIAGNOSTICS,

@@ -1,17 +1,16 @@
-"""OpenConfig over gNMI: gnmic's `json`, `event` and `protojson` output, and plain path and value."""
+"""OpenConfig's transceivers and interfaces, over gNMI."""
 
-import base64
-import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Any, NamedTuple
 
-from flapcast.errors import RefusedError
-from flapcast.sources.optics.documents import Object, dig, documents, entries, epoch_time, objects
-from flapcast.sources.optics.ports import host_of, is_cabled
+from flapcast.sources.optics.gnmi_leaves import Leaf, leaves_of
 from flapcast.sources.optics.samples import Samples
-from flapcast.sources.optics.terminal import Screen, Tool
+from flapcast.sources.parsing.documents import Object, documents, epoch_time
+from flapcast.sources.parsing.names import is_cabled
+from flapcast.sources.parsing.screens import Screen
+from flapcast.sources.parsing.tools import Tool
 from flapcast.sources.reader import Item, Record
 from flapcast.tables.inputs import EVENTS
 
@@ -29,26 +28,13 @@ _OPTICS = {
 }
 _COMPONENT = {"temperature/instant": "temperature_c", "firmware-version": "firmware"}
 _MEDIUM = ("connector-type", "ethernet-pmd", "vendor-part")
-_ELEMENT = re.compile(r"(?:[\w-]+:)?([\w-]+)((?:\[[^\]]*\])*)")
-_KEY = re.compile(r"\[([\w-]+)=([^\]]*)\]")
+_FEC = {"fec-corrected-blocks": "fec_corrected", "fec-uncorrectable-blocks": "fec_uncorrectable"}
 
-
-class Leaf(NamedTuple):
-    device: str | None
-    ts: datetime | None
-    path: str
-    keys: Object
-    """The keys of the lists along the path, under gnmic's names for them: `component_name`."""
-    value: Any
+Component = tuple[str | None, str]
 
 
 def _read(screen: Screen) -> Iterator[Item]:
-    try:
-        leaves = [leaf for document in documents(screen) for leaf in _leaves(document)]
-    except RecursionError as error:
-        raise RefusedError("its values nest too deeply") from error
-    samples = Samples()
-    _take_transceivers(samples, leaves)
+    leaves = [leaf for document in documents(screen) for leaf in leaves_of(document)]
     interfaces = [
         (port, leaf)
         for leaf in leaves
@@ -56,79 +42,36 @@ def _read(screen: Screen) -> Iterator[Item]:
         and is_cabled(port)
         and "subinterface" not in leaf.path
     ]
+    samples = Samples()
+    _take_transceivers(samples, leaves, _ports_served(interfaces))
     for port, leaf in interfaces:
-        if leaf.path.endswith("state/counters/carrier-transitions"):
+        name = leaf.path.rpartition("/state/counters/")[2]
+        if name == "carrier-transitions":
             samples.of(leaf.device, port, leaf.ts).set_transitions(leaf.value)
+        elif name in _FEC:
+            samples.of(leaf.device, port, leaf.ts).set(_FEC[name], leaf.value)
     yield from samples.all_items()
     yield from _events(interfaces)
 
 
-def _leaves(document: Any) -> Iterator[Leaf]:
-    for message in objects(document):
-        body = message["update"] if isinstance(message.get("update"), dict) else message
-        tags = entries(body.get("tags"))
-        device = host_of(body.get("source") or tags.get("source") or dig(body, "prefix", "target"))
-        ts = epoch_time(body.get("timestamp"))
-        # The leaves of one sample are stamped a moment apart.
-        root = Leaf(device, ts and ts.replace(microsecond=0), "", tags, None)
-        root = _descend(root, body.get("prefix"))
-        for path, value in entries(body.get("values")).items():
-            yield from _flatten(_descend(root, path), value)
-        for update in objects(body.get("updates") or body.get("update")):
-            place = _descend(root, update.get("Path") or update.get("path"))
-            for value in entries(update.get("values")).values() or [_value(update)]:
-                yield from _flatten(place, value)
+def _ports_served(interfaces: list[tuple[str, Leaf]]) -> dict[Component, str]:
+    """Only an interface says which component is its module, such as FPC0:PIC0:PORT1:Xcvr0."""
+    served = defaultdict(set)
+    for port, leaf in interfaces:
+        if leaf.path.endswith("/state/transceiver"):
+            served[leaf.device, str(leaf.value)].add(port)
+    return {module: ports.pop() for module, ports in served.items() if len(ports) == 1}
 
 
-def _value(update: Object) -> Any:
-    for kind, value in entries(update.get("val")).items():
-        if kind not in ("jsonVal", "jsonIetfVal"):
-            return value
-        try:
-            return json.loads(base64.b64decode(str(value)))
-        except ValueError as error:
-            raise RefusedError(f"a {kind} holds no JSON in base64; collect it again") from error
-    return update.get("value")
-
-
-def _descend(place: Leaf, path: Any) -> Leaf:
-    if isinstance(path, str):
-        steps = [(name, dict(_KEY.findall(keys))) for name, keys in _ELEMENT.findall(path)]
-    else:
-        elements = objects(dig(path, "elem"))
-        steps = [(str(one.get("name")).split(":")[-1], entries(one.get("key"))) for one in elements]
-    keys = {f"{name}_{key}": value for name, named in steps for key, value in named.items()}
-    below = "".join(f"/{name}" for name, _ in steps)
-    return place._replace(path=place.path + below, keys=place.keys | keys)
-
-
-def _flatten(place: Leaf, value: Any) -> Iterator[Leaf]:
-    if isinstance(value, list):
-        name = place.path.rpartition("/")[2]
-        for member in objects(value):
-            keys = {f"{name}_{key}": member[key] for key in ("name", "index") if key in member}
-            yield from _flatten(place._replace(keys=place.keys | keys), member)
-    elif isinstance(value, dict) and "digits" in value:  # a Decimal64
-        yield place._replace(value=f"{value['digits']}e-{value.get('precision', 0)}")
-    elif isinstance(value, dict):
-        for key, member in value.items():
-            yield from _flatten(_descend(place, key), member)
-    else:
-        yield place._replace(value=value)
-
-
-def _take_transceivers(samples: Samples, leaves: list[Leaf]) -> None:
+def _take_transceivers(samples: Samples, leaves: list[Leaf], ports: dict[Component, str]) -> None:
     """Power supplies have `input-power` too, so only leaves below `transceiver` count."""
-
-    def component(leaf: Leaf) -> tuple[str | None, str]:
-        return leaf.device, str(leaf.keys.get("component_name", ""))
-
-    modules = {component(leaf) for leaf in leaves if "/transceiver/" in leaf.path}
+    modules = {_component(leaf) for leaf in leaves if "/transceiver/" in leaf.path}
     for leaf in leaves:
         above, _, name = leaf.path.rpartition("/state/")
-        if component(leaf) not in modules or "threshold" in above:
+        module = _component(leaf)
+        if module not in modules or "threshold" in above:
             continue
-        port = re.sub(r"(?i)[ _-]?(?:transceiver|xcvr)$", "", component(leaf)[1])
+        port = ports.get(module) or re.sub(r"(?i)[ _-]?(?:transceiver|xcvr)$", "", module[1])
         sample = samples.of(leaf.device, port, leaf.ts)
         sample.floor_dbm = _FLOOR_DBM
         if name in _MEDIUM:
@@ -136,6 +79,10 @@ def _take_transceivers(samples: Samples, leaves: list[Leaf]) -> None:
         if column := (_OPTICS if "/transceiver" in above else _COMPONENT).get(name):
             index = str(leaf.keys.get("channel_index"))
             sample.set(column, leaf.value, int(index) if re.fullmatch(r"\d\d?", index) else None)
+
+
+def _component(leaf: Leaf) -> Component:
+    return leaf.device, str(leaf.keys.get("component_name", ""))
 
 
 def _events(interfaces: list[tuple[str, Leaf]]) -> Iterator[Record]:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from flapcast.sources.optics.samples import NO_DIAGNOSTICS, Sample
-from flapcast.sources.optics.terminal import Screen, Tool
+from flapcast.sources.parsing.screens import Screen
+from flapcast.sources.parsing.tools import Tool
 from flapcast.sources.reader import Item
 
 _COLUMNS = {
@@ -69,7 +70,7 @@ def _clock(screen: Screen) -> datetime | None:
 IOSXR = Tool(
     "iosxr",
     "Cisco IOS-XR show controllers optics",
-    re.compile(r"Transport Admin State *:"),
+    re.compile(r"(?m)^[ \t]*Transport Admin State *:"),
     _read,
     NO_DIAGNOSTICS,
 )

@@ -2,15 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
-from xml.etree.ElementTree import Element, ParseError
 
-from defusedxml import DefusedXmlException, ElementTree
-
-from flapcast.errors import RefusedError
-from flapcast.sources.optics.documents import Object, documents, find, objects
 from flapcast.sources.optics.samples import NO_DIAGNOSTICS, Sample
-from flapcast.sources.optics.terminal import Screen, Tool
+from flapcast.sources.parsing.documents import Object, objects
+from flapcast.sources.parsing.junos_replies import elements, leaf
+from flapcast.sources.parsing.screens import Screen
+from flapcast.sources.parsing.tools import Tool
 from flapcast.sources.reader import Item
 
 _LABELS = {
@@ -33,49 +30,10 @@ _TAGS = {
     "rx-signal-avg-optical-power-dbm": "rx_power_dbm",
 }
 _LANE = re.compile(r"Lane +(\d{1,2})")
-_ROOT = re.compile(r"^\s*(<([\w:-]+)[\s>])", re.MULTILINE)
-
-
-def replies(screen: Screen) -> Iterator[Any]:
-    """The screen's JSON, and its XML in the shape that `| display json` would have given."""
-    yield from documents(screen)
-    text, end = screen.text, 0
-    while root := _ROOT.search(text, end):
-        closing = f"</{root[2]}>"
-        end = text.find(closing, root.end())
-        end = len(text) if end < 0 else end + len(closing)
-        try:
-            element = ElementTree.fromstring(_PREFIX.sub(r"\1", text[root.start(1) : end]))
-            reply = {element.tag.rpartition("}")[2]: [_as_json(element)]}
-        except (ParseError, DefusedXmlException, RecursionError) as error:
-            raise RefusedError(
-                f"its XML is damaged or cut short ({error}); collect it again"
-            ) from error
-        yield reply
-
-
-# A reply cut from its envelope has lost the declaration of this prefix.
-_PREFIX = re.compile(r"(\s)junos:(?=[\w-]+=)")
-
-
-def _as_json(element: Element) -> Object:
-    node: Object = {} if len(element) else {"data": element.text or ""}
-    for child in element:
-        siblings = node.setdefault(child.tag.rpartition("}")[2], [])
-        siblings.append(_as_json(child))
-    return node
-
-
-def leaf(node: Object, tag: str) -> str:
-    return "".join(str(child.get("data", "")) for child in objects(node.get(tag))[:1]).strip()
 
 
 def _read(screen: Screen) -> Iterator[Item]:
-    samples = [
-        _reply_sample(screen, interface)
-        for found in find(list(replies(screen)), "physical-interface")
-        for interface in objects(found)
-    ]
+    samples = [_reply_sample(screen, port) for port in elements(screen, "physical-interface")]
     for sample in samples or _text_samples(screen):
         yield from sample.items(first_lane=0)
 
@@ -108,7 +66,9 @@ def _text_samples(screen: Screen) -> list[Sample]:
 JUNOS = Tool(
     "junos",
     "Junos show interfaces diagnostics optics, text, XML or JSON",
-    re.compile(r'[<"]optics-diagnostics[\s>"]|Physical interface: \S+\s*\n'),
+    re.compile(
+        r'(?m)<optics-diagnostics[\s>]|"optics-diagnostics" *:|^ *Physical interface: \S+\s*$'
+    ),
     _read,
     NO_DIAGNOSTICS,
 )

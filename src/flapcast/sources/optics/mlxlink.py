@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from flapcast.errors import RefusedError
-from flapcast.sources.optics.documents import dig, documents, entries
 from flapcast.sources.optics.quantities import profile
 from flapcast.sources.optics.samples import Sample
-from flapcast.sources.optics.terminal import Screen, Tool
+from flapcast.sources.parsing.documents import dig, documents, entries
+from flapcast.sources.parsing.screens import Screen
+from flapcast.sources.parsing.tools import Tool
 from flapcast.sources.reader import Item
 from flapcast.tables.inputs import FEC_BINS
 
@@ -50,12 +51,12 @@ def _json_fields(document: Any) -> dict[str, str]:
     sections = entries(dig(document, "result", "output"))
     if not sections and (message := dig(document, "status", "message")):
         raise RefusedError(f"mlxlink failed and said: {' '.join(str(message).split())}")
-    return {
-        key: ",".join(map(str, values)) if isinstance(values, list) else str(value)
-        for section in sections.values()
-        for key, value in entries(section).items()
-        for values in [dig(value, "values")]
-    }
+    fields = {}
+    for section in sections.values():
+        for key, value in entries(section).items():
+            values = entries(value).get("values")
+            fields[key] = ",".join(map(str, values)) if isinstance(values, list) else str(value)
+    return fields
 
 
 def _text_fields(screen: Screen) -> Iterator[dict[str, str]]:
@@ -100,8 +101,9 @@ MLXLINK = Tool(
     "mlxlink",
     "NVIDIA mlxlink, JSON or text",
     re.compile(
-        r"Operational Info|Physical Counters and BER Info|Rx Power Current \[dBm\]"
-        r'|Bias Current \[mA\]|\A\s*\{\s*"status"\s*:\s*\{\s*"code"'
+        r'(?m)"result"\s*:\s*\{\s*"output"\s*:|"status"\s*:\s*\{\s*"code"\s*:\s*\d+\s*,\s*"message"'
+        r"|^ *(?:Operational Info|Physical Counters and BER Info)\s*$"
+        r"|^ *(?:Rx Power Current \[dBm\]|Bias Current \[mA\]) *:"
     ),
     _read,
     "the link is down or copper and has no readings, or mlxlink ran without -m and -c",

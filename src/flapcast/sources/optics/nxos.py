@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from flapcast.sources.optics.documents import Object, dig, find_objects, objects
 from flapcast.sources.optics.quantities import POWERS, is_absent
 from flapcast.sources.optics.samples import NO_DIAGNOSTICS, Sample
-from flapcast.sources.optics.terminal import Screen, Tool
+from flapcast.sources.parsing.documents import Object, dig, find_objects, objects
+from flapcast.sources.parsing.screens import Screen
+from flapcast.sources.parsing.tools import Tool
 from flapcast.sources.reader import Item
 from flapcast.tables.inputs import NO_LIGHT_DBM
 
@@ -27,11 +28,11 @@ _READINGS = (
 )
 _COLUMNS = {label: column for column, label, _ in (*_IDENTITY, *_READINGS)}
 _PORT = re.compile(r"([A-Za-z]+\d+(?:/\d+)+)(?: +sfp is .*)?")
-_STATEMENT = re.compile(r"([a-z ]+?) is (.*)", re.IGNORECASE)
+_STATEMENT = re.compile(r"([a-z' ]+?) is (.*)", re.IGNORECASE)
 _LANE = re.compile(r"Lane Number *: *(\d{1,2}) *(Common)?")
 _READING = re.compile(
-    r"(Temperature|Voltage|Current|Tx Power|Rx Power) +(?:: *)?"
-    r"(N/A|--|\S+ +(?:C|V|mA|dBm))(?: +(--)(?= +-?\d|$))?(?!\S)"
+    r"(?:Optical )?(Temperature|Voltage|Current|Tx Power|Rx Power)\s+(?::\s*)?"
+    r"(N/A(?: +dBm)?|--|\S+ +(?:C|V|mA|dBm))(?:\s*(--)(?=\s+-?\d|$))?(?![^\s+-])"
 )
 
 
@@ -76,7 +77,7 @@ def _text_samples(screen: Screen) -> list[Sample]:
         elif reading := _READING.match(line):
             _take(samples[-1], _COLUMNS[reading[1]], reading[2], reading[3], lane)
         elif statement := _STATEMENT.fullmatch(line):
-            label = statement[1].lower()
+            label = statement[1].lower().removeprefix("manufacturer's ")
             if label in ("type", "media interface"):
                 samples[-1].set_medium(statement[2])
             elif label in _COLUMNS:
@@ -87,13 +88,20 @@ def _text_samples(screen: Screen) -> list[Sample]:
 def _take(sample: Sample, column: str, raw: Any, flag: Any, lane: int) -> None:
     if column in POWERS and is_absent(raw) and flag == "--":
         raw = NO_LIGHT_DBM  # 0 mW has no logarithm, but it does raise the low alarm
-    sample.set(column, raw, None if column in ("temperature_c", "voltage_v") else lane)
+    if column in ("temperature_c", "voltage_v"):
+        sample.set(column, raw)
+    else:
+        sample.add_lane(lane)
+        sample.set(column, raw, lane)
 
 
 NXOS = Tool(
     "nxos",
     "Cisco NX-OS show interface transceiver details, JSON or text",
-    re.compile(r'(?:transceiver|sfp) is (?:not )?(?:present|applicable)|"sfp"\s*:\s*"'),
+    re.compile(
+        r"(?m)^[ \t]*(?:transceiver|(?:\w+/\d+ )?sfp) is (?:not )?(?:present|applicable)"
+        r'|"sfp"\s*:\s*"(?:not )?(?:present|applicable)'
+    ),
     _read,
     NO_DIAGNOSTICS,
 )

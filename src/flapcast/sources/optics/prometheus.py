@@ -1,5 +1,6 @@
 """Prometheus: an exporter's exposition text, and replies of `query` and `query_range`."""
 
+import math
 import re
 from collections.abc import Iterator
 from datetime import datetime
@@ -9,10 +10,11 @@ from typing import Any, NamedTuple
 from prometheus_client.parser import text_string_to_metric_families
 
 from flapcast.errors import RefusedError
-from flapcast.sources.optics.documents import Object, dig, documents, entries, epoch_time, objects
-from flapcast.sources.optics.ports import adapter_port, host_of, is_cabled
 from flapcast.sources.optics.samples import COUNTS, Samples
-from flapcast.sources.optics.terminal import Screen, Tool
+from flapcast.sources.parsing.documents import Object, dig, documents, entries, epoch_time, objects
+from flapcast.sources.parsing.names import adapter_port, host_of, is_cabled
+from flapcast.sources.parsing.screens import Screen
+from flapcast.sources.parsing.tools import Tool
 from flapcast.sources.reader import Item, Unread
 
 # How exporters' metric names end, before any unit. Alarms and thresholds end otherwise.
@@ -53,8 +55,8 @@ _NAMES = {
 _DEVICE_LABELS = ("host", "hostname", "switch", "target", "source", "node")
 _PORT_LABELS = ("interface", "interface_name", "ifname", "ifName", "component_name", "port", "name")
 _LANE_LABELS = ("lane", "laser_index", "channel", "channel_index")
-# InfiniBand's basic counters stop at their maximum, where no change does not mean no errors.
-_SATURATED = {"link_downs": 255, "symbol_errors": 65535}
+_CONTEXT = ("node_boot_time_seconds", "junos_interface_up")
+_JUNOS_POWER = re.compile(r"junos_\w*(?:laser_rx|laser_output|rx_signal_avg)")
 _NAME = re.compile(r"[a-zA-Z_][\w:]*")
 
 
@@ -74,7 +76,7 @@ def _read(screen: Screen) -> Iterator[Item]:
         else:
             points.append(found)
     samples = Samples()
-    for point in points:
+    for point in _without_junos_fillers(points):
         _take(samples, point)
     _take_uptime(samples, points, screen.source.at)
     yield from samples.all_items()
@@ -94,7 +96,7 @@ def _reply_points(reply: Any) -> Iterator[Point]:
 def _exposed_points(screen: Screen) -> Iterator[Point | Unread]:
     for number, line in screen.lines():
         name = _NAME.match(line)
-        if not name or not (_meaning(name[0]) or name[0] == "node_boot_time_seconds"):
+        if not name or not (_meaning(name[0]) or name[0] in _CONTEXT):
             continue
         try:
             (family,) = text_string_to_metric_families(line)
@@ -116,14 +118,28 @@ def _meaning(name: str) -> tuple[str, str] | None:
     return None
 
 
+def _without_junos_fillers(points: list[Point]) -> Iterator[Point]:
+    """junos_exporter writes every power that some module has, as 0 or -Inf if this one has not."""
+    up = {
+        (_place(point), point.ts)
+        for point in points
+        if point.name == "junos_interface_up" and float(point.value)
+    }
+    rest = []
+    for point in points:
+        if not _JUNOS_POWER.match(point.name) or float(point.value) not in (0, -math.inf):
+            rest.append(point)
+        elif float(point.value) and (_place(point), point.ts) not in up:
+            yield point  # first, so that a real reading under another name replaces it
+    yield from rest
+
+
 def _take(samples: Samples, point: Point) -> None:
     meaning = _meaning(point.name)
     device, port = _place(point)
     if not meaning or (port and not is_cabled(port)):
         return
     column, unit = meaning
-    if "infiniband" in point.name and str(_SATURATED.get(column)) == str(point.value).split(".")[0]:
-        return
     lane = _label(point, _LANE_LABELS) or ""
     by_lane = re.fullmatch(r"\d\d?", lane) and column not in COUNTS
     sample = samples.of(device, port, point.ts, point.line)
@@ -136,7 +152,8 @@ def _place(point: Point) -> tuple[str | None, str | None]:
     host = _label(point, _DEVICE_LABELS)
     device, port = _label(point, ("device",)), _label(point, _PORT_LABELS)
     if device and (not port or point.name.startswith(("node_", "mlxlink_"))):
-        device, port = None, adapter_port(device, port or 1)
+        port = adapter_port(device, port or 1)
+        device = None
     return host_of(host or device or _label(point, ("instance",))), port
 
 
@@ -159,7 +176,7 @@ def _take_uptime(samples: Samples, points: list[Point], at: datetime | None) -> 
 PROMETHEUS = Tool(
     "prometheus",
     "Prometheus exposition text, and query or query_range replies",
-    re.compile(r'"resultType"\s*:|"errorType"\s*:|# (?:TYPE|HELP) [a-zA-Z_]|\A\s*[\w:]+\{\w+="'),
+    re.compile(r'(?m)"(?:result|error)Type"\s*:|^# (?:TYPE|HELP) [a-z_]+[_:]|^[\w:]+\{\w+="'),
     _read,
     "no metric is named like a module reading or a link counter. "
     "Query plain metrics: functions such as rate() drop the name",

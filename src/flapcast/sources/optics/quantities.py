@@ -9,6 +9,14 @@ from flapcast.tables.inputs import NO_LIGHT_DBM
 POWERS = ("rx_power_dbm", "tx_power_dbm")
 NO_ERRORS_BER = 1e-200
 """NVIDIA's tools write "no errors" as 15E-255, the least that their registers can hold."""
+PROFILE_WORDS = {
+    "nvlink": r"(?i)nvl",
+    "rs272": r"27[12]",
+    "rs528": r"528",
+    "infiniband": r"(?i)\bib\b|infiniband|[ehnx]dr\b",
+    "rs544": r"544",
+}
+"""The first that a port's speed or FEC mode matches is its profile."""
 
 _ABSENT = re.compile(r"|-+|n/?a\b.*|nan|none|null|un(known|available|supported).*|not .*", re.I)
 _NUMBER = r"[-+]? ?(?:inf(?:inity)?|(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)"
@@ -58,13 +66,5 @@ def count(raw: Any) -> int | None:
 
 def profile(speed: Any, fec: Any) -> str | None:
     """The link profile that a port's speed and FEC mode imply."""
-    speed, fec = str(speed).lower(), str(fec).lower()
-    if "nvl" in speed:
-        return "nvlink"
-    if re.search(r"27[12]", fec):
-        return "rs272"
-    if "528" in fec:
-        return "rs528"
-    if re.search(r"\bib\b|infiniband|[ehnx]dr\b", speed):
-        return "infiniband"
-    return "rs544" if "544" in fec else None
+    said = f"{speed} {fec}"
+    return next((name for name, words in PROFILE_WORDS.items() if re.search(words, said)), None)

@@ -11,7 +11,9 @@ from flapcast.sources.reader import Item, Record, Unread
 from flapcast.tables.inputs import COUNTERS, CUMULATIVE, FEC_BINS, MODULE, NO_LIGHT_DBM, OPTICS
 
 NO_DIAGNOSTICS = "its ports are empty, or hold copper cables or modules without diagnostics"
-COPPER = r"(?i)copper|passive|twinax|base-?[tc]|rj-?45|(\b|\d)(cu|cr|dac|pcc|acc|aec)(\b|\d)"
+COPPER = (
+    r"(?i)copper|passive|twinax|rj-?45|(base-?(tx?|c[rux])|(\b|\d)(cu|cr|dac|pcc|a[ce]c))(\b|\d)"
+)
 ALL_ONES_V = 6.5535
 
 _COPPER = re.compile(COPPER)
@@ -56,6 +58,10 @@ class Sample:
         for lane, raw in enumerate(raws, 1):
             self.set(column, raw, lane, unit)
 
+    def add_lane(self, lane: int) -> None:
+        """A lane that the source lists is kept, even if it has no readings."""
+        self.lanes.setdefault(lane, {})
+
     def set_transitions(self, raw: Any) -> None:
         """Take a count of state changes. A port starts down, so every second change is a fall."""
         self.set("link_downs", raw)
@@ -93,7 +99,7 @@ class Sample:
         if any(values.get("bias_ma") for values in (self.module, *self.lanes.values())):
             return True
         unpowered = self.module.get("voltage_v") == 0 and not self.module.get("temperature_c")
-        return bool(self.module or self.lanes) and not self.copper and not unpowered
+        return bool(self.module or any(self.lanes.values())) and not self.copper and not unpowered
 
     def _lane_values(self, first_lane: int) -> Iterator[dict[str, Any]]:
         if not self.lanes:

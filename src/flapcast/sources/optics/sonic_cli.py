@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 
 from flapcast.sources.optics.samples import NO_DIAGNOSTICS, Sample, Samples
-from flapcast.sources.optics.terminal import Screen, Tool
+from flapcast.sources.parsing.screens import Screen
+from flapcast.sources.parsing.tools import Tool
 from flapcast.sources.reader import Item, Unread
 from flapcast.tables.inputs import FEC_BINS
 
@@ -20,7 +21,7 @@ _LABELS = {
 }
 _MEDIUM = ("Connector", "Identifier", "Media Interface Technology", "Specification compliance")
 _PER_LANE = {"rxpower": "rx_power_dbm", "txpower": "tx_power_dbm", "txbias": "bias_ma"}
-_LANE_LABEL = re.compile(r"([RT]X)(\d{0,2})(Power|Bias)", re.IGNORECASE)
+_LANE_LABEL = re.compile(r"(?:TX|RX(?!\d*Bias))(\d{0,2})(?:Power|Bias)", re.IGNORECASE)
 
 _BINS = {f"BIN{errors}": name for errors, name in enumerate(FEC_BINS)}
 _HEADINGS = {
@@ -55,8 +56,7 @@ def _take_eeprom(samples: Samples, screen: Screen) -> None:
             sample.set_medium(value)
         elif lane := _LANE_LABEL.fullmatch(label):
             # A lane without light may be left out, so its number comes from the label.
-            if column := _PER_LANE.get(f"{lane[1]}{lane[3]}".lower()):
-                sample.set(column, value, int(lane[2] or 1))
+            sample.set(_PER_LANE[re.sub(r"\d", "", label).lower()], value, int(lane[1] or 1))
 
 
 def _take_tables(samples: Samples, screen: Screen) -> Iterator[Unread]:
@@ -87,8 +87,8 @@ SONIC_CLI = Tool(
     "sonic_cli",
     "SONiC show interfaces: transceiver eeprom --dom, counters fec-stats and fec-histogram, flap",
     re.compile(
-        r": SFP EEPROM|IFACE\s+(?:STATE\s+)?(?:FEC_CORR|BIN0)|Symbol Errors Per Codeword"
-        r"|Interface\s+Flap Count"
+        r"(?m)^ *(?:[\w/-]+: SFP EEPROM|IFACE +(?:STATE +)?(?:FEC_CORR|BIN0)"
+        r"|Symbol Errors Per Codeword|Interface +Flap Count)"
     ),
     _read,
     f"{NO_DIAGNOSTICS}, or the platform keeps no FEC counters",

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
-from flapcast.sources.optics.documents import Object, documents, entries
 from flapcast.sources.optics.samples import NO_DIAGNOSTICS, Sample, Samples
-from flapcast.sources.optics.terminal import Screen, Tool
+from flapcast.sources.parsing.documents import Object, documents, entries
+from flapcast.sources.parsing.screens import Screen
+from flapcast.sources.parsing.tools import Tool
 from flapcast.sources.reader import Item, Record
 from flapcast.tables.inputs import ALIASES, FEC_BINS
 
@@ -130,8 +131,11 @@ def _counters(screen: Screen, tables: Tables) -> Samples:
     samples = Samples()
     ports = {str(oid): port for port, oid in tables[_NAME_MAP][""].items()}
     for oid, fields in (*tables["COUNTERS"].items(), *tables["RATES"].items()):
-        for key in _COUNTERS.keys() & fields.keys():
-            samples.of(screen.device, ports.get(oid, oid), None).set(_COUNTERS[key], fields[key])
+        # Beside a map, an id that it leaves out is a queue, or a port inside the chassis.
+        port = ports.get(oid) if ports else oid
+        for key, column in _COUNTERS.items():
+            if port and key in fields:
+                samples.of(screen.device, port, None).set(column, fields[key])
     if samples and not ports:
         log.warning(
             "%s names its ports by object id; read a dump of %s from the same switch to join them",

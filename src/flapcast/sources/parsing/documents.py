@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from flapcast.errors import RefusedError
-from flapcast.sources.optics.terminal import Screen
+from flapcast.sources.parsing.screens import Screen
 
 Object = dict[str, Any]
 
@@ -17,12 +17,12 @@ _ON_ITS_LINE = re.compile("^" + _OPENING, re.MULTILINE)
 _DECODER = json.JSONDecoder()
 
 
-def documents(screen: Screen) -> Iterator[Any]:
+def documents(screen: Screen, decoder: json.JSONDecoder = _DECODER) -> Iterator[Any]:
     """Every JSON document on the screen; text around them is passed over."""
     text, end = screen.text, 0
     while opening := _ADJOINING.match(text, end) or _ON_ITS_LINE.search(text, end):
         try:
-            document, end = _DECODER.raw_decode(text, opening.start(1))
+            document, end = decoder.raw_decode(text, opening.start(1))
         except json.JSONDecodeError as error:
             raise RefusedError(
                 f"line {screen.first_line + error.lineno - 1}: the JSON is damaged or cut short "
@@ -68,12 +68,15 @@ def find_objects(screen: Screen, key: str) -> Iterator[Object]:
 
 
 def epoch_time(value: Any) -> datetime | None:
-    """Seconds, milli-, micro- or nanoseconds since 1970, told apart by size; 0 is never."""
+    """Seconds, milli-, micro- or nanoseconds since 1970, told apart by size.
+
+    For "never", devices write 0, or a negative time that wraps to just below 2**64.
+    """
     try:
         seconds = float(value)
     except (TypeError, ValueError, OverflowError):
         return None
-    if not 1e8 < seconds < 1e20:
+    if not 1e8 < seconds < 2**63:
         return None
     while seconds > 1e11:
         seconds /= 1000

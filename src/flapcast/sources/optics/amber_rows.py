@@ -1,0 +1,126 @@
+"""From a sheet of amBER fields to optics and counters."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+
+import polars as pl
+
+from flapcast.errors import RefusedError
+from flapcast.settings.sources import SourceSettings
+from flapcast.sources.optics.amber_fields import Cells, cells_of, number, says
+from flapcast.sources.optics.quantities import NO_ERRORS_BER, POWERS, PROFILE_WORDS
+from flapcast.sources.optics.samples import COPPER
+from flapcast.sources.reader import Rows, Source
+from flapcast.sources.tabular.sheet import Sheet, read_sheet
+from flapcast.tables.inputs import COUNTERS, FEC_BINS, NO_LIGHT_DBM, OPTICS
+from flapcast.tables.schema import Table
+
+_CONTEXT = {"ts", "device", "port", "ber_window_s"}
+_OPTICAL = (*POWERS, "bias_ma", "snr_db")
+
+
+def rows_of(sheet: Sheet, source: Source) -> Iterator[Rows]:
+    cells, lanes = cells_of(sheet.header)
+    cells |= _place(cells, source)
+    counters = {name: cell for name, cell in cells.items() if name in COUNTERS.names}
+    module = {n: cell for n, cell in cells.items() if n in OPTICS.names and n != "pre_fec_ber"}
+    has_counters, has_optics = counters.keys() - _CONTEXT, module.keys() - _CONTEXT or any(lanes)
+    if not has_counters and not has_optics:
+        raise RefusedError("has no column of readings, such as Raw_BER, Link_Down or Cable_SN")
+    if has_counters:
+        yield _typed(COUNTERS, partial(_counters, cells, counters), sheet, source)
+    if has_optics:
+        yield _typed(OPTICS, partial(_optics, cells, module, lanes), sheet, source)
+
+
+def _place(cells: Cells, source: Source) -> Cells:
+    """A GUID joins the topology. A MAC address joins nothing, so the user's names come first."""
+    place = {}
+    if "ts" in cells:  # mlxlink writes local time in the C locale: 03/31/25-12:00:00.000
+        place["ts"] = cells["ts"].str.replace(r"^(\d\d)/(\d\d)/(\d\d)-", "20$3-$1-$2 ")
+    if "guid" in cells:
+        digits = cells["guid"].str.to_lowercase().str.extract("^(?:0x)?([0-9a-f]{1,16})$")
+        place["device"] = pl.coalesce("0x" + digits.str.zfill(16), pl.lit(source.device, pl.String))
+    elif "mac" in cells and not source.device:
+        place["device"] = cells["mac"]
+    if source.port and "guid" not in cells:
+        place["port"] = pl.lit(source.port)
+    elif "port" in cells:  # the label on the panel, then the chip's own number: 3/2(6)
+        place["port"] = cells["port"].str.replace(r"\(.*", "")
+    return place
+
+
+def _is_cabled(cells: Cells) -> pl.Expr:
+    """Port 65 of a Quantum-2 leads to its aggregation node, inside the chip."""
+    internal = says(cells, "port", "^65$") & ~says(cells, "serial", r"\w{4}")
+    return ~internal & ~says(cells, "description", "Aggregation Node")
+
+
+def _counters(cells: Cells, counters: Cells, batch: pl.DataFrame) -> pl.DataFrame:
+    profile = pl.coalesce(
+        pl.when(says(cells, "speed", words) | says(cells, "fec", words)).then(pl.lit(name))
+        for name, words in PROFILE_WORDS.items()
+    )
+    # A working link fills bin 0 within a microsecond: all zeros is no histogram.
+    measured = pl.any_horizontal(number(cells, name) > 0 for name in FEC_BINS)
+    bins = {name: pl.when(measured).then(counters[name]) for name in FEC_BINS if name in counters}
+    read = pl.any_horizontal(says(cells, name, r"\d") for name in counters.keys() - _CONTEXT)
+    kept = batch.filter(pl.col("fault").is_not_null() | (_is_cabled(cells) & read))
+    return kept.select("line", "fault", **counters | bins, profile=profile)
+
+
+def _optics(cells: Cells, module: Cells, lanes: list[Cells], batch: pl.DataFrame) -> pl.DataFrame:
+    no_module = says(cells, "medium", f"{COPPER}|unplugged") | number(
+        cells, "voltage_v"
+    ).eq_missing(0)
+    batch = batch.filter(pl.col("fault").is_null(), _is_cabled(cells) & ~no_module)
+    batch = batch.with_columns(width=_width(lanes))
+    frames = []
+    for lane, own in enumerate(lanes, 1):
+        exists = pl.col("width") >= lane
+        values = {n: pl.when(exists).then(v) if n in _OPTICAL else v for n, v in own.items()}
+        rows = batch.filter(exists | number(own, "pre_fec_ber").is_not_null())
+        frames.append(rows.select("line", "fault", **module, **values, lane=pl.lit(str(lane))))
+    rows = pl.concat(frames, how="diagonal").sort("line", "lane")
+    readings = pl.exclude("line", "fault", "lane", *_CONTEXT)
+    return rows.filter(pl.any_horizontal(readings.str.contains(r"\d")))
+
+
+def _width(lanes: list[Cells]) -> pl.Expr:
+    """The module's optical lanes: 1, 2, 4 or 8. Columns beyond them hold 0, -40 or N/A."""
+
+    def last_lane(in_use: Callable[[Cells], pl.Expr]) -> pl.Expr:
+        return pl.max_horizontal(pl.when(in_use(own)).then(n) for n, own in enumerate(lanes, 1))
+
+    def is_lit(own: Cells) -> pl.Expr:
+        values = [number(own, name) for name in _OPTICAL]
+        return pl.any_horizontal((value != 0) & (value > NO_LIGHT_DBM) for value in values)
+
+    counted = last_lane(lambda own: number(own, "pre_fec_ber").is_not_null())
+    return 2 ** pl.coalesce(last_lane(is_lit), counted, 1).log(2).ceil()
+
+
+def _typed(
+    table: Table, select: Callable[[pl.DataFrame], pl.DataFrame], sheet: Sheet, source: Source
+) -> Rows:
+    """Cells under our names are read as anyone's table is, and then put in our units."""
+    names = select(next(sheet.batches({})).clear()).drop("line", "fault").columns
+    positions = {name: str(at) for at, name in enumerate(names)}
+    ours = sheet._replace(
+        header=names, batches=lambda _: (select(b).rename(positions) for b in sheet.batches({}))
+    )
+    options = replace(source.options, table=table.name)
+    settings = SourceSettings(day_first=source.settings.day_first)
+    (rows,) = read_sheet(ours, replace(source, options=options, settings=settings))
+    ber = pl.col("pre_fec_ber") if "pre_fec_ber" in names else pl.lit(None)
+    volts, snr = pl.col("voltage_v"), pl.col("snr_db")
+    converted = {
+        "pre_fec_ber": pl.when(ber < NO_ERRORS_BER).then(0.0).otherwise(ber),
+        "ber_window_s": pl.when(ber.is_not_null()).then(pl.col("ber_window_s") * 60),
+        "voltage_v": pl.when(volts > 100).then(volts / 1000).otherwise(volts),
+        "snr_db": pl.when(snr != 0).then(snr),
+    }
+    return Rows(
+        table, rows.frame.with_columns(**{n: v for n, v in converted.items() if n in names})
+    )
