@@ -12,7 +12,7 @@ from flapcast.sources.reader import Source
 
 # The first block is read twice, since it shows how the file spells its values.
 FIRST_BLOCK_BYTES = MB // 4
-BLOCK_BYTES = 8 * MB
+BLOCK_BYTES = 16 * MB
 MAX_LINES_A_ROW = 100
 
 
@@ -32,13 +32,20 @@ def blocks(source: Source, *, quoting: bool = False) -> Iterator[bytes]:
         yield source.plain.read_bytes().removeprefix(BOM_UTF8).replace(b"\r", b"\n") + b"\n"
         return
     with source.plain.open("rb") as file:
-        block = file.read(FIRST_BLOCK_BYTES).removeprefix(BOM_UTF8)
+        block = _whole_lines(file, FIRST_BLOCK_BYTES).removeprefix(BOM_UTF8)
         while block:
-            block += file.readline()
             if quoting and b'"' in block and block.count(b'"') % 2:
                 block += _rest_of_cell(file)
             yield block if block.endswith(b"\n") else block + b"\n"
-            block = file.read(BLOCK_BYTES)
+            block = _whole_lines(file, BLOCK_BYTES)
+
+
+def _whole_lines(file: BinaryIO, size: int) -> bytes:
+    start = file.tell()
+    file.seek(start + size)
+    size += len(file.readline())
+    file.seek(start)
+    return file.read(size)
 
 
 def _rest_of_cell(file: BinaryIO) -> bytes:

@@ -19,7 +19,8 @@ MASK = "\x1f"
 _MONTH = "|".join(month.title() for month in MONTHS)
 DATE = (
     r"(?:(?P<iso_year>\d{4})[-/](?P<number>\d\d)[-/](?P<iso_day>\d\d)[T ]"
-    rf"|(?:\b(?P<year>20\d\d) )?(?P<month>{_MONTH}) +(?P<day>\d\d?),? +(?:(?P<later_year>\d{{4}}) +)?)"
+    rf"|(?:\b(?P<year>20\d\d) )?(?P<month>{_MONTH}) +(?P<day>\d\d?),? +"
+    r"(?:(?P<later_year>\d{4}) +)?)"
 )
 _NAME = r"[A-Za-z0-9](?:[\w.:-]*\w)?"
 _ZONES = "|".join((*ZONE_HOURS, "CST", "IST", "BST"))

@@ -81,10 +81,14 @@ def _texts(cells: pl.Series, column: Column, spelling: Spelling) -> tuple[pl.Ser
         return None if text in _NO_TEXT else text
 
     numeric, cells = cells.dtype.is_float(), cells.cast(TEXT)
-    distinct = [text for text in cells.unique().to_list() if text is not None]
+    distinct = distinct_texts(cells)
     changes = {text: tidied for text in distinct if (tidied := tidy(text)) != text}
     garbled = [text for text in distinct if _NOT_UTF8 in text and column.required]
     return cells.replace(changes) if changes else cells, garbled
+
+
+def distinct_texts(cells: pl.Series) -> list[str]:
+    return [text for text in cells.unique().to_list() if text is not None]
 
 
 def _floats(cells: pl.Series, column: Column, spelling: Spelling) -> pl.Series:

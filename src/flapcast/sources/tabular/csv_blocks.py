@@ -7,12 +7,16 @@ import csv
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import polars as pl
 
 from flapcast.sources.lines import MAX_LINES_A_ROW, blocks
 from flapcast.sources.reader import Source
+from flapcast.sources.tabular.cells import distinct_texts
 from flapcast.sources.tabular.sheet import Types, numbered
+
+_BYTES = bytes(range(256))
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,7 @@ def csv_batches(source: Source, dialect: Dialect, types: Types) -> Iterator[pl.D
 def _regular(block: bytes, dialect: Dialect, types: Types) -> pl.DataFrame | None:
     """The cells of a block whose every line is a whole row, as in nearly every export."""
     separator = dialect.separator.encode()
-    marks = block.translate(None, bytes(set(range(256)) - set(separator + b'"\n')))
+    marks = block.translate(None, _BYTES.translate(None, separator + b'"\n'))
     if b'"' in marks and b' "' not in block:
         marks = marks.replace(b'""', b"")
     row = separator * (len(dialect.header) - 1) + b"\n"
@@ -54,7 +58,7 @@ def _regular(block: bytes, dialect: Dialect, types: Types) -> pl.DataFrame | Non
         return None
     with suppress(pl.exceptions.ComputeError):
         cells = _parse(block, dialect, types)
-        starts = map(_start, cells.to_series().cast(pl.String).unique().drop_nulls())
+        starts = map(_start, distinct_texts(cells.to_series().cast(pl.String)))
         if not any(start.startswith("#") or start == dialect.header[0] for start in starts):
             return cells
     return None
@@ -67,11 +71,13 @@ def _start(cell: str) -> str:
 def _parse(block: bytes, dialect: Dialect, types: Types) -> pl.DataFrame:
     """With numbers as numbers if they all are plain, else as text."""
     texts = dict.fromkeys(map(str, range(len(dialect.header))), pl.String())
-    # Polars would take a block that starts with "x^" for a compressed one.
-    block = f"{dialect.separator.join(texts)}\n".encode() + block
+    # Polars would refuse an empty block, and unpack one that starts with "x^".
+    if headed := block[:1] in (b"", b"x"):
+        block = f"{dialect.separator.join(texts)}\n".encode() + block
+    parse = partial(pl.read_csv, block, separator=dialect.separator, has_header=headed)
     with suppress(pl.exceptions.ComputeError):
-        return pl.read_csv(block, separator=dialect.separator, schema={**texts, **types})
-    return pl.read_csv(block, separator=dialect.separator, schema=texts)
+        return parse(schema={**texts, **types})
+    return parse(schema=texts)
 
 
 def _irregular(texts: list[str], first: int, dialect: Dialect, types: Types) -> pl.DataFrame:

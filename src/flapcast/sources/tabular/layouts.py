@@ -71,16 +71,27 @@ def one_row_a_sample(frame: pl.LazyFrame, header: Header, table: Table) -> pl.La
         return frame
     names = frame.collect_schema().names()
     if "lane" in names:
-        frame = frame.with_columns((pl.col("lane") + 1 - header.mapping.first_lane).fill_null(1))
+        frame = frame.with_columns(pl.col("lane") + 1 - header.mapping.first_lane)
     if header.metrics:
-        key = [name for name in table.key if name in names]
-        rest = pl.exclude("line", "fault", *key).drop_nulls().last()
-        bad_line = pl.when(pl.col("fault").is_not_null()).then("line").alias("bad_line")
-        merged = frame.group_by("fault", *key, bad_line).agg(pl.col("line").min(), rest)
-        return merged.drop("bad_line").sort("line")
+        return _gathered(frame, [name for name in table.key if name in names])
     if wide := [name for name in header.by_lane if name in names]:
         # A four-lane module leaves the last four of eight columns empty, and has no such lanes.
         said = pl.any_horizontal(pl.col(wide).is_not_null())
         bad_cell = pl.any_horizontal(pl.col("fault").str.starts_with(name) for name in wide)
         return frame.filter(pl.when(pl.col("lane") == 1).then(True).otherwise(said | bad_cell))
     return frame
+
+
+def _gathered(readings: pl.LazyFrame, key: list[str]) -> pl.LazyFrame:
+    """A reading without a lane, such as a temperature, holds for each lane of its sample."""
+    values = pl.exclude("line", "fault", *key).drop_nulls().last()
+    bad_line = pl.when(pl.col("fault").is_not_null()).then("line").alias("bad_line")
+    rows = readings.group_by("fault", bad_line, *key).agg(pl.col("line").min(), values)
+    if "lane" in key:
+        sample, lane = ["bad_line", *(name for name in key if name != "lane")], pl.col("lane")
+        shared = (
+            pl.col(name).fill_null(pl.col(name).filter(lane.is_null()).first().over(sample))
+            for name in rows.drop("line", "fault", "bad_line", *key).collect_schema()
+        )
+        rows = rows.with_columns(shared).filter(lane.is_not_null() | (pl.len().over(sample) == 1))
+    return rows.drop("bad_line").sort("line")

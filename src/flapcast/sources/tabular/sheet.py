@@ -46,8 +46,7 @@ class Sheet(NamedTuple):
 
 
 def numbered(cells: pl.DataFrame, first_line: int) -> pl.DataFrame:
-    faults = pl.Series("fault", dtype=pl.String).clear(cells.height)
-    return cells.with_row_index("line", first_line).hstack([faults])
+    return cells.with_row_index("line", first_line).with_columns(fault=pl.lit(None, pl.String))
 
 
 def read_sheet(sheet: Sheet, source: Source) -> Iterator[Rows]:
@@ -85,15 +84,19 @@ def _rows(
         rows = streamed(lambda: map(convert, cells(types)), rows.collect_schema())
     if table in OBSERVATIONS and "ts" in names and source.zone.key != "UTC":
         zoned = spelling.stamp_format.endswith("z") or getattr(first["ts"].dtype, "time_zone", None)
-        if not zoned and not header.metrics:
-            rows = _with_repeated_hour(rows, table, source)
+        if not zoned:
+            rows = _with_repeated_hour(rows, table, header, source)
     return one_row_a_sample(rows, header, table)
 
 
-def _with_repeated_hour(rows: pl.LazyFrame, table: Table, source: Source) -> pl.LazyFrame:
+def _with_repeated_hour(
+    rows: pl.LazyFrame, table: Table, header: Header, source: Source
+) -> pl.LazyFrame:
     """Moves the rows of the hour that autumn repeats, so that they overwrite no others."""
     ts, later = pl.col("ts"), second_pass(pl.col("ts"), source.zone)
-    series = [name for name in ("device", "port", "lane") if name in rows.collect_schema()]
+    names = rows.collect_schema()
+    series = [pl.col(name) for name in ("device", "port", "lane") if name in names]
+    series += [pl.col(name).is_null() for name in header.metrics if name in names]
     again = was_set_back(ts) if table is EVENTS else ~ts.is_first_distinct()
     doubtful = rows.filter(later != ts).collect().sort("line")
     lines = doubtful.filter(again.over(ts.dt.year(), *series))["line"]
