@@ -77,7 +77,7 @@ class Network:
         return Impact(cut_off, slowed, gpus, min((shares[unit] for unit in slowed), default=1))
 
     def capacity(self, link_id: str) -> list[tuple[str, int, int]]:
-        """For each switch of a fabric link: how many such links stay without it, and of how many."""
+        """For each switch of a fabric link: how many such links would stay, and of how many."""
         return [
             (switch, len(self._fabric[switch] - self.out - {link_id}), len(self._fabric[switch]))
             for switch in self._switches(link_id)

@@ -17,7 +17,8 @@ from flapcast.settings import Settings
 _NODE_NAME = re.compile(r"(?!(?i:all)$)\w[\w.-]*", re.ASCII)
 _GUID = r"(?i)^(?:0x[0-9a-f]{1,16}|[0-9a-f]{16})$"
 _UFM = (
-    'curl --fail --silent --show-error --netrc --request PUT --header "Content-Type: application/json" '
+    "curl --fail --silent --show-error --netrc --request PUT "
+    '--header "Content-Type: application/json" '
     '"${UFM_URL:?set it to the address of UFM}/ufmRestV2/app/unhealthy_ports"'
 )
 

@@ -24,11 +24,11 @@ def judge(
     """`idle_gpus` is what taking the link out costs. None is for a link that needs nothing."""
     if link.quarantined:
         return _in_quarantine(link, last_action, policy)
-    if not recovered(link, policy):
-        if why := _grounds_for_quarantine(link, idle_gpus, policy):
-            return Verdict("quarantine", why)
-        if last_action == "quarantine":
-            return Verdict("quarantine", "advised earlier, and not yet seen to have recovered")
+    well = recovered(link, policy)
+    if not well and (why := _grounds_for_quarantine(link, idle_gpus, policy)):
+        return Verdict("quarantine", why)
+    if last_action == "quarantine" and (not well or (link.symptomatic and not _mended(link))):
+        return Verdict("quarantine", "advised earlier, and not yet seen to have recovered")
     reuse_penalty = policy.dampen_penalty / 2
     suppressed = last_action in ("dampen", "quarantine")
     if link.penalty > (reuse_penalty if suppressed else policy.dampen_penalty):

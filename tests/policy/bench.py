@@ -1,0 +1,134 @@
+"""A fleet in memory whose flaps, actions and scores a test sets by hand."""
+
+import sqlite3
+from datetime import UTC, date, datetime, time, timedelta
+
+import polars as pl
+
+from flapcast.links.history import History
+from flapcast.policy.advice import advise
+from flapcast.settings import Settings
+from flapcast.tables.advice import RECOMMENDATIONS
+from flapcast.tables.facts import FLAPS, FLEET, LINK_PORTS, MODULE_HISTORY
+from flapcast.tables.inputs import ACTIONS
+from flapcast.tables.scores import RISK, SCORES
+from flapcast.tickets.book import read_tickets, record_tickets
+
+
+def link(a, z, **details):
+    (a_device, a_port), (z_device, z_port) = a.split(":"), z.split(":") if z else (None, None)
+    ends = {"a_device": a_device, "a_port": a_port, "z_device": z_device, "z_port": z_port}
+    return {"link_id": a, **ends, **details}
+
+
+def clos(leaves=4, uplinks=16, spines=4):
+    return [
+        link(f"leaf{leaf}:u{up}", f"spine{up % spines}:d{leaf}-{up}", role="fabric")
+        for leaf in range(leaves)
+        for up in range(uplinks)
+    ]
+
+
+def hosts(count, rails=8):
+    return [
+        link(f"gpu{host}:eth{rail}", f"leaf{rail}:h{host}", role="host", gpus=1)
+        for host in range(count)
+        for rail in range(rails)
+    ]
+
+
+class Bench:
+    def __init__(self, links, sampled=True, **policy):
+        self.links = {row["link_id"]: row for row in links}
+        self.sampled = sampled
+        self.settings = Settings(policy=policy)
+        self.as_of = date(2026, 3, 1)
+        self.db = sqlite3.connect(":memory:")
+        self.flaps, self.actions, self.modules, self.scores = [], [], [], {}
+        self.earlier = RECOMMENDATIONS.frame()
+
+    def ago(self, days):
+        return datetime.combine(self.as_of, time(), UTC) - timedelta(days=days)
+
+    def flap(self, *link_ids, times=1, ago=0.5, lasting=False):
+        """Each flap is an episode of its own."""
+        for link_id in link_ids:
+            for number in range(times):
+                ts = self.ago(ago + number / 20)
+                flap = {"link_id": link_id, "episode_id": str(ts), "source": "log", "down_ts": ts}
+                self.flaps.append(flap | {"planned": False, "up_ts": None if lasting else ts})
+
+    def mark(self, link_id, action, ago=0.25, side="a", until_ago=None):
+        until = None if until_ago is None else self.ago(until_ago)
+        row = {"ts": self.ago(ago), "action": action, "until_ts": until, "side": side}
+        self.actions.append(row | self._port(link_id, side))
+
+    def fit(self, link_id, serial, ago=100, side="a", **module):
+        stay = {"serial": serial, "first_ts": self.ago(ago), "last_ts": self.ago(0)}
+        self.modules.append(stay | module | self._port(link_id, side))
+
+    def score(self, link_id, cause=None, p=0.9, status="at_risk", side="a", **more):
+        port = self._port(link_id, side)
+        suspect = {"suspect_device": port["device"], "suspect_port": port["port"]}
+        self.scores[link_id] = {"status": status, "cause": cause, "p_flap_7d": p, **suspect, **more}
+
+    def wait(self, days=1):
+        self.as_of += timedelta(days=days)
+        return self
+
+    def advise(self):
+        """Tonight's recommendations by link."""
+        self.advice = advise(self.history(), self._scores(), self.earlier.lazy(), self.settings)
+        self.earlier = pl.concat([self.earlier.filter(pl.col("as_of") < self.as_of), self.advice])
+        return {row["link_id"]: row for row in self.advice.rows(named=True)}
+
+    def night(self):
+        """Every ticket, after tonight's advice."""
+        self.advise()
+        self.advice = record_tickets(
+            self.db, self.history(), self._scores(), self.advice, self.settings
+        )
+        return self.tickets()
+
+    def tickets(self):
+        return read_tickets(self.db).rows(named=True)
+
+    def history(self):
+        last_word = {
+            row["link_id"]: row["action"]
+            for row in sorted(self.actions, key=lambda row: row["ts"])
+            if row["action"] in ("quarantine", "release")
+        }
+        down = {flap["link_id"] for flap in self.flaps if flap["up_ts"] is None}
+        seen = {"last_seen_ts": self.ago(0.01)}
+        links = FLEET.frame(
+            {"sampled": self.sampled, "down": key in down, **seen}
+            | {"quarantined": last_word.get(key) == "quarantine", **row}
+            for key, row in self.links.items()
+        )
+        ports = LINK_PORTS.frame(
+            self._port(key, side) | {"side": side} | (seen if side == "a" else {})
+            for key, row in self.links.items()
+            for side in "az"
+            if row[f"{side}_device"]
+        )
+        actions = pl.DataFrame(self.actions, {**ACTIONS.schema, "link_id": str, "side": str})
+        facts = (links, ports, FLAPS.frame(self.flaps), actions, MODULE_HISTORY.frame(self.modules))
+        return History(self.as_of, *facts, pl.LazyFrame(), pl.LazyFrame(), None, None)
+
+    def _port(self, link_id, side):
+        row = self.links[link_id]
+        return {"link_id": link_id, "device": row[f"{side}_device"], "port": row[f"{side}_port"]}
+
+    def _scores(self):
+        healthy = {"status": "ok", "p_flap_7d": 0.01}
+        risk = RISK.frame({"link_id": key, **self.scores.get(key, healthy)} for key in self.links)
+        ranked = risk.with_columns(rank=pl.col("p_flap_7d").rank("ordinal", descending=True))
+        return {table.name: table.frame() for table in SCORES} | {RISK.name: ranked}
+
+
+def unheld(advice):
+    return {key for key, row in advice.items() if (row["action"], row["held_by"]) == _TAKE_OUT}
+
+
+_TAKE_OUT = ("quarantine", None)
