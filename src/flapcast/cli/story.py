@@ -58,9 +58,10 @@ def _verdict(story: Story) -> Iterator[tuple[str, str]]:
     yield "Risk", f"{', '.join(risks)} (rank {link['rank']:,}, {link['basis']})"
     facts = {
         "Cause": wording.words(link["cause"]),
+        "Suspect": wording.suspect(link),
         "Why": "\n".join(wording.reasons(link["reasons"])),
         "Outlook": "\n".join(wording.outlook(story)),
-        "Advice": "\n".join(wording.advice(link)),
+        "Advice": "\n".join(filter(None, [wording.advice(link), *wording.grounds(link)])),
         "Ticket": link["ticket_key"],
         "Last seen": link["last_seen_ts"] and f"{link['last_seen_ts']:%Y-%m-%d %H:%M} UTC",
     }

@@ -46,6 +46,4 @@ def links_by_ber_decade(results: Results) -> dict[int, int]:
 
 
 def worst_cohorts(results: Results, limit: int) -> list[Row]:
-    return results.rows(
-        "SELECT *, count(*) OVER () AS cohorts FROM cohorts LIMIT $limit", limit=limit
-    )
+    return results.rows("FROM cohorts ORDER BY rank LIMIT $limit", limit=limit)

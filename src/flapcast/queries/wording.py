@@ -70,11 +70,12 @@ def suspect(link: Row) -> str:
     return f"{port} lane {link['suspect_lane']}" if link["suspect_lane"] else port
 
 
-def module(stay: Row | None) -> str:
-    if not stay:
+def module(row: Row | None) -> str:
+    """A module, or a cohort of them."""
+    if not row:
         return ""
-    firmware = stay["firmware"] and f"firmware {stay['firmware']}"
-    return ", ".join(filter(None, (stay["serial"], stay["vendor"], stay["part_number"], firmware)))
+    firmware = row["firmware"] and f"firmware {row['firmware']}"
+    return ", ".join(filter(None, (row.get("serial"), row["vendor"], row["part_number"], firmware)))
 
 
 def step(link: Row) -> str:

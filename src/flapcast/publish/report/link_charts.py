@@ -105,7 +105,7 @@ def _draw_signal(
     strip: Strip, story: Story, panel: _Panel, lanes: list[Series], level: float
 ) -> None:
     signal, (low, high) = panel.signal, strip.limits.intervaly
-    ticks = MaxNLocator(panel.height_pt // 18 + 1, integer=True).tick_values(low, high)
+    ticks = MaxNLocator(4, integer=True).tick_values(low, high)
     strip.grid({y: f"{'1e' * (signal == 'ber')}{y:zg}" for y in ticks if low <= y <= high})
     strip.title(panel.title, f"— {panel.level_name} {reading(level, signal)}")
     strip.levels([scaled(signal, level)], "alarm")

@@ -36,6 +36,7 @@ CHART_BYTES = 2_200_000
 _STORY_DAYS = 42
 _FLEET_WEEKS = 12
 _RANKED = 8
+_COHORTS = 4
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,7 @@ def _fleet_view(results: Results) -> dict[str, Any]:
     decades = fleet.links_by_ber_decade(results)
     return {
         "places": fleet.risk_by_place(results, _RANKED),
+        "cohorts": fleet.worst_cohorts(results, _COHORTS),
         "weeks": weeks,
         "rate": weeks and measured_rate(weeks[-1]["episodes"], weeks[-1]["link_hours"]),
         "fit_chart": weeks and fleet_charts.draw_flap_fit(weeks),
@@ -117,7 +119,11 @@ def _templates() -> Environment:
             counted,
             sparklines,
             wording.advice,
+            wording.grounds,
+            wording.hold,
             wording.module,
+            wording.step,
+            wording.suspect,
             wording.outlook,
             wording.repair,
             wording.duration,
@@ -131,7 +137,6 @@ def _templates() -> Environment:
     templates.filters |= {"number": "{:,.0f}".format, "day": "{0.day} {0:%b}".format}
     templates.globals |= {
         "lane_style": lane_style,
-        "GUARDS": wording.GUARDS,
         "SIGNALS": SIGNALS,
         "STATUSES": STATUSES,
     }
