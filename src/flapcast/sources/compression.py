@@ -15,7 +15,7 @@ from flapcast.sources.limits import MB, check_expansion
 SUFFIXES = (".gz", ".bz2", ".xz")
 _OPENERS: dict[bytes, Callable[[Path], BufferedIOBase]] = {
     b"\x1f\x8b": gzip.GzipFile,
-    b"BZh9": bz2.BZ2File,
+    b"BZh": bz2.BZ2File,
     b"\xfd7zXZ": lzma.LZMAFile,
 }
 

@@ -1,6 +1,7 @@
 """From a path to rows: the two steps that every file takes."""
 
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC
@@ -14,13 +15,14 @@ from flapcast.errors import FlapcastError, RefusedError, UsageError
 from flapcast.settings.sources import SourceSettings, zone_named
 from flapcast.sources.compression import unpacked
 from flapcast.sources.identity import fillable, given, named_by_path, unsaid
-from flapcast.sources.limits import check_lines
+from flapcast.sources.limits import MAX_DEPTH, check_depth, check_lines
 from flapcast.sources.reader import Item, ReadOptions, Record, Rows, Source, Unread
 from flapcast.sources.registry import format_of
 
 log = logging.getLogger(__name__)
 
 _HEAD_BYTES = 65_536
+_JSON_START = re.compile(r'\s*[\[{]\s*[\[{"]')
 
 
 def open_source(
@@ -33,9 +35,12 @@ def open_source(
             raise RefusedError("is not a regular file")
         plain = unpacked(path, scratch)
         with plain.open("rb") as file:
-            head = file.read(_HEAD_BYTES).decode("utf-8-sig", errors="replace")
+            start = file.read(_HEAD_BYTES)
+        head = start.decode("utf-8-sig", errors="replace")
         # JSON may be one long line, and binary formats have no lines.
-        if not head.lstrip().startswith(("{", "[", "PAR1", "PK")):
+        if _JSON_START.match(head):
+            check_depth(start)
+        elif not head.startswith(("PAR1", "PK\x03")):
             check_lines(plain)
     device, port, at = named_by_path(path, settings)
     if at := at or options.at:
@@ -72,7 +77,7 @@ def _refusing(what: str) -> Iterator[None]:
     except FlapcastError:
         raise
     except RecursionError:
-        raise RefusedError(f"{what}: it is nested hundreds of levels deep") from None
+        raise RefusedError(f"is nested over {MAX_DEPTH} levels deep, which is the limit") from None
     except JSONDecodeError as error:
         raise RefusedError(
             f"{what}: its JSON breaks at line {error.lineno}, column {error.colno} "

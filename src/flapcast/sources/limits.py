@@ -1,5 +1,7 @@
 """Bounds on input, far above real files, that keep a broken one from exhausting the machine."""
 
+import re
+from itertools import accumulate
 from pathlib import Path
 
 from flapcast.errors import RefusedError
@@ -7,11 +9,31 @@ from flapcast.errors import RefusedError
 MB = 1_000_000
 MAX_LINE_BYTES = 4 * MB
 MAX_DOCUMENT_BYTES = 500 * MB
-MAX_KEYS = 1000
+MAX_DEPTH = 100
+MAX_COLUMNS = 2000
 MAX_SHEET_CELLS = 50_000_000
 # Logs and telemetry compress by 5 to 50; only a file of repeats reaches 200.
 MAX_EXPANSION = 200
 FREE_EXPANSION_BYTES = 200 * MB
+
+_NO_BRACKETS = bytes(range(256)).translate(None, b"[]{}")
+_STRING = re.compile(rb'"(?:[^"\\]|\\.)*+"?')
+
+
+def check_columns(count: int) -> None:
+    if count > MAX_COLUMNS:
+        raise RefusedError(f"has over {MAX_COLUMNS:,} columns, which is the limit; export fewer")
+
+
+def check_depth(json_start: bytes) -> None:
+    """Strings are slow to take out, and seldom hold open brackets, so that comes second."""
+    if _depth(json_start) > MAX_DEPTH and _depth(_STRING.sub(b"", json_start)) > MAX_DEPTH:
+        raise RefusedError(f"is nested over {MAX_DEPTH} levels deep, which is the limit")
+
+
+def _depth(text: bytes) -> int:
+    brackets = text.translate(None, _NO_BRACKETS)
+    return max(accumulate(1 if bracket in b"[{" else -1 for bracket in brackets), default=0)
 
 
 def check_expansion(packed_bytes: int, plain_bytes: int) -> None:

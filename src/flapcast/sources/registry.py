@@ -1,5 +1,6 @@
 """Every format, in the order in which they are tried."""
 
+import re
 from difflib import get_close_matches
 
 from flapcast.errors import RefusedError, UsageError
@@ -15,6 +16,8 @@ _BINARY = (PARQUET, XLSX)
 # A vendor's CSV or JSON shares column names with ours, so the vendors come first.
 _TEXT = (*VENDORS, JSON_LINES, JSON, CSV, SYSLOG)
 FORMATS = {format.name: format for format in (*_BINARY, *_TEXT)}
+# UTF-16 and binary files are strewn with zeros; a log has one long run of them after a crash.
+_FEW_ZEROS = re.compile(r"(?<!\0)\0{1,7}(?!\0)")
 
 
 def format_named(name: str) -> Format:
@@ -28,7 +31,7 @@ def format_named(name: str) -> Format:
 def format_of(source: Source) -> Format:
     if source.options.format:
         return format_named(source.options.format)
-    is_text = source.head[:200].count("\0") < 2 or source.head.startswith("\0\0\0\0")
+    is_text = len(_FEW_ZEROS.findall(source.head[:200])) < 2
     for format in FORMATS.values() if is_text else _BINARY:
         if format.recognises(source):
             return format

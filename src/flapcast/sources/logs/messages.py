@@ -13,7 +13,7 @@ HINT = (
     "|changed state|CHANGED|IF_HARDWARE|nlmsg type:16"
 )
 LOOKS_LIKE_AN_EVENT = (
-    r"(?i-u:\b(?:link|line protocol|carrier|interface|port)\b:?(?: +[!-~]+){0,3}? +"
+    r"(?i-u:\b(?:link|line protocol|carrier|interface|port)\b:?(?: +[!-~]+){0,4}? +"
     r"(?:is |went |now |to |state:? )*(?:up|down)\b|\boper\w*[ _-]?stat[ -~]{0,40}\bdown\b)"
     r"|(?:LINK|LINEPROTO)-[0-7]-(?:UPDOWN|CHANGED)|SNMP_TRAP_LINK_|%ETHPORT-[0-7]-IF_(?:UP|DOWN)"
     r"|osm_[a-z]+_rcv_process.*changed state|Link (?:went down|is up):|_LINK_?DOWN"

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from unicodedata import normalize
 from zoneinfo import ZoneInfo
 
 import polars as pl
@@ -75,7 +76,7 @@ def _convert(cells: pl.Series, column: Column, spelling: Spelling) -> tuple[pl.S
 
 def _texts(cells: pl.Series, column: Column, spelling: Spelling) -> tuple[pl.Series, list[str]]:
     def tidy(text: str) -> str | None:
-        text = text.strip().removesuffix(".0" if numeric else "")
+        text = normalize("NFC", text).strip().removesuffix(".0" if numeric else "")
         if column.choices:
             text = re.sub("[ -]", "_", spelling.words.get(text.lower(), text).lower())
         return None if text in _NO_TEXT else text
@@ -115,9 +116,12 @@ def _whole_numbers(cells: pl.Series, column: Column, spelling: Spelling) -> pl.S
     limit = 2**64 if column.dtype == COUNT else 2**31
 
     def parse(text: str) -> int | None:
-        number = parse_number(text, decimal_comma=spelling.decimal_comma)
-        whole = number is not None and 0 <= number < limit and number == int(number)
-        return int(number) if number is not None and whole else None
+        # No count is 1.5, so 1.500 has its thousands grouped whatever the file's fractions use.
+        for decimal_comma in (spelling.decimal_comma, not spelling.decimal_comma):
+            number = parse_number(text, decimal_comma=decimal_comma)
+            if number is not None and 0 <= number < limit and number == int(number):
+                return int(number)
+        return None
 
     if cells.dtype == column.dtype:
         return cells

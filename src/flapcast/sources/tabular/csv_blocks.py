@@ -4,6 +4,7 @@ Polars parses every block. One with anything but whole rows in it is first mende
 """
 
 import csv
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,6 +18,8 @@ from flapcast.sources.tabular.cells import distinct_texts
 from flapcast.sources.tabular.sheet import Types, numbered
 
 _BYTES = bytes(range(256))
+# A shell's or a switch's prompt, and the rule and the count that psql prints.
+_AROUND_A_TABLE = re.compile(r"(?:\[.*\]|[\w@.:~/-]*)[$#>](?: .*|exit)?|[-+=| ]+|\(\d+ rows?\)")
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,8 @@ def _irregular(texts: list[str], first: int, dialect: Dialect, types: Types) -> 
     separator, width = dialect.separator, len(dialect.header)
     lines, faults, rows = [], [], []
     for at, text in enumerate(texts):
+        if not text:
+            continue
         fault = None
         start = text.lstrip("\ufeff ")
         if (
@@ -123,8 +128,10 @@ def _take_row(texts: list[str], at: int, dialect: Dialect) -> list[str] | None:
 
 
 def _is_no_row(cells: list[str], dialect: Dialect) -> bool:
-    """A blank line, a comment, or the header again where exports were appended."""
+    """A blank line, a comment, a prompt, or the header again where exports were appended."""
     cells = list(map(_start, cells))
+    if len(cells) == 1 and _AROUND_A_TABLE.fullmatch(cells[0]):
+        return True
     return not "".join(cells).strip() or cells[0].startswith("#") or cells == dialect.header
 
 

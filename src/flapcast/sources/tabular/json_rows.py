@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import islice
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import polars as pl
 
 from flapcast.errors import RefusedError
-from flapcast.sources.limits import MAX_KEYS
+from flapcast.sources.limits import check_columns
 from flapcast.sources.lines import blocks, is_one_block
 from flapcast.sources.reader import Format, Rows, Source
 from flapcast.sources.tabular.header import HEADER_ROWS, likeness, squashed
@@ -80,17 +80,12 @@ def _frame(values: Iterable[tuple[int, object]]) -> Batch:
         faults.append(None if row is value else "the row is not a whole JSON object")
         rows.append(row)
         keys |= row
-        _check_keys(keys)
+        check_columns(len(keys))
     cells = {key: [None if row.get(key) is None else str(row[key]) for row in rows] for key in keys}
     return Batch(
         pl.DataFrame({"line": lines, "fault": faults}, {"line": pl.UInt32, "fault": pl.String}),
         pl.DataFrame(cells, dict.fromkeys(keys, pl.String)),
     )
-
-
-def _check_keys(keys: Sized) -> None:
-    if len(keys) > MAX_KEYS:
-        raise RefusedError(f"its rows have over {MAX_KEYS} different keys, which is the limit")
 
 
 def _of_lines(source: Source) -> Iterator[Batch]:
@@ -110,7 +105,7 @@ def _flat(block: bytes, count: int) -> pl.DataFrame | None:
     if block.count(b"{") == count and b"[" not in block:
         with suppress(pl.exceptions.PolarsError):
             keys = pl.scan_ndjson(block, infer_schema_length=None).collect_schema()
-            _check_keys(keys)
+            check_columns(len(keys))
             cells = pl.read_ndjson(block, schema=keys)
             return cells if cells.height == count else None
     return None
@@ -129,7 +124,7 @@ def _read(read: Callable[[Source], Iterator[Batch]], source: Source) -> Iterator
     names: dict[str, str] = {}
     for batch in kept or read(source):
         names = {squashed(key): key for key in batch.cells.columns} | names
-        _check_keys(names)
+        check_columns(len(names))
     if not names:
         raise RefusedError("holds no JSON objects")
 

@@ -2,6 +2,7 @@
 
 import re
 from decimal import Decimal
+from unicodedata import normalize
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?")
 _GROUPED = r"[+-]?[1-9]\d{{0,2}}({0}\d{{3}})+({1}\d*)?"
@@ -14,8 +15,8 @@ _SPACERS = re.compile(r"(?<=\d)[\s'\u2019](?=\d{3}(?!\d))")
 
 def parse_number(text: str, *, decimal_comma: bool, unit: str = "") -> Decimal | None:
     """decimal_comma settles 1,234 and 1.234; every other spelling speaks for itself."""
-    text = _SPACERS.sub("", text.lower().replace("−", "-").replace("–", "-"))
-    text = text.removesuffix(unit).rstrip(" °\xa0")
+    text = _SPACERS.sub("", normalize("NFKC", text).lower().replace("−", "-").replace("–", "-"))
+    text = text.removesuffix(unit).rstrip(" °")
     if text.replace(" ", "") in ("-inf", "-infinity", "-∞"):
         return Decimal("-inf")
     for mark in (".", ",") if decimal_comma else (",", "."):
@@ -30,12 +31,12 @@ def parse_number(text: str, *, decimal_comma: bool, unit: str = "") -> Decimal |
 def uses_decimal_comma(cells: list[str], default: bool) -> bool:
     """By the cells whose mark cannot be one that groups thousands."""
 
-    def votes(mark: str) -> int:
-        fraction = re.compile(rf"[+−-]?\d*{re.escape(mark)}\d+([eE][+-]?\d+)?")
+    def votes(mark: str, other: str) -> int:
+        fraction = re.compile(rf"[+−-]?[\d{other}]*[{mark}]\d+([eE][+-]?\d+)?")
         return sum(
             bool(fraction.fullmatch(cell)) and not _GROUPED_BY[mark].fullmatch(cell)
             for cell in cells
         )
 
-    commas, points = votes(","), votes(".")
-    return commas > points if commas or points else default
+    commas, points = votes(",", "."), votes(".", ",")
+    return default if commas == points else commas > points

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import polars as pl
 
 from flapcast.errors import RefusedError
+from flapcast.sources.limits import check_columns
 from flapcast.sources.reader import Rows, Source
 from flapcast.sources.tabular.cells import typed
 from flapcast.sources.tabular.header import Header, check_other_columns, read_header, tables_of
@@ -50,6 +51,7 @@ def numbered(cells: pl.DataFrame, first_line: int) -> pl.DataFrame:
 
 
 def read_sheet(sheet: Sheet, source: Source) -> Iterator[Rows]:
+    check_columns(len(sheet.header))
     header = read_header(sheet.header, source.settings)
     tables = tables_of(header, sheet.header, source.options.table)
     check_other_columns(header, sheet.header, source.path)
