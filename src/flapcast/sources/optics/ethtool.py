@@ -43,7 +43,7 @@ _COLUMNS = {
     "rx_fec_uncorrectable_blocks": "fec_uncorrectable",
 }
 _MEDIUM = ("connector", "transmitter_technology")
-_LINE = re.compile(r"([\w. ]+?) *(?:\(Channel (\d{1,2})\))?\s*:(.*)")
+_LINE = re.compile(r"([\w.\s]++)(?:\(Channel (\d{1,2})\)\s*)?:(.*)")
 # ethtool's later releases add the first two to a key, and `jc --ethtool` adds the units.
 _SUFFIX = re.compile(r"_(?:measurement|description|celsius|v|ma|mw)$")
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from prometheus_client.parser import text_string_to_metric_families
 
 from flapcast.errors import RefusedError
+from flapcast.sources.limits import MAX_LINE_BYTES
 from flapcast.sources.optics.samples import COUNTS, Samples
 from flapcast.sources.parsing.documents import Object, dig, documents, entries, epoch_time, objects
 from flapcast.sources.parsing.names import adapter_port, host_of, is_cabled
@@ -94,7 +95,7 @@ def _reply_points(reply: Any) -> Iterator[Point]:
 
 
 def _exposed_points(screen: Screen) -> Iterator[Point | Unread]:
-    for number, line in screen.lines():
+    for number, line in screen.lines(width=MAX_LINE_BYTES):
         name = _NAME.match(line)
         if not name or not (_meaning(name[0]) or name[0] in _CONTEXT):
             continue

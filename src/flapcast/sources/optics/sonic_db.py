@@ -165,7 +165,10 @@ def _profile(fields: Object) -> str | None:
 SONIC_DB = Tool(
     "sonic_db",
     "SONiC database dumps (sonic-db-dump, redis-dump)",
-    re.compile(r'\{\s*"(?:[A-Z][A-Z_]+[|:][^"\n]*|COUNTERS_\w+_MAP)"\s*:\s*\{|"TRANSCEIVER_\w+\|'),
+    re.compile(
+        r'\{\s*"(?:[A-Z][A-Z_]+[|:][^"\n]*|COUNTERS_\w+_MAP)"\s*:\s*\{'
+        r'|"TRANSCEIVER_\w+\||"expireat"\s*:'
+    ),
     _read,
     f"{NO_DIAGNOSTICS}, or the dump has no TRANSCEIVER_DOM_SENSOR, PORT_TABLE or COUNTERS keys",
 )

@@ -38,11 +38,11 @@ class Screen:
     device: str | None = None
     """The prompt's host."""
 
-    def lines(self) -> Iterator[tuple[int, str]]:
-        """Numbered lines, stripped, without the blank ones."""
+    def lines(self, width: int = 400) -> Iterator[tuple[int, str]]:
+        """Numbered lines, without the blank ones. The width bounds the time that a match takes."""
         for number, line in enumerate(self.text.split("\n"), self.first_line):
             if stripped := line.strip():
-                yield number, stripped
+                yield number, stripped[:width]
 
     def argument(self, pattern: str) -> str | None:
         """The pattern's group in the command."""
