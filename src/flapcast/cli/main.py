@@ -9,7 +9,7 @@ import traceback
 
 import click
 
-from flapcast.cli import demo, files, init, night, plan, show, sql, status, top
+from flapcast.cli import backtest, demo, files, init, night, plan, show, sql, status, top
 from flapcast.cli.output import MessageHandler
 from flapcast.errors import FlapcastError
 
@@ -35,6 +35,7 @@ for command in (
     files.mark,
     night.run,
     night.backfill,
+    backtest.backtest,
     night.schedule,
     top.top,
     show.show,

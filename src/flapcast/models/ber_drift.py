@@ -3,6 +3,7 @@
 import numpy as np
 
 from flapcast.models import series
+from flapcast.models.jumps import find_jumps
 from flapcast.models.series import Z_80, Array, Columns, along, known, only
 from flapcast.models.shapes import Ramp, fit_ramp
 from flapcast.models.temperature import at_equal_temperature
@@ -16,7 +17,7 @@ _LEAST_RISE = 0.25
 _CLEAR_RISE = 0.55
 _LEAST_DAYS = 5
 _LEAST_NOISE = 0.03
-_SHORT_WINDOW_DAYS = 28
+_LEAST_JUMP = 0.25
 _LEVELLED_DAYS = 7
 _IN_SIGHT_DAYS = 365
 
@@ -32,7 +33,7 @@ def forecast_ber(log_ber: Array, heat_c: Array, times: Array, log_limit: Array) 
     """`log_ber` is (day, series), and has been through `above_floor`. Rises are in decades."""
     now = series.quantile(series.newest(log_ber, 3), 0.5)
     rise = now + series.best_stretch(-log_ber)
-    risen = (rise >= _LEAST_RISE) & (known(log_ber).sum(axis=0) >= _LEAST_DAYS)
+    risen = (rise >= 0.7 * _matters(now, log_limit)) & (known(log_ber).sum(axis=0) >= _LEAST_DAYS)
     found = series.placed(
         _examine(log_ber[:, risen], heat_c[:, risen], times, log_limit[risen]), risen
     )
@@ -41,37 +42,33 @@ def forecast_ber(log_ber: Array, heat_c: Array, times: Array, log_limit: Array) 
     return found | {"now": now, "rise": rise}
 
 
+def _matters(log_ber: Array, log_limit: Array) -> Array:
+    """Close to the limit a smaller rise matters, as on a coherent link."""
+    return np.asarray(((log_limit - log_ber) / 2).clip(_LEAST_RISE, _CLEAR_RISE))
+
+
 def _examine(log_ber: Array, heat_c: Array, times: Array, log_limit: Array) -> Columns:
     level, _ = at_equal_temperature(log_ber, heat_c, usual_per_c=0.02, doubt_per_c=0.02)
-    now = series.quantile(series.newest(log_ber, 3), 0.5)
-    # Close to the limit a smaller rise matters, as on a coherent link.
-    matters = ((log_limit - now) / 2).clip(_LEAST_RISE, _CLEAR_RISE)
-    # An old step spoils the long fit, and a slow ramp hardly shows in the short one.
-    lately = times >= min(-_SHORT_WINDOW_DAYS, times[-1])
-    long = fit_ramp(level, times, _LEAST_NOISE)
-    short = fit_ramp(level[lately], times[lately], _LEAST_NOISE)
-    use_short = _is_drift(short, matters) & (known(level[lately]).sum(axis=0) >= 2 * _LEAST_DAYS)
-    use_short &= ~_is_drift(long, matters)
-    ramp = Ramp(*np.where(use_short, short, long))
-    drifting = _is_drift(ramp, matters)
-    days = _days_to_limit(
-        level[:, drifting], times, Ramp(*np.array(ramp)[:, drifting]), log_limit[drifting]
-    )
-    return series.placed(days, drifting) | {
-        "drifting": drifting,
-        "stepped": (ramp.over_step < 0) & (ramp.strength > 4),
-        "rise_days": -ramp.start,
-    }
-
-
-def _is_drift(ramp: Ramp, matters: Array) -> Array:
-    return np.asarray(
-        (ramp.rise >= np.maximum(matters, 3.5 * ramp.noise))
-        & (ramp.strength >= 4)
-        & (ramp.over_step >= 3)
-        & (ramp.over_stairs >= -6)
+    matters = _matters(series.newest(log_ber, 1)[0], log_limit)
+    jumps = find_jumps(level, times, _LEAST_JUMP)
+    smooth = level + (jumps.sum(axis=0) - jumps.cumsum(axis=0))
+    ramp = fit_ramp(smooth, times, _LEAST_NOISE)
+    drifting = (
+        (ramp.rise >= np.maximum(matters, 3 * ramp.noise))
+        & (ramp.strength >= 3.3)
+        & (ramp.over_step >= 2)
         & (ramp.end >= -_LEVELLED_DAYS)
     )
+    days = _days_to_limit(
+        smooth[:, drifting], times, Ramp(*np.array(ramp)[:, drifting]), log_limit[drifting]
+    )
+    stepped = ~drifting & ((jumps.sum(axis=0) > ramp.rise) | (ramp.over_step < 0))
+    began = np.where(stepped, series.last_time(jumps > 0, times), np.nan)
+    return series.placed(days, drifting) | {
+        "drifting": drifting,
+        "stepped": stepped,
+        "rise_days": -np.where(known(began), began, ramp.start),
+    }
 
 
 def _days_to_limit(level: Array, times: Array, ramp: Ramp, log_limit: Array) -> Columns:

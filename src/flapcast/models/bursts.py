@@ -15,7 +15,7 @@ _LOG_BERS = np.arange(-15, -2, 0.1)
 
 
 def burst_evidence(panel: Panel) -> Columns:
-    ports, repaired = panel.ports, panel.repaired()
+    ports, repaired = panel.ports, panel.repaired
     # Any fall of a link, even a planned one, leaves errors behind.
     standing = ~panel.fell[..., None, None]
     errors = only(standing, np.fmax(ports["uncorrectable"], ports["symbol_errors"]))

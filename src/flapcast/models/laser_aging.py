@@ -6,6 +6,7 @@ Power control raises the bias as a laser wears. When the driver has no more to g
 import numpy as np
 
 from flapcast.models import series
+from flapcast.models.jumps import find_jumps
 from flapcast.models.series import Z_80, Array, Columns, along, known, only, zeroed
 from flapcast.models.shapes import Ramp, fit_ramp
 from flapcast.models.temperature import at_equal_temperature
@@ -30,7 +31,8 @@ def forecast_lasers(
     usual = np.where(known(within_day), within_day, _USUAL_PER_C)
     doubt = np.where(known(within_day), _DOUBT_WITHIN_DAY_PER_C, np.float32(_DOUBT_PER_C))
     log_bias = np.log(readings["bias"])
-    jumpy = series.highest(np.abs(series.changes(log_bias))) > _LEAST_JUMP
+    moved = series.changes(log_bias - _USUAL_PER_C * zeroed(heat_c))
+    jumpy = series.highest(np.abs(moved)) > _LEAST_JUMP
     log_bias[:, jumpy], start = _without_jumps(
         log_bias[:, jumpy], heat_c[:, jumpy], times, has_serial[jumpy]
     )
@@ -78,29 +80,14 @@ def _without_jumps(
     A jump by a power of two is a tool that began to apply the module's bias multiplier. Any other
     that lasts is another module, unless a serial says that it is the same.
     """
-    steps = series.changes(log_bias)
-    gaps = series.changes(only(known(log_bias), along(times, log_bias)))
-    warmed = zeroed(series.changes(only(known(log_bias), heat_c)))
-    pace = (steps - _USUAL_PER_C * warmed) / gaps
-    around = np.concatenate([_neighbours(pace), _neighbours(pace[::-1])[:, ::-1]])
-    expected = zeroed(series.quantile(around, 0.5)) * gaps
-    excess = steps - _USUAL_PER_C * warmed - expected
-    noise = series.quantile(np.abs(excess), 0.5)
-    allowed = np.fmax(_LEAST_JUMP, 7 * noise) + 0.012 * np.abs(warmed) + 2 * np.abs(expected)
-    jumps = np.where(np.abs(excess) > allowed, excess, 0)
+    warmth = zeroed(heat_c - series.mean(heat_c))
+    warmed = np.abs(zeroed(series.changes(only(known(log_bias), warmth))))
+    jumps = find_jumps(log_bias - _USUAL_PER_C * warmth, times, _LEAST_JUMP + 0.012 * warmed)
     offset = jumps.cumsum(axis=0)
     apart = offset[-1] - offset + jumps
     odd = np.abs(apart - np.log(2) * np.round(apart / np.log(2))) > _LEAST_JUMP
     start = np.fmax(series.last_time((jumps != 0) & odd & ~has_serial, times), times[0])
     return only(along(times, log_bias) >= start, log_bias - offset), start
-
-
-def _neighbours(values: Array) -> Array:
-    """For each day, the two readings before it."""
-    before = np.full((2, *values.shape), np.nan, values.dtype)
-    before[0, 1:] = series.carried(values)[:-1]
-    before[1, 1:] = series.carried(only(known(values), before[0]))[:-1]
-    return before
 
 
 def _run_out(wear: Array, times: Array, limit: float, least_noise: float) -> Columns:

@@ -1,11 +1,13 @@
 """The trained risk model: the prior with its hazards reweighed, then corrected by boosted trees."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
 from scipy.special import expit, logit, xlog1py, xlogy
+from threadpoolctl import threadpool_limits
 
 from flapcast.models.examples import outcomes
 from flapcast.models.prior import HORIZONS, Hazard, chance, expected_flaps, hazards
@@ -45,11 +47,9 @@ class Trained:
 
     def predict(self, features: pl.DataFrame) -> Array:
         """Probabilities as (link, horizon)."""
-        from threadpoolctl import threadpool_limits
-
         terms = hazards(features)
         inputs = _inputs(features, self.features, _log_odds(terms, 7, self.weights))
-        with threadpool_limits(1):
+        with one_thread():
             boosted = np.mean([trees.decision_function(inputs) for trees in self.trees], axis=0)
         day, week, month = (
             expit(_design(terms, days, self.weights, boosted) @ coefficients)
@@ -60,15 +60,13 @@ class Trained:
 
 def fit(examples: pl.DataFrame, as_of: int, version: str) -> Trained:
     """Learn from the outcomes that were known on `as_of`."""
-    from threadpoolctl import threadpool_limits
-
     examples = _thinned(examples.filter(pl.col("cutoff") + 7 <= as_of))
     terms = hazards(examples)
     flapped, weight = outcomes(examples, 7, as_of)
     # Cut-offs less than a week apart see the same flaps again, which is no new evidence.
     cutoffs = examples["cutoff"].unique().to_numpy()
     novelty = min(1, (np.ptp(cutoffs) + 7) / 7 / len(cutoffs))
-    with threadpool_limits(1):
+    with one_thread():
         weights = _reweigh(terms, flapped, weight * novelty)
         features = [name for name in FEATURES if examples[name].n_unique() > 1]
         inputs = _inputs(examples, features, _log_odds(terms, 7, weights))
@@ -83,6 +81,13 @@ def fit(examples: pl.DataFrame, as_of: int, version: str) -> Trained:
             design = _design(terms, days, weights, boosted)
             calibration.append(_calibrate(design, flapped, weight * novelty))
     return Trained(version, weights, features, trees, np.array(calibration))
+
+
+def one_thread() -> AbstractContextManager[Any]:
+    """On data this small, threads that wait for each other only cost time on a busy machine."""
+    import sklearn.ensemble  # noqa: F401  Its thread pool must exist before it can be limited.
+
+    return cast(AbstractContextManager[Any], threadpool_limits(1))
 
 
 def log_loss(p: Array, flapped: Array, weight: Array) -> float:
@@ -104,12 +109,18 @@ def _log_odds(terms: list[Hazard], days: int, weights: Array) -> Array:
 
 
 def _inputs(features: pl.DataFrame, names: list[str], log_odds: Array) -> Array:
-    """No reading is filled in as a harmless one, so that a gap cannot pass for a symptom."""
-    harmless = (
-        pl.col(name).cast(pl.Float32).fill_null(-1e6 if FEATURES[name] > 0 else 1e6)
+    """At most 255 levels each: scikit-learn's own binning by weight takes longer than the fit.
+
+    A missing reading counts as the most harmless one, so that a gap cannot pass for a symptom.
+    """
+    levels = (
+        ((4 * pl.col(name)).arcsinh() * 14)
+        .round()
+        .clip(-126, 126)
+        .fill_null(-127 if FEATURES[name] > 0 else 127)
         for name in names
     )
-    return features.select(pl.Series("prior", log_odds), *harmless).to_numpy()
+    return features.select(pl.Series("prior", (log_odds * 10).round()), *levels).to_numpy()
 
 
 def _design(terms: list[Hazard], days: int, weights: Array, boosted: Array) -> Array:
@@ -144,7 +155,6 @@ def _boost(inputs: Array, flapped: Array, weight: Array, features: list[str]) ->
         min_samples_leaf=20,
         l2_regularization=10,
         max_features=0.3,
-        max_bins=63,
         monotonic_cst=[1, *(FEATURES[name] for name in features)],
         early_stopping=False,
         random_state=0,

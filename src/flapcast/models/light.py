@@ -13,7 +13,7 @@ def light_evidence(panel: Panel, tx_fall_db: Array) -> Columns:
     """Monitors are off by up to 3 dB, so only changes within one pair of modules count."""
     rx_dbm = panel.since(panel.fitted().max(axis=1), panel.lanes["rx"])
     baseline = series.best_stretch(rx_dbm)
-    newest = series.newest(panel.since(panel.repaired(), rx_dbm), 5)
+    newest = series.newest(panel.since(panel.repaired, rx_dbm), 5)
     # The better of two days, as a passing dip is no loss.
     fall_db = baseline - highest(newest[:2])
     far_fall_db = tx_fall_db[:, ::-1]
@@ -28,7 +28,7 @@ def light_evidence(panel: Panel, tx_fall_db: Array) -> Columns:
         loss_days=-series.last_time(rx_dbm > baseline - 0.15 * fall_db, panel.times),
         loss_lanes=series.lanes_alike(loss_db),
     )
-    snr_db = panel.since(panel.repaired(), panel.lanes["snr"])
+    snr_db = panel.since(panel.repaired, panel.lanes["snr"])
     snr_fall_db = series.best_stretch(snr_db) - series.mean(series.newest(snr_db, 2))
     return {
         **worst,
@@ -48,7 +48,7 @@ def _dips(panel: Panel) -> Columns:
     level[1:-1] = np.fmax(mean[1:-1], np.minimum(mean[:-2], mean[2:]))
     # The low of a falling day is no dip: the next day stays there.
     level[:-1] = np.fmin(level[:-1], mean[1:] + np.where(known(mean[:-1]), 0, np.nan))
-    dips = panel.since(panel.repaired(), (level - low).clip(0))
+    dips = panel.since(panel.repaired, (level - low).clip(0))
     usual = zeroed(series.quantile(dips, 0.3))
     week = np.sort(zeroed(dips[-_DIP_DAYS:] - 1.5 * usual), axis=0)
     # It takes two dips to be unsteady.

@@ -1,6 +1,7 @@
 """A batch's readings as dense arrays, and the view of them from one cut-off."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -48,7 +49,9 @@ class Panel:
         np.maximum.at(latest, (stays["row"], stays["side"]), stays["time"].to_numpy())
         return latest
 
+    @cached_property
     def repaired(self) -> Array:
+        """When each link was last repaired; -inf for never."""
         repairs = self.batch.repairs.filter(pl.col("time") < self.cutoff)
         latest = np.full(len(self.batch.links), -np.inf)
         np.maximum.at(latest, repairs["row"].to_numpy(), repairs["time"].to_numpy())
@@ -89,7 +92,10 @@ def load_panel(batch: Batch) -> Panel:
     ports = _dense(batch, "ports", readings.OF_PORTS, sampled)
     outages = batch.outages.with_columns(day=pl.col("time").floor().cast(pl.Int64))
     outages = outages.filter(pl.col("day").is_in(batch.days))
-    for marks, rows in ((fell, outages), (flapped, outages.filter(planned_reason=None))):
+    for marks, rows in (
+        (fell, outages),
+        (flapped, outages.filter(pl.col("planned_reason").is_null())),
+    ):
         marks[np.searchsorted(days, rows["day"]), rows["row"]] = True
     return Panel(batch, batch.days[-1] + 1, days, lanes, ports, sampled, fell, flapped)
 

@@ -20,6 +20,13 @@ _TRIAL_SHARE = 0.3
 _LONGEST_TRIAL_DAYS = 21
 
 
+def can_learn(examples: pl.DataFrame, as_of: int) -> bool:
+    """It takes links that failed, and as many that did not."""
+    known = examples.filter(pl.col("cutoff") + 7 <= as_of, pl.col("seen_7") > 0)
+    links = known.group_by(pl.col("flap_in") < 7).agg(pl.col("link").n_unique())["link"]
+    return len(links) == 2 and bool((links >= LEAST_FAILING_LINKS).all())
+
+
 def hold_trial(examples: pl.DataFrame, as_of: int, rival: Model) -> Trial | None:
     """None where there are too few failures to learn from, or none to be judged on."""
     seen_until = day_number(date.fromisoformat(rival.version[:10])) if rival.basis != "prior" else 0
@@ -30,8 +37,7 @@ def hold_trial(examples: pl.DataFrame, as_of: int, rival: Model) -> Trial | None
     start = last - min(int(_TRIAL_SHARE * (last - first)), _LONGEST_TRIAL_DAYS)
     later = unseen.filter(pl.col("cutoff") >= start)
     flapped, weight = outcomes(later, 7, as_of)
-    failing = examples.filter(pl.col("cutoff") + 7 <= start, pl.col("flap_in") < 7)["link"]
-    if failing.n_unique() < LEAST_FAILING_LINKS or not flapped.any():
+    if not (can_learn(examples, start) and flapped.any()):
         return None
     candidate = fit(examples, start, "candidate")
     return Trial(

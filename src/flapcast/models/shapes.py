@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from flapcast.models.series import Array, known, mean, only, pick, zeroed
 
@@ -22,19 +23,16 @@ class Ramp(NamedTuple):
     """How far the rise stands out of that noise, allowing for its autocorrelation, as a z score."""
     over_step: Array
     """How much better it fits than one step does, in noise variances."""
-    over_stairs: Array
-    """The same against two steps."""
 
 
+@ThreadpoolController().wrap(limits=1)
 def fit_ramp(values: Array, times: Array, least_noise: float) -> Ramp:
     """`values` is (day, series)."""
     seen = known(values).astype(np.float32)
     centred = zeroed(values - mean(values))
     starts, ends, ramps = _ramps(times)
-    best, gain, left = _best(ramps, centred, seen, rising=True)
-    steps = _steps(len(times))
-    _, step_gain, after_step = _best(steps, centred, seen)
-    stairs_gain = step_gain + _best(steps, after_step, seen)[1]
+    best, gain, left = _best(ramps, centred, seen)
+    _, step_gain, _ = _best(_steps(len(times)), centred, seen)
 
     squares = (left**2).sum(axis=0)
     variance = np.maximum(squares / (seen.sum(axis=0) - 3).clip(1), least_noise**2)
@@ -48,7 +46,6 @@ def fit_ramp(values: Array, times: Array, least_noise: float) -> Ramp:
         noise=np.sqrt(variance),
         strength=np.sqrt(gain / variance * (1 - memory) / (1 + memory)),
         over_step=(gain - step_gain) / variance,
-        over_stairs=(gain - stairs_gain) / variance,
     )
 
 
@@ -72,15 +69,13 @@ def _steps(days: int) -> Array:
     return np.asarray((np.arange(days, dtype=np.float32) + 1 - moments).clip(0, 1))
 
 
-def _best(
-    shapes: Array, centred: Array, seen: Array, rising: bool = False
-) -> tuple[Array, Array, Array]:
+def _best(shapes: Array, centred: Array, seen: Array) -> tuple[Array, Array, Array]:
     """Each series' best shape, the squared error that it removes, and what it leaves."""
     totals = shapes @ seen
     means = totals / seen.sum(axis=0).clip(1)
     spreads = (shapes**2 @ seen - totals * means).clip(1e-3)
-    products = (shapes @ centred).clip(0 if rising else None)
+    products = (shapes @ centred).clip(0)
     gains = products**2 / spreads
-    best = gains.argmax(axis=0)
+    best = (gains == gains.max(axis=0, initial=0)).argmax(axis=0)
     size = pick(products, best) / pick(spreads, best)
     return best, pick(gains, best), centred - seen * size * (shapes[best].T - pick(means, best))

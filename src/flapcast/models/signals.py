@@ -13,6 +13,8 @@ from flapcast.models.panel import Panel, has_any
 from flapcast.models.prior import ber_hazard
 from flapcast.models.series import Array, Columns, along, highest, known, only
 
+_HELPED_DECADES = 1
+
 
 class Signals(NamedTuple):
     links: Columns
@@ -49,7 +51,11 @@ def _ber(panel: Panel, log_ber: Array, log_limit: Array) -> Columns:
     present = has_any(log_ber)
     heat_c = np.broadcast_to(panel.lanes["heat"][..., :1], log_ber.shape)
     limits = np.broadcast_to(log_limit[:, None, None], present.shape)
-    current = panel.since(panel.repaired(), log_ber)
+    # A repair that helped starts the series afresh. One that did not leaves its story standing.
+    after = panel.since(panel.repaired, log_ber)
+    before = series.newest(only(~known(after), log_ber), 3)
+    helped = series.newest(after, 1)[0] < highest(before) - _HELPED_DECADES
+    current = np.where(helped, after, log_ber)
     found = forecast_ber(current[:, present], heat_c[:, present], panel.times, limits[present])
     return series.placed(found, present) | {"present": present}
 
@@ -67,7 +73,7 @@ def _margin_evidence(panel: Panel, log_ber: Array, log_limit: Array) -> Columns:
     times = panel.times
     over = highest(log_ber, axis=(2, 3)) - log_limit
     peaks = np.fmax(*(highest(of["ber_max"], axis=(2, 3)) for of in (panel.lanes, panel.ports)))
-    current = panel.since(panel.repaired(), over)
+    current = panel.since(panel.repaired, over)
     newest = series.newest(current, 3)
     age = along(-times, over)
     fading = 0.5 ** (age / 14)
@@ -82,8 +88,7 @@ def _margin_evidence(panel: Panel, log_ber: Array, log_limit: Array) -> Columns:
     return slopes | {
         "ber_over": newest[0],
         "ber_over_3d": series.mean(newest),
-        "ber_peak_over": highest(series.newest(panel.since(panel.repaired(), peaks), 2))
-        - log_limit,
+        "ber_peak_over": highest(series.newest(panel.since(panel.repaired, peaks), 2)) - log_limit,
         "ber_over_usual": newest[0] - series.quantile(over, 0.25),
         "ber_over_flapping": newest[0] - series.quantile(only(panel.flapped, over), 0.5),
         "ber_over_borne": newest[0] - series.quantile(only(~panel.flapped & (age > 3), over), 0.9),
@@ -105,7 +110,7 @@ def _drift_evidence(ber: Columns, log_limit: Array) -> Columns:
         ber_stepped=ber["stepped"],
         ber_drifting=ber["drifting"],
         days_to_limit=ber["days_to_limit"],
-        ber_lanes=series.lanes_alike(ber["rise"][..., 1:]),
+        ber_lanes=series.lanes_alike(np.exp(badness[..., 1:] / 3)),
     )
     return found | {"ber_lane": found["ber_lane"] - 1, "ber_limit": 10 ** log_limit.astype(float)}
 

@@ -1,0 +1,63 @@
+"""`flapcast backtest`."""
+
+from datetime import date
+from pathlib import Path
+
+import click
+
+from flapcast.cli.options import Day, output_option, workspace_option
+from flapcast.cli.output import print_rows, progress, say
+from flapcast.text import counted
+
+_HEADINGS = {
+    "method": "method",
+    "average_precision": "AP",
+    "average_precision_quiet": "AP quiet",
+    "precision_top_20": "top 20",
+    "warned_share": "warned",
+    "median_lead_days": "lead days",
+}
+_LEGEND = """
+AP: average precision for a flap within 7 days; 1 is perfect, and chance is {chance:.3f}.
+quiet: links with no flap in 14 days. top 20: the share of each week's top 20 that flapped.
+warned: the share of first flaps whose link was in the top 20 of the quiet ones. lead: for how long.
+"""
+_ENOUGH_FAILURES = 50
+
+
+@click.command()
+@click.option("--as-of", type=Day(), help="Use only what was known before this day.")
+@output_option
+@workspace_option
+def backtest(as_of: date | None, output: str, root: Path) -> None:
+    """Replay your own history: Flapcast against rules and a plain model."""
+    from flapcast.links.loading import load_history
+    from flapcast.models import measures
+    from flapcast.models.backtest import replay
+    from flapcast.workspace import Workspace
+
+    workspace = Workspace(root)
+    with progress("Replaying the history, week by week"):
+        history = load_history(workspace, as_of)
+        replayed = replay(history, workspace.settings)
+    methods = measures.compare(replayed)
+    if output == "table":
+        methods = methods.select(*_HEADINGS).rename(_HEADINGS)
+    print_rows(methods.columns, methods.iter_rows(), output)
+
+    weekly = replayed.filter("weekly")
+    failures = int(weekly["flapped_7"].sum())
+    if output == "table":
+        say(_LEGEND.format(chance=failures / len(weekly)))
+        for days, above_p, predicted, observed in measures.calibration(replayed).iter_rows():
+            if days == 7:
+                among = f"Above p = {above_p}" if above_p else "In all"
+                say(f"{among}, Flapcast predicted {predicted:,} failures and {observed:,} came.")
+    kind = "simulated links" if workspace.simulated_mark.exists() else "links"
+    trained = weekly.filter(basis="trained")["cutoff"].n_unique()
+    say(
+        f"{counted(weekly['cutoff'].n_unique(), 'weekly cut-off')} ({trained} with a trained "
+        f"model), on {weekly['link'].n_unique():,} of {len(history.links):,} {kind}."
+    )
+    if failures < _ENOUGH_FAILURES:
+        say(f"With only {counted(failures, 'failure')}, most differences here are chance.")
