@@ -114,7 +114,7 @@ def _inputs(features: pl.DataFrame, names: list[str], log_odds: Array) -> Array:
     A missing reading counts as the most harmless one, so that a gap cannot pass for a symptom.
     """
     levels = (
-        ((4 * pl.col(name)).arcsinh() * 14)
+        ((pl.col(name) * 4).arcsinh() * 14)
         .round()
         .clip(-126, 126)
         .fill_null(-127 if FEATURES[name] > 0 else 127)
