@@ -65,7 +65,7 @@ def plan(
         "can flap. 128 suits a scale-up pod; a leaf-spine fabric has 2 or 3 links a GPU. "
         "Set --units-per-gpu.",
         "Units flap independently, at a constant rate, and any one flap counts.",
-        f"p_flap_in_job is for a job of {job_hours:g} h.",
+        f"A job lasts {job_hours:g} h.",
     ]
     if flap_fit:
         cases = [pod_case(*pod, fit, job_hours) for fit in flap_fit for pod in pods]
@@ -74,8 +74,8 @@ def plan(
         cases = [measured_pod_case(*pod, rate, job_hours) for pod in pods]
         assumptions[1:1] = origin
         if output == "table":
-            # The rate's interval stands in the assumptions, and the median's follows from MTBF's.
-            wide = ("flap_fit_", "median_h_to_first_flap_")
+            # The rate's interval stands in the assumptions, and the rest follow from MTBF's.
+            wide = ("flap_fit_", "median_h_to_first_flap_", "p_flap_in_job_")
             cases = [{k: v for k, v in case.items() if not k.startswith(wide)} for case in cases]
     print_cases(cases, output, assumptions)
 

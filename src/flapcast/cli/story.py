@@ -28,7 +28,7 @@ def print_story(story: Story, simulated: bool) -> None:
     )
     _print_grid(console, list(_verdict(story)))
     span = f"{story.since} to {story.until}"
-    _print_grid(console, list(sparklines(story)), ("Worst lanes", span, "was", "now"))
+    _print_grid(console, list(sparklines(story)), ("Signal", span, "was", "now"))
     if story.happenings:
         _print_grid(console, list(_history(story)), ("History, UTC", ""))
     console.print()
@@ -44,7 +44,10 @@ def _print_grid(
         grid.add_row(*header, style="bold")
     for row in rows:
         grid.add_row(*(Text(for_terminal(cell)) for cell in row))
-    console.print("", grid)
+    with console.capture() as padded:
+        console.print("", grid)
+    for line in padded.get().splitlines():
+        print(line.rstrip())
 
 
 def _verdict(story: Story) -> Iterator[tuple[str, str]]:

@@ -3,7 +3,7 @@
 from flapcast.physics import fec, reliability
 from flapcast.physics.reliability import Rate
 
-Case = dict[str, str | float | bool]
+Case = dict[str, float]
 
 
 def pod_case(gpus: int, units_per_gpu: float, flap_fit: float, job_hours: float) -> Case:
@@ -21,16 +21,12 @@ def pod_case(gpus: int, units_per_gpu: float, flap_fit: float, job_hours: float)
 def measured_pod_case(gpus: int, units_per_gpu: float, rate: Rate, job_hours: float) -> Case:
     """Each figure that depends on the rate gains the two ends of its interval."""
     likely, best, worst = (pod_case(gpus, units_per_gpu, fit, job_hours) for fit in rate)
-    ends = {"flap_fit_low": rate.low_fit, "flap_fit_high": rate.high_fit}
-    return (
-        likely
-        | ends
-        | {
-            f"{name}_{end}": case[name]
-            for name in ("mtbf_h", "median_h_to_first_flap")
-            for end, case in (("low", worst), ("high", best))
-        }
-    )
+    case: Case = {}
+    for name, value in likely.items():
+        case[name] = value
+        if name not in ("gpus", "units_per_gpu"):
+            case[f"{name}_low"], case[f"{name}_high"] = sorted((best[name], worst[name]))
+    return case
 
 
 def retry_case(code: fec.Code, line_rate_gbps: float, ber: float) -> Case:

@@ -90,10 +90,8 @@ def _changes(results: Results, previous_day: date | None) -> list[Row]:
                 <= list_position($statuses, coalesce(was.status, 'ok')) AS worse
         FROM risk AS now
         LEFT JOIN (FROM risk_history WHERE as_of = $day) AS was USING (link_id)
-        WHERE $day IS NOT NULL AND (
-            now.status != coalesce(was.status, 'ok')
+        WHERE now.status != coalesce(was.status, 'ok')
             OR now.status IN ('at_risk', 'watch') AND now.p_flap_7d - was.p_flap_7d >= $rise
-        )
         ORDER BY list_position($statuses, now.status), now.rank
         """,
         statuses=STATUSES,

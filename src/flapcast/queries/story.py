@@ -15,7 +15,7 @@ _READINGS = """
         -- Bias follows temperature, so the slope that days show within themselves is taken out.
         SELECT *, bias_mean_ma - coalesce(
                 median(bias_slope_ma_per_c) OVER laser
-                    * (temperature_mean_c - avg(temperature_mean_c) OVER laser), 0
+                    * (temperature_mean_c - median(temperature_mean_c) OVER laser), 0
             ) AS bias_ma
         FROM optics_daily WHERE link_id IN $links AND day >= $since AND day < $as_of
         WINDOW laser AS (PARTITION BY link_id, side, lane, serial)

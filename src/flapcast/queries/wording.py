@@ -39,6 +39,10 @@ def words(code: str | None) -> str:
     return _WORDS.get(code, code) if code else ""
 
 
+def cause(code: str | None) -> str:
+    return {"unknown": "cause unknown", "shared": "shared fault"}.get(code or "", words(code))
+
+
 def percent(share: float) -> str:
     """Never rounded to an impossibility or a certainty."""
     if 0 < share < 0.001:

@@ -126,6 +126,7 @@ def _templates() -> Environment:
             wording.suspect,
             wording.outlook,
             wording.repair,
+            wording.cause,
             wording.duration,
             wording.happening,
             wording.percent,
