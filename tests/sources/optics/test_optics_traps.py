@@ -1,13 +1,16 @@
 """Ways in which vendors' output has misled other programs. The fixtures hold more of them."""
 
 import json
+import re
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 
 from flapcast.errors import RefusedError
 from flapcast.sources.optics.quantities import measurement
 
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 UNSAID = {"device": "box", "port": "p1", "at": datetime(2025, 3, 1, tzinfo=UTC)}
 
 
@@ -76,10 +79,20 @@ def test_mlxlink_failing_altogether_is_quoted(read):
         read(text, **UNSAID)
 
 
-def test_mlxlink_reports_that_nothing_tells_apart_are_refused(read):
-    report = mlxlink({"Link Down Counter": "1"})
-    with pytest.raises(RefusedError, match="2 mlxlink reports"):
-        read(f"{report}\n{report}\n", **UNSAID)
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("mlxlink/active.json", "mlxlink/terminal.txt", "prometheus/scrape.prom"),
+        *("ethtool/module.txt", "ethtool/repeated_keys.json", "eos/terminal.txt"),
+        *("nxos/details.txt", "nxos/lanes.json", "junos/lanes.txt", "junos/reply.xml"),
+        *("sonic_cli/terminal.txt", "sonic_db/state_and_counters.json"),
+    ],
+)
+def test_runs_appended_to_one_file_are_refused_rather_than_merged(read, name):
+    outputs = re.split(r"(?m)^\S+(?: ~\])?[#$>] ?(?:show|mlxlink).*", (FIXTURES / name).read_text())
+    output = max(outputs, key=len)
+    with pytest.raises(RefusedError, match=r"line \d+: a second run"):
+        read(output + output, **UNSAID)
 
 
 def test_an_unreadable_value_is_shown_and_spoils_no_other(read):
@@ -175,6 +188,11 @@ def test_amber_keeps_a_dead_last_lane_and_drops_the_columns_beyond_the_module(re
     bias = lanes("tx_bias_lane_", 8, 8, 8, 0, 0, 0, 0, 0)
     rows = read(amber(**rx, **bias), **UNSAID)["optics"]
     assert rows["rx_power_dbm"].to_list() == [1, 1, 1, -40]
+
+
+def test_amber_rejects_a_row_that_its_header_does_not_fit(read):
+    reading = read(amber(rx_power_lane_0="1") + "0xaa,2(2),3.0,0,1\n", **UNSAID)
+    assert (reading["optics"].height, [line for line, _ in reading.rejects]) == (1, [3])
 
 
 def test_amber_host_lanes_without_an_optical_lane_are_not_dark(read):

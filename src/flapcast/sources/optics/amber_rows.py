@@ -71,20 +71,19 @@ def _counters(cells: Cells, counters: Cells, batch: pl.DataFrame) -> pl.DataFram
 
 
 def _optics(cells: Cells, module: Cells, lanes: list[Cells], batch: pl.DataFrame) -> pl.DataFrame:
-    no_module = says(cells, "medium", f"{COPPER}|unplugged") | number(
-        cells, "voltage_v"
-    ).eq_missing(0)
-    batch = batch.filter(pl.col("fault").is_null(), _is_cabled(cells) & ~no_module)
-    batch = batch.with_columns(width=_width(lanes))
+    unpowered = number(cells, "voltage_v").eq_missing(0)
+    optical = _is_cabled(cells) & ~says(cells, "medium", f"{COPPER}|unplugged") & ~unpowered
+    faulty = batch.filter(pl.col("fault").is_not_null()).select("line", "fault")
+    batch = batch.filter(pl.col("fault").is_null(), optical).with_columns(width=_width(lanes))
     frames = []
     for lane, own in enumerate(lanes, 1):
         exists = pl.col("width") >= lane
         values = {n: pl.when(exists).then(v) if n in _OPTICAL else v for n, v in own.items()}
         rows = batch.filter(exists | number(own, "pre_fec_ber").is_not_null())
         frames.append(rows.select("line", "fault", **module, **values, lane=pl.lit(str(lane))))
-    rows = pl.concat(frames, how="diagonal").sort("line", "lane")
-    readings = pl.exclude("line", "fault", "lane", *_CONTEXT)
-    return rows.filter(pl.any_horizontal(readings.str.contains(r"\d")))
+    read = pl.any_horizontal(pl.exclude("line", "fault", "lane", *_CONTEXT).str.contains(r"\d"))
+    rows = pl.concat(frames, how="diagonal").filter(read)
+    return pl.concat([rows, faulty], how="diagonal").sort("line", "lane")
 
 
 def _width(lanes: list[Cells]) -> pl.Expr:
@@ -104,7 +103,7 @@ def _width(lanes: list[Cells]) -> pl.Expr:
 def _typed(
     table: Table, select: Callable[[pl.DataFrame], pl.DataFrame], sheet: Sheet, source: Source
 ) -> Rows:
-    """Cells under our names are read as anyone's table is, and then put in our units."""
+    """Cells under our names are read as anyone's table is."""
     names = select(next(sheet.batches({})).clear()).drop("line", "fault").columns
     positions = {name: str(at) for at, name in enumerate(names)}
     ours = sheet._replace(
@@ -113,6 +112,11 @@ def _typed(
     options = replace(source.options, table=table.name)
     settings = SourceSettings(day_first=source.settings.day_first)
     (rows,) = read_sheet(ours, replace(source, options=options, settings=settings))
+    return Rows(table, rows.frame.with_columns(**_in_our_units(names)))
+
+
+def _in_our_units(names: list[str]) -> Cells:
+    """The heading of the voltage names no unit, but no module runs on over 100 V."""
     ber = pl.col("pre_fec_ber") if "pre_fec_ber" in names else pl.lit(None)
     volts, snr = pl.col("voltage_v"), pl.col("snr_db")
     converted = {
@@ -121,6 +125,4 @@ def _typed(
         "voltage_v": pl.when(volts > 100).then(volts / 1000).otherwise(volts),
         "snr_db": pl.when(snr != 0).then(snr),
     }
-    return Rows(
-        table, rows.frame.with_columns(**{n: v for n, v in converted.items() if n in names})
-    )
+    return {name: value for name, value in converted.items() if name in names}

@@ -144,4 +144,5 @@ EOS = Tool(
     ),
     _read,
     NO_DIAGNOSTICS,
+    once=r"^Et\S+(?= .* ago *$)",
 )

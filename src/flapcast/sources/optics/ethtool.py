@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from flapcast.errors import RefusedError
 from flapcast.sources.optics.quantities import POWERS
 from flapcast.sources.optics.samples import Sample
 from flapcast.sources.parsing.documents import Object, documents, objects
@@ -72,14 +71,9 @@ def _read(screen: Screen) -> Iterator[Item]:
 
 def _text_fields(screen: Screen) -> Fields:
     fields: Fields = {}
-    for number, line in screen.lines():
+    for _, line in screen.lines():
         if found := _LINE.fullmatch(line):
             key, lane = "_".join(found[1].lower().split()), int(found[2]) if found[2] else None
-            if key in _COLUMNS and lane in fields.get(key, {}):
-                raise RefusedError(
-                    f"line {number}: a second port or time begins, and nothing tells it from the "
-                    "first; save each in a file of its own, and name them in path_pattern"
-                )
             fields.setdefault(key, {})[lane] = found[3]
     return fields
 
@@ -109,4 +103,5 @@ ETHTOOL = Tool(
     _read,
     "the cable is copper or has no diagnostics, the driver counts no link downs or FEC errors, "
     "or this ethtool is too old to decode the module and printed a hex dump",
+    once=r'^[ \t]*(?:Identifier|Module temperature|NIC statistics) *:|"identifier"',
 )

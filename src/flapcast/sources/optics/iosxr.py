@@ -73,4 +73,5 @@ IOSXR = Tool(
     re.compile(r"(?m)^[ \t]*Transport Admin State *:"),
     _read,
     NO_DIAGNOSTICS,
+    once=r"Port: Optics\S+",
 )

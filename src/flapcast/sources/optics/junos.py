@@ -71,4 +71,5 @@ JUNOS = Tool(
     ),
     _read,
     NO_DIAGNOSTICS,
+    once=r"Physical interface: \S+|<name>[^<]+</name>\s*<optics-diagnostics",
 )

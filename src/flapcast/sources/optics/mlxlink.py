@@ -36,13 +36,7 @@ _BIN = re.compile(r"\[(\d{1,2})\][\s,]+(\d+)")
 
 def _read(screen: Screen) -> Iterator[Item]:
     reports = [_json_fields(document) for document in documents(screen)]
-    reports = reports or list(_text_fields(screen))
-    if len(reports) > 1:
-        raise RefusedError(
-            f"holds {len(reports)} mlxlink reports and nothing that tells their ports or times "
-            "apart; save each in a file of its own, and name them in path_pattern"
-        )
-    for fields in reports:
+    for fields in reports or [_text_fields(screen)]:
         yield from _sample(screen, fields).items()
 
 
@@ -59,17 +53,12 @@ def _json_fields(document: Any) -> dict[str, str]:
     return fields
 
 
-def _text_fields(screen: Screen) -> Iterator[dict[str, str]]:
+def _text_fields(screen: Screen) -> dict[str, str]:
     fields: dict[str, str] = {}
-    for _, line in screen.lines():
-        if line == "Operational Info" and "State" in fields:
-            yield fields
-            fields = {}
-        key, colon, value = line.partition(":")
-        if colon:
-            fields.setdefault(key.strip(), value.strip())
-    if fields:
-        yield fields
+    for _number, line in screen.lines():
+        key, _, value = line.partition(":")
+        fields.setdefault(key.strip(), value.strip())
+    return fields
 
 
 def _sample(screen: Screen, fields: dict[str, str]) -> Sample:
@@ -107,4 +96,5 @@ MLXLINK = Tool(
     ),
     _read,
     "the link is down or copper and has no readings, or mlxlink ran without -m and -c",
+    once="Operational Info",
 )

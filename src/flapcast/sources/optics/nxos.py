@@ -104,4 +104,5 @@ NXOS = Tool(
     ),
     _read,
     NO_DIAGNOSTICS,
+    once=r'^[A-Za-z]+\d+(?:/\d+)+(?= *$)|"interface": *"[^"]+",\s*"sfp"',
 )

@@ -181,4 +181,5 @@ PROMETHEUS = Tool(
     _read,
     "no metric is named like a module reading or a link counter. "
     "Query plain metrics: functions such as rate() drop the name",
+    once=r"^[\w:]+\{.*\}(?= \S+$)",
 )

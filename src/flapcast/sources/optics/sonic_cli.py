@@ -92,4 +92,5 @@ SONIC_CLI = Tool(
     ),
     _read,
     f"{NO_DIAGNOSTICS}, or the platform keeps no FEC counters",
+    once=r"^[\w/-]+: SFP EEPROM|IFACE .*",
 )

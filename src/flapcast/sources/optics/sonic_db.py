@@ -171,4 +171,5 @@ SONIC_DB = Tool(
     ),
     _read,
     f"{NO_DIAGNOSTICS}, or the dump has no TRANSCEIVER_DOM_SENSOR, PORT_TABLE or COUNTERS keys",
+    once=r'"(?:TRANSCEIVER_DOM_SENSOR\||COUNTERS:oid)[^"]+"(?=\s*:)',
 )
