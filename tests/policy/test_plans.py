@@ -69,3 +69,10 @@ def test_a_strange_name_stays_one_argument_and_drains_nothing(plans, name):
     calls = plans(bench)
     assert calls["mark-quarantine"] == [["mark", "--", f"{name}:e0", "quarantine"]]
     assert calls["slurm-drain"] == calls["kubectl-cordon"] == calls["ufm-isolate"] == []
+
+
+def test_an_undo_leaves_a_host_drained_for_an_older_quarantine(plans):
+    bench = Bench(hosts(4))
+    bench.mark("gpu0:eth0", "quarantine")
+    bench.flap("gpu0:eth1", times=6)
+    assert "slurm-undo" not in plans(bench)

@@ -98,3 +98,10 @@ def test_advice_follows_a_port_into_the_link_that_an_inventory_gives_it():
     bench.score("named", "ber_drift", p=0.3)
     row = bench.wait().advise()["named"]
     assert (row["action"], row["held_by"]) == ("quarantine", None)
+
+
+def test_a_quarantine_that_lapsed_counts_as_a_stay():
+    bench = Bench(clos())
+    bench.mark(L, "quarantine", ago=40, until_ago=35)
+    bench.mark(L, "quarantine", ago=8)
+    assert "quiet for 7 days of a hold of 14 days" in bench.advise()[L]["reasons"]

@@ -203,7 +203,7 @@ class Gitea(Server):
 
 
 class Receiver(Server):
-    """Each new webhook-id of an open ticket counts, so a repeat under another id shows as a twin."""
+    """A message that is repeated under another webhook-id shows as a second issue."""
 
     name, variable, authorization = "webhook", "FLAPCAST_WEBHOOK_SECRET", None
 

@@ -80,7 +80,8 @@ def gitea(home):
 
     run("migrate")
     run(
-        "admin user create --username net --email net@example.com --random-password --must-change-password=false"
+        "admin user create --username net --email net@example.com --random-password "
+        "--must-change-password=false"
     )
     token = run("admin user generate-access-token --username net --scopes all --raw")[-1]
     headers = {"Authorization": f"token {token}"}

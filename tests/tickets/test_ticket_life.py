@@ -38,11 +38,9 @@ def test_it_resolves_after_a_repair_holds_and_reopens_when_it_does_not(bench):
     bench.flap(L, times=6)
     bench.night()
     bench.wait().mark(L, "reseat")
-    assert [states(bench.wait(days).night()) for days in (0, 2, 1)] == [
-        ["open"],
-        ["open"],
-        ["resolved"],
-    ]
+    assert bench.night()[0]["body"].startswith("Repaired on 2026-03-01")
+    assert states(bench.wait(2).night()) == ["open"]
+    assert states(bench.wait().night()) == ["resolved"]
     bench.wait().flap(L, times=6)
     (ticket,) = bench.night()
     assert (ticket["state"], ticket["resolved_as_of"]) == ("open", None)

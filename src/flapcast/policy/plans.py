@@ -33,14 +33,14 @@ def write_plans(
     due = recommendations.filter(pl.col("held_by").is_null()).join(history.links, on="link_id")
     out = due.filter(~pl.col("quarantined"), action="quarantine").sort("link_id")
     back = due.filter(action="release").sort("link_id")
-    drained, resumed = _hosts(history, out["link_id"], back["link_id"], settings)
+    drained, undone, resumed = _hosts(history, set(out["link_id"]), set(back["link_id"]), settings)
     reason = f"reason=flapcast {history.as_of}: a link is likely to flap"
     scripts = {
         "slurm-drain": _for_hosts(drained, lambda host: _scontrol(host, "state=DRAIN", reason)),
-        "slurm-undo": _for_hosts(drained, _resume),
+        "slurm-undo": _for_hosts(undone, _resume),
         "slurm-release": _for_hosts(resumed, _resume),
         "kubectl-cordon": _for_hosts(drained, lambda host: ["kubectl", "cordon", host]),
-        "kubectl-undo": _for_hosts(drained, _uncordon),
+        "kubectl-undo": _for_hosts(undone, _uncordon),
         "kubectl-release": _for_hosts(resumed, _uncordon),
         "ufm-isolate": _for_ufm(history, out, ports_policy="UNHEALTHY", action="isolate"),
         "ufm-undo": _for_ufm(history, out, ports_policy="HEALTHY"),
@@ -60,19 +60,18 @@ def write_plans(
 
 
 def _hosts(
-    history: History, out: pl.Series, back: pl.Series, settings: Settings
-) -> tuple[list[str], list[str]]:
-    """The hosts that the quarantines cut off, and those that the releases connect again."""
-    if out.is_empty() and back.is_empty():
-        return [], []
+    history: History, out: set[str], back: set[str], settings: Settings
+) -> tuple[list[str], ...]:
+    """The hosts to drain, those of them that were not drained before, and those to resume."""
+    if not out and not back:
+        return [], [], []
     network = Network(history, settings.policy)
-    drained = network.impact(set(out)).cut_off
-    were_out = network.units_out
-    network.reset(network.out.difference(back).union(out))
-    return (
-        sorted({host for unit in drained for host in unit.hosts}),
-        sorted({host for unit in were_out - network.units_out for host in unit.hosts}),
-    )
+    to_drain, will_be_out = set(network.impact(out).cut_off), (network.out - back) | out
+    network.reset(history.links.filter("quarantined")["link_id"])
+    drained = network.units_out
+    network.reset(will_be_out)
+    groups = (to_drain, to_drain - drained, drained - network.units_out)
+    return tuple(sorted({host for unit in units for host in unit.hosts}) for units in groups)
 
 
 def _for_hosts(hosts: Iterable[str], command: Callable[[str], list[str]]) -> list[str]:

@@ -4,7 +4,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from math import log1p
 from typing import NamedTuple
 
-from flapcast.policy.condition import Condition
+from flapcast.policy.condition import RECENT, Condition
 from flapcast.settings.policy import PolicySettings
 from flapcast.text import counted
 
@@ -116,10 +116,9 @@ def _in_quarantine(link: Condition, last_action: str | None, policy: PolicySetti
 
 def _mended(link: Condition) -> bool:
     """Its last repair was for the trouble at hand, and has held."""
-    if link.repaired_ts is None:
-        return False
-    trouble = link.quarantined_ts if link.quarantined else None
-    return trouble is None or link.repaired_ts >= trouble - timedelta(days=1)
+    if link.repaired_ts and link.quarantined and link.quarantined_ts:
+        return link.repaired_ts >= link.quarantined_ts - timedelta(days=1)
+    return link.repaired_ts is not None and link.repaired_ts >= link.now - RECENT
 
 
 def _hold(link: Condition, policy: PolicySettings) -> timedelta:

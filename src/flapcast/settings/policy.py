@@ -1,8 +1,8 @@
 """Settings of the advice and its tickets."""
 
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
-from pydantic import AfterValidator, Field, HttpUrl, model_validator
+from pydantic import Field, HttpUrl, model_validator
 
 from flapcast.settings.section import Section
 
@@ -61,19 +61,20 @@ class PolicySettings(Section):
     """Patterns of the profiles, part numbers or devices whose optics are not field-replaceable."""
 
 
-def _without_password(url: HttpUrl) -> HttpUrl:
-    if url.username or url.password:
-        raise ValueError("an address may hold no user or password; they come from the environment")
-    return url
+class _Server(Section):
+    url: HttpUrl
+
+    @model_validator(mode="after")
+    def _no_password(self) -> Self:
+        if self.url.username or self.url.password:
+            raise ValueError("url may hold no user or password; secrets come from the environment")
+        return self
 
 
-Address = Annotated[HttpUrl, AfterValidator(_without_password)]
-
-
-class JiraSettings(Section):
+class JiraSettings(_Server):
     """Jira Cloud. Its API token comes from FLAPCAST_JIRA_TOKEN."""
 
-    url: Address = Field(examples=["https://example.atlassian.net"])
+    url: HttpUrl = Field(examples=["https://example.atlassian.net"])
     """Your site."""
     user: str = Field(examples=["flapcast@example.com"])
     """The account that the token belongs to."""
@@ -83,10 +84,10 @@ class JiraSettings(Section):
     """The type of new issues."""
 
 
-class ServiceNowSettings(Section):
+class ServiceNowSettings(_Server):
     """ServiceNow. Its password comes from FLAPCAST_SERVICENOW_PASSWORD."""
 
-    url: Address = Field(examples=["https://example.service-now.com"])
+    url: HttpUrl = Field(examples=["https://example.service-now.com"])
     """Your instance."""
     user: str = Field(examples=["flapcast"])
     """The account that files the incidents."""
@@ -96,19 +97,19 @@ class ServiceNowSettings(Section):
     """One of your instance's resolution codes."""
 
 
-class GiteaSettings(Section):
+class GiteaSettings(_Server):
     """Gitea. Its access token comes from FLAPCAST_GITEA_TOKEN."""
 
-    url: Address = Field(examples=["https://git.example.com"])
+    url: HttpUrl = Field(examples=["https://git.example.com"])
     """Your server."""
     repository: str = Field(pattern=r"^[\w.-]+/[\w.-]+$", examples=["network/repairs"])
     """The owner and name of the repository that holds the issues."""
 
 
-class WebhookSettings(Section):
+class WebhookSettings(_Server):
     """A Standard Webhook. Its signing secret comes from FLAPCAST_WEBHOOK_SECRET."""
 
-    url: Address = Field(examples=["https://hooks.example.com/flapcast"])
+    url: HttpUrl = Field(examples=["https://hooks.example.com/flapcast"])
     """Where each change of a ticket is posted."""
 
 
@@ -116,7 +117,7 @@ class TicketSettings(Section):
     """Where tickets go besides tickets.json: to at most one tracker, and to a webhook."""
 
     timeout_s: float = Field(20, gt=0, le=600)
-    """How long a request may take."""
+    """How long to wait for a server."""
     jira: JiraSettings | None = None
     servicenow: ServiceNowSettings | None = None
     gitea: GiteaSettings | None = None

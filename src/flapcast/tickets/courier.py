@@ -25,25 +25,30 @@ class Courier:
             self._reconcile(delivery, delivery.doubt_since)
         if delivery.remote_id is not None:
             self._follow(ticket, delivery, delivery.remote_id)
-        elif ticket.state != "closed":
-            remote = self._create(ticket, delivery)
-            if not ticket.is_open:
-                self._follow(ticket, delivery, remote.id)
+            return
+        if ticket.is_open:
+            self._create(ticket, delivery)
+        elif ticket.state == "resolved":  # It came and went while the tracker was away.
+            self._follow(ticket, delivery, self._create(ticket, delivery).id)
+        delivery.revision = ticket.revision
 
     def _follow(self, ticket: Ticket, delivery: Delivery, remote_id: str) -> None:
         open_there = self._look(ticket, remote_id)
         if ticket.is_open and not open_there and delivery.left_open:
             closed = ticket.ended("closed", self._store.latest_night(), "a person closed it")
             self._store.amend(replace(closed, closed_by_person=True))
-        elif ticket.is_open and delivery.revision != ticket.revision:
+            delivery.revision = closed.revision
+            return
+        if ticket.is_open and delivery.revision != ticket.revision:
             if open_there is None or not self._tracker.update(remote_id, ticket):
                 self._create(ticket, delivery)
             delivery.left_open = True
         elif not ticket.is_open:
-            delivery.left_open = False
+            delivery.left_open, delivery.revision = False, None
             self._store.save(delivery)
             if open_there:
                 self._tracker.update(remote_id, ticket)
+        delivery.revision = ticket.revision
 
     def _look(self, ticket: Ticket, remote_id: str) -> bool | None:
         """Whether the issue is open; None if it was deleted."""

@@ -8,7 +8,7 @@ from datetime import timedelta
 import polars as pl
 
 from flapcast.links.history import History
-from flapcast.policy.condition import conditions
+from flapcast.policy.survey import conditions
 from flapcast.policy.verdicts import cured
 from flapcast.settings.policy import PolicySettings
 from flapcast.text import counted
@@ -44,12 +44,16 @@ class Night:
         advice = {key: Advice(*row) for key, *row in rows.select("link_id", *Advice._fields).rows()}
         links = conditions(self._history, scores, self._policy, also=[*advice, *self.owners])
         self._conditions = {link.link_id: link for link in links}
-        needs = [Need(link, advice[link.link_id]) for link in links if link.link_id in advice]
-        open_keys = {ticket.ticket_key for ticket in self._live if ticket.is_open}
-        ticketed = {link_id for link_id, key in self.owners.items() if key in open_keys}
+        wanting = advice.keys() - self._owned_by(t for t in self._live if t.closed_by_person)
+        needs = [Need(link, advice[link.link_id]) for link in links if link.link_id in wanting]
+        ticketed = self._owned_by(ticket for ticket in self._live if ticket.is_open)
         known, new = self._match(find_faults(needs, ticketed))
         opened = self._open(new)
         return [self._carry(t, known.get(t.ticket_key)) for t in self._live] + opened
+
+    def _owned_by(self, tickets: Iterable[Ticket]) -> set[str]:
+        keys = {ticket.ticket_key for ticket in tickets}
+        return {link_id for link_id, key in self.owners.items() if key in keys}
 
     def _is_live(self, ticket: Ticket) -> bool:
         if ticket.resolved_as_of is None:
@@ -124,10 +128,19 @@ class Night:
             why = f"{self.owners[former[0]]} covers it now" if former else "its link is gone"
             return ticket.ended("closed", self._as_of, why)
         moved = replace(ticket, link_ids=tuple(sorted(link_ids)), ports=self._ports(link_ids))
+        links = [self._conditions[link_id] for link_id in link_ids]
         if needs:
-            return self._update(moved, Fault(ticket.scope, needs), moved != ticket)
-        if all(cured(self._conditions[k], ticket.needed_as_of, self._policy) for k in link_ids):
+            moved = self._update(moved, Fault(ticket.scope, needs), moved != ticket)
+        elif all(cured(link, ticket.needed_as_of, self._policy) for link in links):
             return moved.ended("resolved", self._as_of, "the signals recovered and stayed so")
+        repaired = max(
+            (link.repaired_ts.date() for link in links if link.repaired_ts), default=None
+        )
+        asks_again = any(need.advice.repair for need in needs or ())
+        if repaired and repaired >= ticket.opened_as_of and not asks_again:
+            return replace(
+                moved, note=f"Repaired on {repaired}. Nothing to do while that is verified."
+            )
         return moved
 
     def _update(self, ticket: Ticket, fault: Fault, links_changed: bool) -> Ticket:
@@ -138,6 +151,8 @@ class Night:
             ticket = replace(ticket, state="open", resolved_as_of=None, note=note)
         elif not links_changed and (work == ticket.work or work.repair is None):
             return ticket
+        else:
+            ticket = replace(ticket, note=None)
         title, text = write(fault, work, self._as_of)
         return replace(ticket, work=work, title=title, text=text)
 

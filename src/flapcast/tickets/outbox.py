@@ -99,6 +99,7 @@ def _connect(sink: _Sink, client: httpx.Client, store: Store, clock: Clock) -> S
     def post(ticket: Ticket, delivery: Delivery) -> None:
         if delivery.revision != ticket.revision:
             webhook.post(ticket)
+            delivery.revision = ticket.revision
 
     return post
 
@@ -109,7 +110,7 @@ def _send_all(send: Send, followed: list[tuple[Ticket, Delivery]], store: Store)
     for ticket, delivery in followed:
         try:
             _send(send, ticket, delivery)
-            delivery.revision, delivery.failures, in_a_row = ticket.revision, 0, 0
+            delivery.failures = in_a_row = 0
         except SinkError as error:
             delivery.failures += 1
             in_a_row += 1
@@ -123,7 +124,7 @@ def _send_all(send: Send, followed: list[tuple[Ticket, Delivery]], store: Store)
 def _send(send: Send, ticket: Ticket, delivery: Delivery) -> None:
     try:
         send(ticket, delivery)
-    except (ValueError, LookupError, TypeError):
+    except (ValueError, LookupError, TypeError, AttributeError):
         # A proxy's login page, say, answers 200 with something else entirely.
         raise SinkError("the reply is not what its API documents; check the url") from None
 
