@@ -1,7 +1,7 @@
 PYTHON ?= python3
 UV := .tools/bin/uv
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint docs
 
 install: $(UV)
 	$(UV) sync --frozen --python $(PYTHON)
@@ -10,12 +10,15 @@ demo: install
 	.venv/bin/flapcast demo
 
 test: install
-	.venv/bin/pytest
+	.venv/bin/pytest --numprocesses 2 --dist loadfile
 
 lint: install
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
+
+docs: install
+	.venv/bin/python docs/generate.py
 
 $(UV):
 	$(PYTHON) -m venv .tools

@@ -43,7 +43,7 @@ def query(
 ) -> pl.DataFrame:
     """The result of a read-only query on the published database."""
     with connect(Workspace(Path(workspace))) as db, explaining_sql():
-        return db.sql(sql, params=params).pl()
+        return pl.DataFrame(db.sql(sql, params=params).pl())
 
 
 def table(workspace: str | PathLike[str], name: str) -> pl.DataFrame:

@@ -10,7 +10,7 @@ import click
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 
-class Day(click.ParamType):
+class Day(click.ParamType[date]):
     name = "day"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> date:
@@ -22,7 +22,7 @@ class Day(click.ParamType):
             self.fail(f"{value!r} is not a day. Write 2026-03-31, or today.", param, ctx)
 
 
-class Time(click.ParamType):
+class Time(click.ParamType[datetime]):
     name = "time"
 
     def convert(

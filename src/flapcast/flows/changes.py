@@ -12,6 +12,7 @@ from flapcast.sources.reader import ReadOptions
 from flapcast.spreading import Spread
 from flapcast.store import ingest as store
 from flapcast.store.damage import naming_damage
+from flapcast.store.ledger import FileOutcome
 from flapcast.text import counted
 from flapcast.workspace import Workspace
 
@@ -45,15 +46,20 @@ def ingest(
         log.warning("%s: %s rejected, starting with %s", each.path, rejected, each.first_reject)
     for path, refusal in refused.items():
         log.error("%s was refused: %s", path, refusal)
-    log.info(
-        "Read %s: %s stored, %s rejected. Known already: %s. Refused: %s.",
-        counted(len(read), "new file"),
-        counted(sum(each.row_count for each in read), "row"),
-        f"{sum(each.reject_count for each in read):,}",
-        f"{sum(each.known for each in outcomes):,}",
-        f"{len(refused):,}",
-    )
+    log.info(_summary(outcomes, read))
     return refused
+
+
+def _summary(outcomes: list[FileOutcome], read: list[FileOutcome]) -> str:
+    asides = {
+        "rejected": counted(sum(each.reject_count for each in read), "row"),
+        "without rows": counted(sum(not each.rows for each in read), "file"),
+        "known already": counted(sum(each.known for each in outcomes), "file"),
+        "refused": counted(sum(bool(each.refusal) for each in outcomes), "file"),
+    }
+    rows = counted(sum(each.row_count for each in read), "row")
+    told = "".join(f"; {n} {what}" for what, n in asides.items() if not n.startswith("0 "))
+    return f"Read {rows} from {counted(len(read), 'new file')}{told}."
 
 
 def _show_records(workspace: Workspace) -> None:

@@ -16,7 +16,8 @@ log = logging.getLogger(__name__)
 
 def night(workspace: Workspace, request: Request) -> RunResult:
     _prepare(workspace)
-    return orchestration.nightly(workspace.root, **vars(request))
+    result: RunResult = orchestration.nightly(workspace.root, **vars(request))
+    return result
 
 
 def backfill(workspace: Workspace, first: date, last: date, every: int) -> list[date]:

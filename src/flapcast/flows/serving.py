@@ -10,6 +10,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from typing import Any
 
 import httpx
 import prefect
@@ -40,7 +41,7 @@ def serve(workspace: Workspace, cron: str, port: int | None) -> None:
         ) from None
     workspace.create()
     with nullcontext() if configured_server() else _own_server(workspace, port):
-        deployments = [
+        deployments: list[Any] = [
             flow.to_deployment(
                 _deployment_name(workspace),
                 schedule=schedule if flow is nightly else None,

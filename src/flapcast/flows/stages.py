@@ -41,8 +41,10 @@ def validate(workspace: Workspace, run: Run, as_of: date, accept: bool) -> None:
     check_quality(workspace, run, as_of, accept)
 
 
-def train(workspace: Workspace, history: History, force: bool) -> str | None:
-    return lifecycle.train_when_due(history, workspace.models, workspace.settings, force=force)
+def train(workspace: Workspace, history: History, force: bool, spread: Spread) -> str | None:
+    return lifecycle.train_when_due(
+        history, workspace.models, workspace.settings, force=force, spread=spread
+    )
 
 
 def score(workspace: Workspace, history: History, spread: Spread) -> Results:
@@ -87,7 +89,7 @@ def publish(workspace: Workspace, history: History, results: Results) -> None:
     for table in (RISK, RECOMMENDATIONS):
         exports.write_csv(results[table.name], folder / f"{table.name}.csv")
     _export_tickets(workspace, history.as_of)
-    write_plans(history, results[RECOMMENDATIONS.name], folder)
+    write_plans(history, results[RECOMMENDATIONS.name], folder, workspace.settings)
     write_report(workspace.database, folder / "report.html", workspace.settings)
 
 

@@ -50,7 +50,7 @@ def run_night(workspace: Workspace, request: Request, engine: Engine = PLAIN) ->
         as_of = request.as_of or default_as_of(workspace)
         call(stages.validate, workspace, run, as_of, request.accept_quality)
         history = call(load_history, workspace, as_of)
-        call(stages.train, workspace, history, request.retrain)
+        call(stages.train, workspace, history, request.retrain, spread)
         scores = call(stages.score, workspace, history, spread)
         results = call(stages.recommend, workspace, history, scores)
 
@@ -75,12 +75,14 @@ def run_retrain(
     workspace: Workspace, as_of: date | None = None, engine: Engine = PLAIN
 ) -> str | None:
     """Train now, and give the new model's version, if there was enough to learn from."""
-    call = engine.call
+    call, spread = engine
     _refuse_future(as_of)
     with _running(workspace, "retrain") as run:
         as_of = as_of or default_as_of(workspace)
         call(stages.validate, workspace, run, as_of, accept=False)
-        return call(stages.train, workspace, call(load_history, workspace, as_of), force=True)
+        return call(
+            stages.train, workspace, call(load_history, workspace, as_of), force=True, spread=spread
+        )
 
 
 def run_backfill(
@@ -98,7 +100,7 @@ def run_backfill(
             log.info("Scoring %s", day)
             run.note(as_of=day)
             history = call(load_history, workspace, day)
-            call(stages.train, workspace, history, force=False)
+            call(stages.train, workspace, history, force=False, spread=spread)
             scores = call(stages.score, workspace, history, spread)
             results = call(stages.recommend, workspace, history, scores)
             call(stages.add_to_history, workspace, day, results)

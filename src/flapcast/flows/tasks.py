@@ -26,7 +26,7 @@ def as_task(stage: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
 def cluster(address: str) -> Iterator[Spread]:
     """Spread shards over a Dask cluster, which runs a lost worker's shards again."""
     try:
-        from prefect_dask import DaskTaskRunner
+        from prefect_dask.task_runners import DaskTaskRunner
     except ImportError:
         raise UsageError(
             "[cluster] scheduler needs Dask. Install Flapcast with its dask extra."

@@ -6,7 +6,8 @@ prints four 25G ports. Only the inventory tells which it is.
 
 import polars as pl
 
-from flapcast.tables.schema import INT
+from flapcast.links.spelling import port_key
+from flapcast.tables.schema import INT, TEXT
 
 
 def lanes_listed_as_ports(optics: pl.DataFrame, real_ports: pl.DataFrame) -> pl.DataFrame:
@@ -16,10 +17,12 @@ def lanes_listed_as_ports(optics: pl.DataFrame, real_ports: pl.DataFrame) -> pl.
     `real_ports` belongs to the nearest lower real port of the same module.
     """
     module = ["device", "serial", "cage"]
-    parts = pl.col("port").str.extract_groups(r"^(?<cage>.*[/:])(?<number>\d{1,2})$")
+    single = optics.filter(pl.col("lanes") == 1)
+    keys = {name: port_key(name) for name in single["port"].unique()}
+    key = pl.col("port").replace_strict(keys, return_dtype=TEXT)
+    parts = key.str.extract_groups(r"^(?<cage>.*[/:])(?<number>\d{1,2})$")
     subports = (
-        optics.filter(pl.col("lanes") == 1)
-        .select("device", "port", "serial", parts.struct.unnest())
+        single.select("device", "port", "serial", parts.struct.unnest())
         .drop_nulls()
         .with_columns(pl.col("number").cast(INT))
     )

@@ -1,5 +1,6 @@
 """The analysts' DuckDB file. It is built aside and swapped in whole, so readers never wait."""
 
+import logging
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -24,21 +25,25 @@ Database = duckdb.DuckDBPyConnection
 _OFFLINE = {"autoinstall_known_extensions": "false"}
 _READABLE_BY_1X = {"storage_compatibility_version": "v1.0.0"}
 
+log = logging.getLogger(__name__)
+
 
 def publish(workspace: Workspace, results: Mapping[str, pl.DataFrame]) -> None:
-    """A new database of a night's results; a table that they leave out is empty."""
-    with _drafting(workspace, start_from=None) as db:
-        for table in catalog.RESULTS:
-            _put(db, table, results.get(table.name, table.frame()))
+    """A new database of a night's results."""
+    with replacing(workspace.database) as draft:
+        _build(workspace, draft, results)
 
 
 def refresh(workspace: Workspace) -> None:
     """Bring the tickets, records and views up to date, and leave the results as they are."""
-    if _published_from(workspace.database) is None:
-        publish(workspace, {})
-        return
-    with _drafting(workspace, start_from=workspace.database):
-        pass
+    with replacing(workspace.database) as draft:
+        if workspace.database.exists():
+            shutil.copyfile(workspace.database, draft)
+            _drop_log(draft)
+            if _published_from(draft) is None:
+                log.warning("%s is damaged. The next run restores its results.", workspace.database)
+                draft.unlink()
+        _build(workspace, draft, {})
 
 
 def connect(workspace: Workspace) -> Database:
@@ -81,20 +86,20 @@ def _published_from(database: Path) -> str | None:
         return None
 
 
-@contextmanager
-def _drafting(workspace: Workspace, start_from: Path | None) -> Iterator[Database]:
-    with replacing(workspace.database) as draft:
-        _drop_log(draft)
-        if start_from:
-            shutil.copyfile(start_from, draft)
-        with duckdb.connect(draft, config={**_OFFLINE, **_READABLE_BY_1X}) as db:
-            db.begin()
-            yield db
-            _put_records(db, workspace)
-            _put_views(db, workspace)
-            db.commit()
-            db.checkpoint()
-        _drop_log(workspace.database)
+def _build(workspace: Workspace, draft: Path, results: Mapping[str, pl.DataFrame]) -> None:
+    """Results that are neither given nor in the draft already are empty."""
+    _drop_log(draft)
+    with duckdb.connect(draft, config={**_OFFLINE, **_READABLE_BY_1X}) as db:
+        db.begin()
+        present = {name for (name,) in db.execute("SHOW TABLES").fetchall()}
+        for table in catalog.RESULTS:
+            if table.name not in present:
+                _put(db, table, results.get(table.name, table.frame()))
+        _put_records(db, workspace)
+        _put_views(db, workspace)
+        db.commit()
+        db.checkpoint()
+    _drop_log(workspace.database)
 
 
 def _drop_log(database: Path) -> None:

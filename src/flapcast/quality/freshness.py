@@ -18,7 +18,8 @@ def newest_rows(lake: Lake, before: date | None = None) -> dict[str, datetime]:
     for name, (table, stamp) in (stamped | {EVENTS.name: (EVENTS, "ts")}).items():
         if days := [day for day in lake.days(table) if before is None or day < before]:
             rows = scan_files(table, lake.files(table, days[-1]))
-            newest[name] = rows.select(pl.col(stamp).max()).collect().item().astimezone(UTC)
+            if last := rows.select(pl.col(stamp).max()).collect().item():
+                newest[name] = last.astimezone(UTC)
     return newest
 
 

@@ -9,7 +9,9 @@ from typing import NamedTuple
 import great_expectations as gx
 import polars as pl
 from great_expectations.data_context.types.base import ProgressBarsConfig
-from great_expectations.expectations import ExpectColumnValuesToBeBetween
+from great_expectations.expectations.core.expect_column_values_to_be_between import (
+    ExpectColumnValuesToBeBetween,
+)
 
 from flapcast.errors import QualityError
 from flapcast.quality.expectations import Expectation, expectations
