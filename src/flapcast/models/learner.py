@@ -15,16 +15,19 @@ from flapcast.models.series import Array
 
 _WORSE = """
     flaps_2d flaps_7d flaps_30d flaps_before_repair cohort_ratio neighbours_flapping
-    ber_over ber_over_3d ber_peak_over ber_over_usual ber_over_flapping ber_over_borne
-    ber_slope_4 ber_slope_10 ber_rise strained_flaps
-    rx_fall_db rx_fall_lately_db rx_below_siblings_db loss_db snr_fall_db dip_db dip_lately_db
+    ber_over ber_over_3d ber_peak_over ber_over_usual ber_over_borne
+    ber_slope_4 ber_rise strained_flaps
+    rx_fall_db rx_fall_lately_db loss_db snr_fall_db dip_db dip_lately_db
     tx_fall_db wear_pct
     errors_lately errors_surge errors_last_day error_days retries_lately retries_surge
     tail_lately tail_surge spikes_lately spikes_surge
 """
 _BETTER = "days_since_flap days_to_limit days_to_eol rx_dbm strain"
+_EITHER = "days_since_repair ber_lane ber_slope_10 ber_over_flapping rx_below_siblings_db"
 FEATURES = (
-    dict.fromkeys(_WORSE.split(), 1) | dict.fromkeys(_BETTER.split(), -1) | {"days_since_repair": 0}
+    dict.fromkeys(_WORSE.split(), 1)
+    | dict.fromkeys(_BETTER.split(), -1)
+    | dict.fromkeys(_EITHER.split(), 0)
 )
 """Which way each may push the risk. Physics knows that, and a few dozen failures do not."""
 
@@ -149,8 +152,8 @@ def _boost(inputs: Array, flapped: Array, weight: Array, features: list[str]) ->
     from sklearn.ensemble import HistGradientBoostingClassifier
 
     return HistGradientBoostingClassifier(
-        max_iter=70,
-        learning_rate=0.07,
+        max_iter=80,
+        learning_rate=0.09,
         max_depth=4,
         min_samples_leaf=20,
         l2_regularization=10,
@@ -172,4 +175,4 @@ def _calibrate(design: Array, flapped: Array, weight: Array) -> Array:
         loss = log_loss(p, flapped, weight) + firmness @ moved**2 / 2
         return loss, (weight * (p - flapped)) @ design + firmness * moved
 
-    return np.asarray(minimize(cost, start, jac=True, bounds=[(-9, 9), (0.2, 3), (0, 1)]).x)
+    return np.asarray(minimize(cost, start, jac=True, bounds=[(-9, 9), (0.2, 3), (0, 1.2)]).x)

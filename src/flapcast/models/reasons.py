@@ -124,8 +124,8 @@ def _burst(link: Link) -> str:
 
 def _faint_signs(link: Link) -> str:
     levels = []
-    if link["ber_over"] is not None:
-        ber = link["ber_limit"] * 10 ** link["ber_over"]
+    if link["ber_now"] is not None:
+        ber = 10 ** link["ber_now"]
         levels.append(f"BER {_ratio(ber)} against a limit of {_ratio(link['ber_limit'])}")
     if link["rx_dbm"] is not None:
         levels.append(f"lowest Rx {link['rx_dbm']:.1f} dBm")

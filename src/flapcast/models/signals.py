@@ -12,8 +12,10 @@ from flapcast.models.light import light_evidence
 from flapcast.models.panel import Panel, has_any
 from flapcast.models.prior import ber_hazard
 from flapcast.models.series import Array, Columns, along, highest, known, only
+from flapcast.physics.fec import q_from_ber
 
 _HELPED_DECADES = 1
+_KP4_Q = 3.41
 
 
 class Signals(NamedTuple):
@@ -28,11 +30,13 @@ def read_signals(panel: Panel) -> Signals:
     lasers = _lasers(panel)
     window = panel.last()
     log_ber = _log_ber(window)
-    log_limit = np.log10(panel.batch.links["ber_limit"].to_numpy()).astype(np.float32)
+    ber_limit = panel.batch.links["ber_limit"].to_numpy()
+    log_limit = np.log10(ber_limit).astype(np.float32)
     ber = _ber(window, log_ber, log_limit)
     links = {
+        "ber_limit": ber_limit,
         **_margin_evidence(window, log_ber, log_limit),
-        **_drift_evidence(ber, log_limit),
+        **_drift_evidence(ber),
         **_laser_evidence(lasers),
         **light_evidence(panel, lasers["tx_fall_db"]),
         **burst_evidence(window),
@@ -71,7 +75,9 @@ def _lasers(panel: Panel) -> Columns:
 def _margin_evidence(panel: Panel, log_ber: Array, log_limit: Array) -> Columns:
     """The worst lane by day, in decades over the limit, and how the link has borne that so far."""
     times = panel.times
-    over = highest(log_ber, axis=(2, 3)) - log_limit
+    # Near a soft-decision code's high limit, a decade takes far more of the eye than at KP4's.
+    worth = np.maximum((_KP4_Q**2 + 1) / (q_from_ber(10**log_limit) ** 2 + 1), 1).astype(np.float32)
+    over = (highest(log_ber, axis=(2, 3)) - log_limit) * worth
     peaks = np.fmax(*(highest(of["ber_max"], axis=(2, 3)) for of in (panel.lanes, panel.ports)))
     current = panel.since(panel.repaired, over)
     newest = series.newest(current, 3)
@@ -97,7 +103,7 @@ def _margin_evidence(panel: Panel, log_ber: Array, log_limit: Array) -> Columns:
     }
 
 
-def _drift_evidence(ber: Columns, log_limit: Array) -> Columns:
+def _drift_evidence(ber: Columns) -> Columns:
     """The series to blame has risen and is high. A lane tells more than the port that holds it."""
     is_lane = np.arange(ber["now"].shape[2]) > 0
     badness = ber["rise"].clip(max=3) + ber["now"] / 2 + ber["drifting"] + 0.3 * is_lane
@@ -112,7 +118,7 @@ def _drift_evidence(ber: Columns, log_limit: Array) -> Columns:
         days_to_limit=ber["days_to_limit"],
         ber_lanes=series.lanes_alike(np.exp(badness[..., 1:] / 3)),
     )
-    return found | {"ber_lane": found["ber_lane"] - 1, "ber_limit": 10 ** log_limit.astype(float)}
+    return found | {"ber_lane": found["ber_lane"] - 1}
 
 
 def _laser_evidence(lasers: Columns) -> Columns:
