@@ -1,5 +1,4 @@
 import gzip
-import logging
 import os
 from collections import Counter
 from datetime import UTC, datetime
@@ -124,6 +123,18 @@ def test_a_module_whose_port_no_line_names_is_rejected(read):
     ]
 
 
+@pytest.mark.parametrize(("twin", "port"), [("ibp26s0", "mlx5_0"), ("enp26s0", "enp26s0")])
+def test_a_port_that_linux_logs_under_two_names_has_one(read, twin, port):
+    says = (
+        "mlx5_0: Port: 1 Link DOWN",
+        f"{twin}: Link down",
+        f"{twin}: Link up",
+        "mlx5_0: Port: 1 Link ACTIVE",
+    )
+    text = "".join(f"Mar  4 09:00:00 gpu1 kernel: mlx5_core 0000:1a:00.0 {it}\n" for it in says)
+    assert read(text)["events"].select("port", "state").rows() == [(port, "down"), (port, "up")]
+
+
 def test_ups_need_no_downs(read):
     text = "".join(
         f"Mar  4 09:0{minute}:00 gpu1 kernel: mlx5_core 0000:1a:00.0 eth1: Link up\n"
@@ -141,14 +152,20 @@ def test_a_stray_byte_or_a_hole_of_zeros_loses_no_event(read):
 
 
 @pytest.mark.parametrize("text", ["", "Mar  4 09:00:00 gpu1 cron[1]: nothing to do\n"])
-def test_a_quiet_log_is_no_error_and_says_so(read, caplog, text):
-    caplog.set_level(logging.INFO, "flapcast")
+def test_a_quiet_log_is_no_error(read, text):
     assert read(text, name="gpu1.log")["events"].is_empty()
-    assert "no port of the fabric changes state" in caplog.text
 
 
-def test_a_look_alike_is_shown_whole(read):
-    line = "Mar  4 09:00:00 sw1 ifnet: Interface 100GE1/0/1 has turned into DOWN state."
+@pytest.mark.parametrize(
+    "message",
+    [
+        "ifnet: Interface 100GE1/0/1 has turned into DOWN state.",
+        "portd: swp1 lost carrier",
+        "%ETHPORT-5-IF_DOWN_LINK_FAILURE: the BGP uplink fell",
+    ],
+)
+def test_a_look_alike_is_shown_whole(read, message):
+    line = f"Mar  4 09:00:00 bgp-lab1 {message}"
     ((number, text, reason),) = read(eos("Mar  4 08:00:00") + line).unread
     assert (number, text) == (2, line)
     assert "looks like a link event" in reason

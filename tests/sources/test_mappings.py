@@ -1,3 +1,7 @@
+import re
+import tomllib
+from pathlib import Path
+
 import pytest
 from pydantic import ValidationError
 
@@ -95,3 +99,12 @@ def test_an_unknown_unit_lists_the_known_ones(mapped):
 def test_a_wrong_mapping_is_a_wrong_setting(mapping, message):
     with pytest.raises(ValidationError, match=message):
         MappingSettings(**mapping)
+
+
+def test_the_manual_s_mappings_read_its_examples(read):
+    manual = (Path(__file__).parents[2] / "docs/your-data.md").read_text(encoding="utf-8")
+    examples = re.findall(r"```csv\n([^`]+)```\s+```toml\n([^`]+)```", manual)
+    wide, long = (read(text, settings=tomllib.loads(toml)["sources"]) for text, toml in examples)
+    assert wide["optics"]["rx_power_dbm"].round(1).to_list() == [-0.9, -1, -40, -0.8]
+    assert long["optics"]["bias_ma"].to_list() == [61, 62]
+    assert long["counters"]["link_downs"].to_list() == [4]

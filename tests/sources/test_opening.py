@@ -66,7 +66,7 @@ def test_the_format_flag_overrides_recognition(read):
     [
         ("{device}/{port}/{ts}.csv", "leaf1/mlx5_0/2025-03-14T090000Z.csv", "mlx5_0"),
         ("{device}/{port}/{ts}.csv", "leaf1/Et1%2F2/2025-03-14T09-00.csv.gz", "Et1/2"),
-        ("{device}/{port:_}/{ts}.csv", "hall/leaf1/Et1_2/1741942800.csv", "Et1/2"),
+        ("{device}/{port:+}/{ts}.csv", "hall/leaf1/Et1+2/1741942800.csv", "Et1/2"),
         ("{device}/{port}/{port}/{ts}.*", "leaf1/Et1/2/20250314_0900.txt", "Et1/2"),
         ("{ts}/{device}.{port}.csv", "2025-03-14T10:00:00+01:00/leaf1.17.csv", "17"),
     ],

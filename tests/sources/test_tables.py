@@ -109,6 +109,25 @@ def test_what_is_no_row_is_passed_over(read, text):
     assert not reading.rejects
 
 
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_json_array_may_stand_between_prompts(read, indent):
+    array = json.dumps([SAMPLES["aliases"]] * 2, indent=indent).replace("},", "},\n")
+    reading = read(f"[ops@jump ~]$ cat aliases.json\n{array}\n[ops@jump ~]$ ")
+    assert (reading["aliases"].height, reading.rejects) == (2, [])
+
+
+def test_parquet_numbers_of_any_width(read):
+    frame = pl.DataFrame([SAMPLES["counters"] | {"retries": count} for count in (7, -1)])
+    reading = read(saved(frame.cast({"pre_fec_ber": pl.Float32, "retries": pl.Int16}), "parquet"))
+    assert reading["counters"].select("pre_fec_ber", "retries").rows() == [(1e-13, 7)]
+    assert reading.rejects == [(2, "retries '-1' is not a whole number, zero or more")]
+
+
+def test_another_encoding_is_pointed_out(read, caplog):
+    read((HEADER + ROW.replace("Acme", "Müller")).encode("cp1252"))
+    assert "is not UTF-8" in caplog.text
+
+
 def test_a_cell_may_hold_line_breaks(read):
     reading = read(HEADER + ROW.replace("Acme", '"A\n""b"", c\nd"') + ROW.replace("-2.5", "x"))
     assert reading["optics"]["vendor"].to_list() == ['A\n"b", c\nd']
@@ -178,6 +197,7 @@ def test_local_samples_in_the_repeated_hour_stay_apart(read):
         (";", "-2.5", "1,234,567"),
         ("\t", "−2,50", "1 234 567"),
         (",", "-2.5 dBm", '"1,234,567"'),
+        (",", "(2.50)", "1234567"),
         (",", " -2.5 ", "1234567.0"),
         (",", "-25e-1", "1.234567E+06"),
     ],

@@ -76,7 +76,7 @@ class SourceSettings(Section):
         if pattern is not None:
             rest, count = PLACEHOLDER.subn("", pattern)
             if not count or "{" in rest or "}" in rest:
-                raise ValueError("its placeholders must be {device}, {port}, {port:_} or {ts}")
+                raise ValueError("its placeholders must be {device}, {port}, {port:+} or {ts}")
         return pattern
 
     @field_validator("timezone")

@@ -1,4 +1,4 @@
-"""Which ports a module serves, where its log line names only its cage."""
+"""Ports that share a cage: a switch's slot for a module, or an adapter's PCI address."""
 
 import polars as pl
 
@@ -11,6 +11,17 @@ _XR_SPEEDS = {
     "400": "FourHundredGigE",
     "800": "EightHundredGigE",
 }
+
+
+def without_twins(events: pl.DataFrame) -> pl.DataFrame:
+    """Linux may log one port twice: as mlx5_0, and as its Ethernet or IP-over-InfiniBand device."""
+    if not events["cage"].count():
+        return events
+    is_adapter = pl.col("reason").str.contains(": Port: ", literal=True)
+    is_ipoib = pl.col("port").str.starts_with("ib")
+    rank = pl.when(is_ipoib).then(0).when(is_adapter).then(1).when(~is_ipoib).then(2)
+    is_best = (rank == rank.max().over("device", "cage")) | pl.col("cage").is_null()
+    return events.filter(is_best.fill_null(True))
 
 
 def with_module_ports(events: pl.DataFrame) -> pl.DataFrame:

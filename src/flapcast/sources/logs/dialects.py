@@ -8,9 +8,9 @@ class Dialect:
     marker: str
     """Where the message starts. Polars runs this too, so it has no look-arounds."""
     pattern: str
-    """Captures `says`, and `port` or the `cage` of a module; InfiniBand adds a `guid`."""
+    """Captures `says` and perhaps `why`; `port` or a module's `cage`; for InfiniBand a `guid`."""
     states: dict[str, str | None]
-    """The first of these patterns that `says` matches gives the state; None is no event."""
+    """The first of these patterns that `says` and `why` match gives the state; None is no event."""
 
 
 _UP_DOWN: dict[str, str | None] = {"up": "up", "down": "down"}
@@ -19,6 +19,7 @@ _PULLED: dict[str, str | None] = {
     "insert|detect|plug": "module_inserted",
 }
 _PCI = r"[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]"
+_DRIVER = f"[a-z0-9_]+ {_PCI}"
 _GUID = "(?:0x)?(?P<guid>[0-9a-fA-F]{1,16})"
 _UFM_SAYS = "Link (?:went|is) (?P<says>(?i:up|down))"
 _UFM_BARE = r"Link (?:went down|is up): \("
@@ -46,12 +47,12 @@ DIALECTS = (
     # NX-OS gives the cause in the mnemonic, or in brackets. LACP suspends a port whose link is up.
     Dialect(
         r"%ETHPORT-[0-7]-IF_(?:UP|DOWN)",
-        r"Interface (?P<port>[^\s,]+).* is (?P<says>(?:up|down).*)",
+        r"IF_(?P<says>\w+).*?Interface (?P<port>[^\s,]+).* is (?:up|down)(?P<why>.*)",
         {
             "^up": "up",
             "suspend|lacp|inactive": None,
-            "admin|config ?change|membership update": "admin_down",
-            "not (present|inserted)|absent|removed": "module_removed",
+            "admin|cfg_change|membership_update": "admin_down",
+            "not.(present|inserted)|absent|removed": "module_removed",
             "^down": "down",
         },
     ),
@@ -93,17 +94,22 @@ DIALECTS = (
         {"down": "admin_down"},
     ),
     Dialect(r"Ethernet[0-9]+: Got SFP ", r"(?P<port>\w+): Got SFP (?P<says>\w+) event", _PULLED),
-    # Linux. mlx5 names a module by its PCI address.
+    # Linux. mlx5 names a module by its PCI address, and the RDMA layer a port by its adapter.
     Dialect(
-        rf"[a-z0-9_]+ {_PCI}",
+        _DRIVER,
         rf"(?P<cage>{_PCI}):.* module \d+, Cable (?P<says>\w*plugged)",
         _PULLED,
     ),
     Dialect(
-        rf"[a-z0-9_]+ {_PCI}",
-        rf"(?P<cage>{_PCI}):? (?P<port>[\w.-]+):? (?:\w+: \S+ )?(?:NIC )?"
+        _DRIVER,
+        rf"(?P<cage>{_PCI}):? (?!NIC |pcie)(?P<port>[\w.-]+):? (?:\w+: (?P=port) )?(?:NIC )?"
         r"[Ll]ink (?:is )?(?P<says>(?i:up|down))\b",
         _UP_DOWN,
+    ),
+    Dialect(
+        _DRIVER,
+        rf"(?P<cage>{_PCI}):? (?P<port>\w+): Port: \d+ Link (?P<says>[A-Z]+)",
+        {"down": "down", "init|armed|active": "up"},
     ),
     Dialect(
         r"[a-z0-9_.-]+:? NIC Link is |mlx4_en: ",

@@ -23,12 +23,13 @@ DATE = (
     r"(?:(?P<later_year>\d{4}) +)?)"
 )
 _NAME = r"[A-Za-z0-9](?:[\w.:-]*\w)?"
+_PRIORITY = r"(?:<[\w.]+>|(?i:local\d|daemon|kern|user)\.[A-Za-z]+)"
 _ZONES = "|".join((*ZONE_HOURS, "CST", "IST", "BST"))
 _ENVELOPE = re.compile(
     rf"{DATE}{MASK}"
     rf"(?P<zone>Z| ?[+-]\d\d(?::?\d\d)?| (?:{_ZONES})(?=[ :\]])| [A-Z]{{2,4}}T(?=:))?"
-    r"(?: ?(?P<last_year>(?:19|20)\d\d)\b(?![.:]\d))?"
-    rf"(?: +(?:<[\w.]+> )?(?P<host>{_NAME})[ {MASK}])?"
+    r"(?: ?(?P<last_year>(?:19|20)\d\d)(?=:? |\]))?"
+    rf"(?:[ \t]+(?:{_PRIORITY}[ \t]+)?(?P<host>{_NAME})[ \t{MASK}])?"
 )
 # Cisco devices put their name before their own stamp: "521: leaf1: *Nov 14", "leaf1 LC/0/2/CPU0:".
 _ORIGIN = re.compile(

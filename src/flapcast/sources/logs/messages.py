@@ -9,14 +9,17 @@ from flapcast.sources.logs.dialects import DIALECTS, Dialect
 MARKER = "|".join(dict.fromkeys(dialect.marker for dialect in DIALECTS))
 # Plain words are found fastest. Every event, and every line that looks like one, has one of these.
 HINT = (
-    " up| Up| UP|down|Down|DOWN|_UP|plugged|removed|inserted|REMOVED|INSERTED|DETECTED"
-    "|changed state|CHANGED|IF_HARDWARE|nlmsg type:16"
+    " up| Up| UP|down|Down|DOWN|_UP|plugged|removed|inserted|REMOVED|INSERTED|DETECTED|CHANGED"
+    "|changed state|IF_HARDWARE|nlmsg type:16|Link ACTIVE|Link INIT|flapping|lost carrier"
+)
+SURELY_AN_EVENT = (
+    "(?:LINK|LINEPROTO)-[0-7]-(?:UPDOWN|CHANGED)|SNMP_TRAP_LINK_|%ETHPORT-[0-7]-IF_(?:UP|DOWN)"
+    "|osm_[a-z]+_rcv_process.*changed state|Link (?:went down|is up):"
 )
 LOOKS_LIKE_AN_EVENT = (
     r"(?i-u:\b(?:link|line protocol|carrier|interface|port)\b:?(?: +[!-~]+){0,4}? +"
-    r"(?:is |went |now |to |state:? )*(?:up|down)\b|\boper\w*[ _-]?stat[ -~]{0,40}\bdown\b)"
-    r"|(?:LINK|LINEPROTO)-[0-7]-(?:UPDOWN|CHANGED)|SNMP_TRAP_LINK_|%ETHPORT-[0-7]-IF_(?:UP|DOWN)"
-    r"|osm_[a-z]+_rcv_process.*changed state|Link (?:went down|is up):|_LINK_?DOWN"
+    r"(?:is |went |now |to |state:? )*(?:up|down|flapping)\b|lost carrier|_link_?down"
+    r"|\boper\w*[ _-]?stat[ -~]{0,40}\bdown\b)"
 )
 # What protocols and helpers say about a link, when the link has a line of its own.
 NO_EVENT = (
@@ -56,11 +59,11 @@ def meanings(message: str) -> tuple[Meaning, ...]:
 
 
 def _meaning(match: re.Match[str], dialect: Dialect) -> Meaning | None:
-    port, cage, guid = map(match.groupdict().get, ("port", "cage", "guid"))
+    port, cage, guid, why = map(match.groupdict().get, ("port", "cage", "guid", "why"))
     if port and not _carries_the_fabric(port, match.string):
         return Meaning(None, port, cage, guid)
     for words, state in dialect.states.items():
-        if re.search(words, match["says"].lower()):
+        if re.search(words, (match["says"] + (why or "")).lower()):
             return Meaning(state, port, cage, guid and f"0x{int(guid, 16):016x}")
     return None
 

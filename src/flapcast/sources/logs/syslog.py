@@ -1,21 +1,25 @@
 """A log of any mix of senders, as events."""
 
-import logging
 import re
 from collections.abc import Iterator
 
 import polars as pl
 
 from flapcast.sources.lines import scan_lines
-from flapcast.sources.logs.cages import with_module_ports
+from flapcast.sources.logs.cages import with_module_ports, without_twins
 from flapcast.sources.logs.clock import days_of, with_ts
 from flapcast.sources.logs.envelope import CLOCK, DATE, MASK, VOLATILE, read_envelope
-from flapcast.sources.logs.messages import HINT, LOOKS_LIKE_AN_EVENT, MARKER, NO_EVENT, meanings
+from flapcast.sources.logs.messages import (
+    HINT,
+    LOOKS_LIKE_AN_EVENT,
+    MARKER,
+    NO_EVENT,
+    SURELY_AN_EVENT,
+    meanings,
+)
 from flapcast.sources.logs.senders import sender_of
 from flapcast.sources.reader import Format, Item, Rows, Source, Unread
 from flapcast.tables.inputs import EVENTS
-
-log = logging.getLogger(__name__)
 
 _STAMPED = re.compile(rf"[^,;\t\"]{{0,120}}?{DATE}{CLOCK}(?:Z|[+-]\d\d:?\d\d)?[ :\]]+\S+ +\S")
 _SURELY_A_LOG = re.compile(
@@ -54,10 +58,7 @@ def _read(source: Source) -> Iterator[Item]:
     known = [(text, *meaning) for text in messages for meaning in meanings(text)]
     understood = pl.DataFrame(known, _MEANINGS, orient="row")
     stated = lines.join(understood.drop_nulls("state"), on="reason", maintain_order="left_right")
-    events = _events(stated, source)
-    if events.is_empty():
-        log.info("%s is a log in which no port of the fabric changes state.", source.path)
-    yield Rows(EVENTS, events.lazy())
+    yield Rows(EVENTS, _events(stated, source).lazy())
     if stated.height < lines.height or len(known) > len(messages):
         yield from _look_alikes(lines.join(understood, on="reason", how="anti"))
 
@@ -78,7 +79,11 @@ def _lines_of_interest(source: Source) -> pl.DataFrame:
 
 def _look_alikes(lines: pl.DataFrame) -> Iterator[Unread]:
     text = pl.col("head") + pl.col("reason")
-    alike = lines.filter(text.str.contains(LOOKS_LIKE_AN_EVENT), ~text.str.contains(NO_EVENT))
+    after_host = text.str.replace(rf"^.*?{CLOCK}\S* +[\w.-]+ ", "")
+    alike = lines.filter(
+        text.str.contains(SURELY_AN_EVENT)
+        | (text.str.contains(LOOKS_LIKE_AN_EVENT) & ~after_host.str.contains(NO_EVENT))
+    )
     for line, words in alike.select("line", text).sort("line").iter_rows():
         yield Unread(line, words, "looks like a link event, in words that Flapcast does not know")
 
@@ -105,7 +110,8 @@ def _events(stated: pl.DataFrame, source: Source) -> pl.DataFrame:
         .then(pl.lit("the line's time does not exist"))
         .otherwise("fault")
     )
-    return with_ts(with_module_ports(events), source).select(*EVENTS.names, "line", fault=fault)
+    events = with_module_ports(without_twins(events))
+    return with_ts(events, source).select(*EVENTS.names, "line", fault=fault)
 
 
 def _envelopes(masked: pl.Series, source: Source) -> pl.DataFrame:

@@ -76,7 +76,12 @@ def _convert(cells: pl.Series, column: Column, spelling: Spelling) -> tuple[pl.S
 
 def _texts(cells: pl.Series, column: Column, spelling: Spelling) -> tuple[pl.Series, list[str]]:
     def tidy(text: str) -> str | None:
-        text = normalize("NFC", text).strip().removesuffix(".0" if numeric else "")
+        text = (
+            normalize("NFC", text)
+            .replace("\xa0", " ")
+            .strip()
+            .removesuffix(".0" if numeric else "")
+        )
         if column.choices:
             text = re.sub("[ -]", "_", spelling.words.get(text.lower(), text).lower())
         return None if text in _NO_TEXT else text
@@ -100,8 +105,11 @@ def _floats(cells: pl.Series, column: Column, spelling: Spelling) -> pl.Series:
         number = parse_number(text, decimal_comma=spelling.decimal_comma, unit=unit)
         return None if number is None else float(number)
 
-    values = cells
-    if cells.dtype != FLOAT:
+    if cells.dtype == pl.Float32:
+        values = cells.cast(FLOAT).round_sig_figs(7)
+    elif cells.dtype.is_numeric():
+        values = cells if cells.dtype == FLOAT else cells.cast(FLOAT)
+    else:
         cells = plain = cells.cast(TEXT)
         if spelling.decimal_comma:
             # Only seconds reach the thousands that a point may group.
@@ -123,8 +131,8 @@ def _whole_numbers(cells: pl.Series, column: Column, spelling: Spelling) -> pl.S
                 return int(number)
         return None
 
-    if cells.dtype == column.dtype:
-        return cells
+    if cells.dtype.is_integer():
+        return cells.cast(column.dtype, strict=False)
     cells = cells.cast(TEXT)
     return _completed(cells.cast(column.dtype, strict=False), cells, parse)
 

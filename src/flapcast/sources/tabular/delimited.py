@@ -1,5 +1,6 @@
 """CSV and TSV, whose header may follow some title rows."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
@@ -9,6 +10,8 @@ from flapcast.sources.reader import Format, Rows, Source
 from flapcast.sources.tabular.csv_blocks import Dialect, cells_of, csv_batches
 from flapcast.sources.tabular.header import HEADER_ROWS, likeness
 from flapcast.sources.tabular.sheet import NO_HEADER, Sheet, read_sheet
+
+log = logging.getLogger(__name__)
 
 Likeness = Callable[[Sequence[str]], int]
 """How much a row's cells look like the header that is sought; 0 for not at all."""
@@ -45,6 +48,8 @@ def _read(source: Source) -> Iterator[Rows]:
     sheet = _sheet(source)
     if sheet is None:
         raise RefusedError(NO_HEADER)
+    if "\ufffd" in source.head[:-1]:
+        log.warning("%s is not UTF-8, so some letters are lost; save it as UTF-8.", source.path)
     return read_sheet(sheet, source)
 
 

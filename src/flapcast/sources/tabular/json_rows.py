@@ -19,6 +19,7 @@ from flapcast.sources.tabular.sheet import Sheet, Types, numbered, read_sheet
 
 # Numbers stay text, so that a counter keeps its 64 bits and port 1.10 its zero.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
+_OPENING = re.compile(r"^[ \t]*(?:\[\s*)?\{", re.MULTILINE)
 _BETWEEN_ROWS = re.compile(r"[\s,\[\]]*")
 _BATCH_ROWS = 50_000
 
@@ -46,14 +47,15 @@ def _is_row(value: object, source: Source) -> bool:
 
 def _is_json_lines(source: Source) -> bool:
     lines = source.head.split("\n", HEADER_ROWS)[:HEADER_ROWS]
-    return not source.head.lstrip().startswith("[") and any(
-        _is_row(_decoded(text), source) for text in lines if text.lstrip().startswith("{")
+    opening = _OPENING.search(source.head)
+    return (
+        opening is not None
+        and "[" not in opening[0]
+        and any(_is_row(_decoded(text), source) for text in lines if text.lstrip().startswith("{"))
     )
 
 
 def _is_array(source: Source) -> bool:
-    if not source.head.lstrip().startswith(("[", "{")):
-        return False
     try:
         return any(_is_row(value, source) for _, value in islice(_values(source.head), 5))
     except json.JSONDecodeError:
@@ -61,14 +63,19 @@ def _is_array(source: Source) -> bool:
 
 
 def _values(text: str) -> Iterator[tuple[int, object]]:
-    """An array's members, each with the line on which it starts."""
-    line, start, end = 1, 0, 0
+    """An array's members, each with the line on which it starts. Prompts may surround it."""
+    opening = _OPENING.search(text)
+    if opening is None:
+        return
+    line, start, end = 1, 0, opening.start()
     while (gap := _BETWEEN_ROWS.match(text, end)) and gap.end() < len(text):
+        if "]" in gap[0] and text[gap.end()] != "{":
+            return
         line += text.count("\n", start, gap.end())
         start = gap.end()
         value, end = _DECODER.raw_decode(text, start)
         yield line, value
-    if text.lstrip().startswith("[") and "]" not in text[end:]:
+    if "[" in opening[0] and "]" not in text[end:]:
         raise json.JSONDecodeError("Expecting ']'", text, len(text))
 
 

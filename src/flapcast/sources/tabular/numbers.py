@@ -10,6 +10,7 @@ _GROUPED_BY = {
     ",": re.compile(_GROUPED.format(",", r"\.")),
     ".": re.compile(_GROUPED.format(r"\.", ",")),
 }
+_ACCOUNTANTS_MINUS = re.compile(r"^\(([\d.,]+)\)$|^([\d.,]+)-$")
 _SPACERS = re.compile(r"(?<=\d)[\s'\u2019](?=\d{3}(?!\d))")
 
 
@@ -17,6 +18,7 @@ def parse_number(text: str, *, decimal_comma: bool, unit: str = "") -> Decimal |
     """decimal_comma settles 1,234 and 1.234; every other spelling speaks for itself."""
     text = _SPACERS.sub("", normalize("NFKC", text).lower().replace("−", "-").replace("–", "-"))
     text = text.removesuffix(unit).rstrip(" °")
+    text = _ACCOUNTANTS_MINUS.sub(r"-\1\2", text)
     if text.replace(" ", "") in ("-inf", "-infinity", "-∞"):
         return Decimal("-inf")
     for mark in (".", ",") if decimal_comma else (",", "."):

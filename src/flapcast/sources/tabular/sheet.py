@@ -41,10 +41,6 @@ class Sheet(NamedTuple):
     def of(cls, header: Sequence[str], cells: pl.DataFrame) -> Self:
         return cls(header, lambda _: iter([cells]), small=True)
 
-    @property
-    def frame(self) -> pl.LazyFrame:
-        return streamed(partial(self.batches, {}), next(self.batches({})).schema)
-
 
 def numbered(cells: pl.DataFrame, first_line: int) -> pl.DataFrame:
     return cells.with_row_index("line", first_line).with_columns(fault=pl.lit(None, pl.String))
