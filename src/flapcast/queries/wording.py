@@ -52,6 +52,10 @@ def percent(share: float) -> str:
     return f"{share:.1%}" if 0 < share < 0.0995 else f"{share:.0%}"
 
 
+def roughly(number: float) -> str:
+    return f"{float(f'{number:.3g}'):,.0f}"
+
+
 def reading(value: float, signal: str) -> str:
     if signal == "ber" and not value:
         return "no errors"
@@ -117,14 +121,15 @@ def advice(link: Row) -> str:
 
 
 def outlook(story: Story) -> list[str]:
-    """The first BER series to reach its limit, and the first laser to wear out."""
+    """The first BER series to reach its limit, and the first laser to wear out, if still ahead."""
     lines = []
     for what, forecasts, column in (
         ("BER reaches its limit", story.ber_forecasts, "days_to_limit"),
-        ("The laser reaches end of life", story.laser_forecasts, "days_to_eol"),
+        ("the laser reaches end of life", story.laser_forecasts, "days_to_eol"),
     ):
         if crossing := [row for row in forecasts if row[column] is not None]:
-            first = min(crossing, key=itemgetter(column))
+            if (first := min(crossing, key=itemgetter(column)))[column] < 1:
+                continue
             lane = f" lane {first['lane']}" if first["lane"] else ""
             lines.append(f"{what} {_countdown(first, column)}: {story.end(first['side'])}{lane}")
     return lines
@@ -149,7 +154,5 @@ def happening(event: Row) -> str:
 def _countdown(forecast: Row, column: str) -> str:
     """A forecast's days to its limit, with the 80% interval."""
     days, low, high = (forecast[column + end] for end in ("", "_low", "_high"))
-    if days < 0.5:
-        return "now"
-    late = "later" if high is None else f"{high:,.0f}"
-    return f"in {counted(round(days), 'day')}" + ("" if low is None else f" ({low:,.0f} to {late})")
+    span = f"{low or 0:,.0f} " + ("or more" if high is None else f"to {high:,.0f}")
+    return f"in {counted(round(days), 'day')} (likely {span})"

@@ -17,7 +17,7 @@ from flapcast.queries.series import Series, scaled
 from flapcast.queries.story import Story
 from flapcast.queries.wording import reading
 
-_DASHES = ((), (4, 1.5), (1.2, 1.2), (5, 1.2, 1.2, 1.2))
+_DASHES = ((), (5, 2), (1.5, 1.5), (6, 1.5, 1.5, 1.5))
 _AHEAD_DAYS = 21
 _TITLE_PT, _AXIS_PT, _LEFT_PT, _RIGHT_PT, _FLAPS_PT = 26, 22, 42, 12, 34
 _WORK = ("clean", "reseat", "replace_module", "replace_fiber", "new_module")
@@ -79,11 +79,12 @@ def _draw(story: Story, panels: dict[_Panel, list[Series]], levels: dict[str, fl
     first, last = _x(story, story.since) - 1, _AHEAD_DAYS if story.crossings else 1
 
     def next_strip(low: float, high: float) -> Strip:
-        strip = Strip(figure, next(boxes), Bbox.from_extents(first, low, last, high))
+        strip = Strip(next(boxes), Bbox.from_extents(first, low, last, high))
+        figure.artists.append(strip)
         if story.crossings:
             strip.area([0, last], low, high, "muted", alpha=0.08)
         if work := _by_day(story, *_WORK):
-            strip.posts(dict.fromkeys(work, high), "accent", linewidth=1, dashes=(2, 2))
+            strip.posts(dict.fromkeys(work, high), "accent", dashes=(2, 2))
         return strip
 
     for panel, lanes in panels.items():
@@ -105,7 +106,7 @@ def _draw_signal(
     strip: Strip, story: Story, panel: _Panel, lanes: list[Series], level: float
 ) -> None:
     signal, (low, high) = panel.signal, strip.limits.intervaly
-    ticks = MaxNLocator(4, integer=True).tick_values(low, high)
+    ticks = MaxNLocator(4, integer=True, steps=[1, 2, 3, 5, 10]).tick_values(low, high)
     strip.grid({y: f"{'1e' * (signal == 'ber')}{y:zg}" for y in ticks if low <= y <= high})
     strip.title(panel.title, f"— {panel.level_name} {reading(level, signal)}")
     strip.levels([scaled(signal, level)], "alarm")
@@ -120,9 +121,9 @@ def _draw_lane(strip: Strip, story: Story, series: Series) -> None:
     values = {_x(story, day): scaled(series.signal, y) for day, y in series.values.items()}
     days = range(min(values), max(values) + 1)
     colour, dashes = lane_style(series.lane)
-    strip.line(days, [values.get(day, math.nan) for day in days], colour, dashes=dashes)
+    strip.line(days, [values.get(day, math.nan) for day in days], colour, 1.4, dashes)
     if alone := [day for day in values if day - 1 not in values and day + 1 not in values]:
-        strip.line(alone, [values[day] for day in alone], colour, linestyle="", marker=".")
+        strip.diamonds(alone, [values[day] for day in alone], colour, size=1)
 
 
 def _draw_forecast(
@@ -133,7 +134,7 @@ def _draw_forecast(
     ahead = np.linspace(start, _AHEAD_DAYS, 16)
     early, likely, late = (_towards(series, level, (ahead - start) / (day - start)) for day in days)
     strip.area(ahead, early, late, colour, alpha=0.2)
-    strip.line(ahead, likely, colour, linewidth=1)
+    strip.line(ahead, likely, colour)
 
 
 def _towards(series: Series, level: float, progress: fec.Floats) -> fec.Floats:
@@ -150,8 +151,8 @@ def _draw_flaps(strip: Strip, story: Story) -> None:
     most = max(flaps.values(), default=1)
     strip.grid({most: str(most)})
     strip.title("Flaps a day")
-    strip.posts(dict(flaps), "ink", linewidth=3.5)
-    strip.line(list(planned), most / 2, "muted", linestyle="", marker="o", fillstyle="none")
+    strip.posts(dict(flaps), "ink", width=3.5)
+    strip.diamonds(list(planned), most / 2, "muted", size=3.5)
     first, last = map(int, strip.limits.intervalx)
     step = 14 * math.ceil((last - first) / 84)
     dates = {x: story.as_of + timedelta(x) for x in range(first + 1, last) if x % step == 0}

@@ -28,10 +28,9 @@ from flapcast.settings import Settings
 from flapcast.text import counted
 
 # These bound the page's size and the time to draw it, however large the fleet.
-LISTED_LINKS = 2000
-TOLD_LINKS = 200
-CHARTED_LINKS = 60
-CHART_BYTES = 2_200_000
+LISTED_LINKS = 1000
+TOLD_LINKS = 150
+CHART_BYTES = 2_400_000
 
 _STORY_DAYS = 42
 _FLEET_WEEKS = 12
@@ -77,8 +76,7 @@ def _exhibits(results: Results, links: list[Row], settings: Settings) -> dict[st
     exhibits, spent = {}, 0
     for number, story in enumerate(stories(results, flagged[:TOLD_LINKS], _STORY_DAYS)):
         levels = alarm_levels(story, find_profile(profiles, story.link["profile"]), settings)
-        charted = number < CHARTED_LINKS and spent < CHART_BYTES
-        charts = draw_story(story, levels) if charted else []
+        charts = draw_story(story, levels) if spent < CHART_BYTES else []
         spent += sum(len(chart.svg) for chart in charts)
         exhibits[story.link["link_id"]] = Exhibit(
             f"story-{number}", story, worst_alarms(story, levels), charts
@@ -128,6 +126,7 @@ def _templates() -> Environment:
             wording.repair,
             wording.cause,
             wording.duration,
+            wording.roughly,
             wording.happening,
             wording.percent,
             wording.reading,
