@@ -105,3 +105,15 @@ def test_a_quarantine_that_lapsed_counts_as_a_stay():
     bench.mark(L, "quarantine", ago=40, until_ago=35)
     bench.mark(L, "quarantine", ago=8)
     assert "quiet for 7 days of a hold of 14 days" in bench.advise()[L]["reasons"]
+
+
+def test_a_fault_that_still_shows_faintly_keeps_a_link_out_and_brings_the_next_repair():
+    bench = Bench(clos())
+    bench.flap(L, times=5, ago=2)
+    bench.advise()
+    bench.wait().mark(L, "quarantine", ago=1)
+    bench.mark(L, "clean", ago=0.75)
+    bench.score(L, "contamination", p=0.06, status="watch")
+    nights = [bench.wait(days).advise()[L] for days in (0, 2, 2)]
+    assert {(row["action"], row["priority"]) for row in nights} == {("quarantine", "medium")}
+    assert [row["repair"] for row in nights] == [None, None, "replace_fiber"]

@@ -52,9 +52,11 @@ def advise(
     cases = []
     for link in conditions(history, scores, policy, also=last):
         before = last.get(link.link_id, Earlier())
-        cost = network.impact([link.link_id]).idle_gpus if link.ends[1:] else policy.gpus_per_host
+        impact = network.impact([link.link_id])
+        cost = impact.idle_gpus if link.ends[1:] else policy.gpus_per_host
         if verdict := judge(link, before.action, cost, policy):
-            cases.append(_Case(link, before, verdict, priority(link, verdict.action, policy)))
+            urgency = priority(link, verdict.action, bool(impact.cut_off), policy)
+            cases.append(_Case(link, before, verdict, urgency))
     _guard(cases, network, history.links.height, policy)
     rows = RECOMMENDATIONS.frame(_row(case, network, policy) for case in cases)
     return rows.with_columns(as_of=history.as_of).sort(

@@ -8,14 +8,19 @@ _PORT = ["device", "port"]
 
 
 def fitted_modules(history: History) -> pl.DataFrame:
-    """The module last seen at each `side` of a link, and its `mates`: the other links in it."""
+    """The module last seen at each `side` of a link."""
     newest = _with_side(history.modules, history).sort("last_ts", "serial")
-    fitted = newest.unique(["link_id", "side"], keep="last", maintain_order=True)
+    return newest.unique(["link_id", "side"], keep="last")
+
+
+def with_mates(fitted: pl.DataFrame) -> pl.DataFrame:
+    """Add the other links that each module carries; null where it has none."""
     # A module that moved leaves its serial behind in the port that it left.
-    module = ["device", "serial", pl.col("last_ts").dt.date()]
+    module = pl.struct("device", "serial", pl.col("last_ts").dt.date())
     in_module = pl.col("link_id").over(module, mapping_strategy="join")
     mates = in_module.list.set_difference(pl.concat_list("link_id")).list.sort()
-    return fitted.select("link_id", "side", "serial", "part_number", mates=mates)
+    shared = fitted.filter(module.is_duplicated()).select("link_id", "side", mates=mates)
+    return fitted.join(shared, on=["link_id", "side"], how="left")
 
 
 def module_changes(history: History) -> pl.DataFrame:
@@ -26,5 +31,7 @@ def module_changes(history: History) -> pl.DataFrame:
 
 
 def _with_side(rows: pl.DataFrame, history: History) -> pl.DataFrame:
-    sides = history.ports.select("link_id", *_PORT, "side").unique()
-    return rows.join(sides, on=["link_id", *_PORT]).join(history.links, on="link_id", how="semi")
+    ends = history.links.select("link_id", "a_device", "a_port")
+    at_a = (pl.col("device") == pl.col("a_device")) & (pl.col("port") == pl.col("a_port"))
+    side = pl.when(at_a).then(pl.lit("a")).otherwise(pl.lit("z"))
+    return rows.join(ends, on="link_id").select(*rows.columns, side=side)

@@ -31,6 +31,7 @@ _INCLUDED_IN = {"reseat": "replace_module", "clean": "replace_fiber"}
 _ON_MODULE = ("reseat", "replace_module")
 # A day's readings mix those from before a repair with those from after it.
 _READINGS_SETTLE = timedelta(days=2)
+_VERIFYING = timedelta(days=5)
 _NAMES = {
     "clean": "cleaning",
     "reseat": "reseating",
@@ -56,8 +57,7 @@ class Step(NamedTuple):
 def next_step(link: Condition, policy: PolicySettings) -> Step:
     recent = [repair for repair in link.repairs if repair.ts >= link.now - RECENT]
     failed = [repair for repair in recent if _failed(repair, link)]
-    verifying = link.now - timedelta(days=policy.resolve_days) - _READINGS_SETTLE
-    if recent and recent[-1] not in failed and recent[-1].ts >= verifying:
+    if recent and recent[-1] not in failed and link.now - recent[-1].ts <= _VERIFYING:
         return Step(None, link.ends[0], [f"{_describe(recent[-1], link)} is being verified"])
 
     notes = list(dict.fromkeys(f"{_describe(repair, link)} did not cure it" for repair in failed))
@@ -75,7 +75,9 @@ def _failed(repair: Repair, link: Condition) -> bool:
     if link.flapped_ts and link.flapped_ts > repair.ts:
         return True
     seen_until = link.now if link.broken_ts else link.last_seen_ts or repair.ts
-    return link.ailing and seen_until - repair.ts >= _READINGS_SETTLE
+    if link.ailing:
+        return seen_until - repair.ts >= _READINGS_SETTLE
+    return link.symptomatic and seen_until - repair.ts >= 2 * _READINGS_SETTLE
 
 
 def _tried(action: str, end: End, failed: list[Repair]) -> bool:

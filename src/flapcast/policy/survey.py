@@ -11,7 +11,7 @@ from flapcast.links.history import History
 from flapcast.policy.actions import quarantines, repairs_done, snoozes
 from flapcast.policy.condition import RECENT, Condition, End, Repair
 from flapcast.policy.dampening import penalties
-from flapcast.policy.modules import fitted_modules
+from flapcast.policy.modules import fitted_modules, with_mates
 from flapcast.settings.policy import PolicySettings
 from flapcast.tables.scores import BER_FORECAST, LASER_FORECAST, RISK
 
@@ -71,7 +71,7 @@ def _ends(history: History, links: pl.DataFrame) -> pl.DataFrame:
     )
     return (
         ends.drop_nulls("device")
-        .join(fitted_modules(history), on=["link_id", "side"], how="left")
+        .join(with_mates(fitted_modules(history)), on=["link_id", "side"], how="left")
         .sort(-suspect, "side")
         .group_by("link_id")
         .agg(ends=pl.struct(End._fields))

@@ -44,16 +44,19 @@ def judge(
     return Verdict("watch") if noticed else None
 
 
-def priority(link: Condition, action: str, policy: PolicySettings) -> str | None:
-    """How soon a technician is needed, if at all."""
-    if action == "quarantine" or link.broken_ts:
+def priority(link: Condition, action: str, drains: bool, policy: PolicySettings) -> str | None:
+    """How soon a technician is needed, if at all. A link that is out and stops no GPU can wait."""
+    if action == "quarantine":
+        return "medium" if link.quarantined and not drains else "high"
+    if link.broken_ts:
         return "high"
     if action == "release":
         return None
     if link.ailing or _nearly_spent(link, _URGENT_DAYS):
         return "medium"
     repeating = action == "dampen" and link.status == "at_risk" and not recovered(link, policy)
-    return "low" if repeating or _nearly_spent(link, policy.lead_days) else None
+    brewing = link.symptomatic and link.p_flap_7d >= policy.ticket_risk
+    return "low" if repeating or brewing or _nearly_spent(link, policy.lead_days) else None
 
 
 def recovered(link: Condition, policy: PolicySettings) -> bool:
@@ -99,7 +102,7 @@ def _in_quarantine(link: Condition, last_action: str | None, policy: PolicySetti
     probation = f"on probation for {policy.probation_days:g} days"
     if link.status == "unknown" or link.last_seen_ts is None:
         waiting = "nothing reports on it, so nothing shows that it has recovered"
-    elif link.ailing:
+    elif link.ailing or link.symptomatic:
         waiting = "the fault still shows"
     elif link.down and _mended(link) and not link.sampled:
         return Verdict("release", f"repaired, and only its return can test that; {probation}")
@@ -128,7 +131,9 @@ def _hold(link: Condition, policy: PolicySettings) -> timedelta:
 
 
 def _doublings(link: Condition) -> int:
-    return min(link.comebacks, _MAX_DOUBLINGS)
+    """A quarantine hides flaps, so quiet says little about a link that is still at risk."""
+    doubted = link.status == "at_risk" and not _mended(link)
+    return min(link.comebacks + doubted, _MAX_DOUBLINGS)
 
 
 def _on_probation(link: Condition, policy: PolicySettings) -> bool:

@@ -37,6 +37,8 @@ class PolicySettings(Section):
     """What one flap costs: by default, half an hour of a job on 1,024 GPUs."""
     repair_hours: float = Field(48, ge=0)
     """How long a quarantined link is expected to stay out."""
+    ticket_risk: float = Field(0.1, ge=0, le=1)
+    """The 7-day risk from which a fault in the readings gets a ticket."""
     lead_days: float = Field(14, ge=0)
     """A BER limit or a laser's end of life that is this near gets a ticket."""
 

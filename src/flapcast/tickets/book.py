@@ -8,7 +8,6 @@ import polars as pl
 from flapcast.links.history import History
 from flapcast.settings import Settings
 from flapcast.tables.advice import TICKETS
-from flapcast.tickets.night import Night
 from flapcast.tickets.store import Store
 
 
@@ -20,6 +19,8 @@ def record_tickets(
     settings: Settings,
 ) -> pl.DataFrame:
     """Write the night's tickets in one transaction, and give the advice with their keys."""
+    from flapcast.tickets.night import Night  # Commands that only read need none of the policy.
+
     store, as_of = Store(db), history.as_of
     before = store.tickets(before=as_of)
     drafts = [ticket for key, ticket in store.tickets().items() if key not in before]
