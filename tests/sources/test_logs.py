@@ -145,6 +145,15 @@ def test_ups_need_no_downs(read):
     assert not reading.rejects
 
 
+@pytest.mark.parametrize(
+    ("plain", "saved"),
+    [("down", "\x1b[01;31m\x1b[Kdown\x1b[m"), ("state to", "state\xa0to"), ("down", "down\x1f")],
+)
+def test_what_terminals_and_web_pages_add_makes_no_difference(read, plain, saved):
+    line = eos("Mar  4 09:00:00")
+    assert read(line.replace(plain, saved))["events"].equals(read(line)["events"])
+
+
 def test_a_stray_byte_or_a_hole_of_zeros_loses_no_event(read):
     line = eos("Mar  4 09:00:00").encode()
     reading = read(line.replace(b"Ebra", b"\xe9") + b"\0" * 40 + line, year=2025)

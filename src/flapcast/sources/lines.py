@@ -71,4 +71,5 @@ def scan_lines(source: Source) -> pl.LazyFrame:
         encoding="utf8-lossy",
         empty_string_is_null=False,
         truncate_ragged_lines=True,
+        extra_columns="ignore",
     ).with_row_index("line", offset=1)

@@ -4,6 +4,7 @@ import re
 from difflib import get_close_matches
 
 from flapcast.errors import RefusedError, UsageError
+from flapcast.sources.limits import check_lines
 from flapcast.sources.logs.syslog import SYSLOG
 from flapcast.sources.reader import Format, Source
 from flapcast.sources.tabular.delimited import CSV
@@ -35,6 +36,8 @@ def format_of(source: Source) -> Format:
     for format in FORMATS.values() if is_text else _BINARY:
         if format.recognises(source):
             return format
+    if is_text:
+        check_lines(source.plain)
     if not source.head.strip():
         raise RefusedError("is empty")
     if not is_text:

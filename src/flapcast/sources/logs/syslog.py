@@ -26,6 +26,7 @@ _SURELY_A_LOG = re.compile(
     r"%[A-Z0-9_-]+-\d-[A-Z_]+ ?: |SNMP_TRAP_LINK_|_rcv_process: |Link \[Source |\n\[ *\d+\.\d{6}\] "
 )
 _LOG_NAME = re.compile(r"\.log\b|^(?:syslog|messages)\b")
+_COLOUR = r"\x1b\[[0-9;]*[mK]"
 _SAMPLE_LINES = 200
 _MESSAGE_CHARS = 1000
 
@@ -66,9 +67,11 @@ def _read(source: Source) -> Iterator[Item]:
 def _lines_of_interest(source: Source) -> pl.DataFrame:
     """Lines cut in two at a dialect's marker, where they have one: `head` and `reason`."""
     text, head = pl.col("text"), pl.col("head")
+    lines = scan_lines(source)
+    if "\x1b[" in source.head or "\xa0" in source.head:  # Saved from a terminal or a web page.
+        lines = lines.with_columns(text.str.replace_all(_COLOUR, "").str.replace_all("\xa0", " "))
     return (
-        scan_lines(source)
-        .filter(text.str.contains(HINT))
+        lines.filter(text.str.contains(HINT))
         .with_columns(head=text.str.replace(f"(?:{MARKER}).*", ""))
         .with_columns(reason=text.str.strip_prefix(head).str.strip_chars_end())
         .filter((pl.col("reason") != "") | text.str.contains(LOOKS_LIKE_AN_EVENT))
