@@ -27,8 +27,8 @@ def flap_rates(results: Results, days: int, periods: int = 1) -> list[Row]:
         ),
         exposure AS (
             SELECT start_ts, end_ts, count(*) AS links,
-                sum(epoch(least(until_ts, end_ts) - greatest(since_ts, start_ts))) / 3600
-                    AS link_hours
+                sum(epoch_ms(least(until_ts, end_ts)) - epoch_ms(greatest(since_ts, start_ts)))
+                    / 3.6e6 AS link_hours
             FROM periods JOIN watched ON since_ts < end_ts AND until_ts > start_ts
             GROUP BY ALL
         ),

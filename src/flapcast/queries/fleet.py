@@ -29,18 +29,18 @@ def risk_by_place(results: Results, limit: int) -> dict[str, list[Row]]:
 
 
 def links_by_ber_decade(results: Results) -> dict[int, int]:
-    """Links by the decade of their worst lane's latest daily mean, within the data's last week."""
-    newest = results.run["newest_ts"]
+    """Links by the decade of their worst lane's latest daily mean, in the samples' last two days."""
+    last = results.row("SELECT max(last_seen_ts)::DATE AS day FROM fleet WHERE sampled")["day"]
     rows = results.rows(
         """
         SELECT floor(log10(greatest(ber, 1e-15)))::INT AS decade, count(*) AS links
         FROM (
             SELECT arg_max(ber_mean, day) AS ber FROM link_daily SEMI JOIN risk USING (link_id)
-            WHERE day > $newest - 7 AND day <= $newest AND ber_mean IS NOT NULL GROUP BY link_id
+            WHERE day BETWEEN $last - 1 AND $last AND ber_mean IS NOT NULL GROUP BY link_id
         )
         GROUP BY ALL ORDER BY ALL
         """,
-        newest=newest.date() if newest else results.run["as_of"],
+        last=last or results.run["as_of"],
     )
     return {row["decade"]: row["links"] for row in rows}
 

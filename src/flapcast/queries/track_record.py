@@ -1,31 +1,27 @@
 """How earlier predictions came true."""
 
 from dataclasses import dataclass
+from datetime import date
 
 from flapcast.queries.briefing import STATUSES
 from flapcast.queries.flap_rate import WATCHED
 from flapcast.queries.results import Results, Row
 
-SPAN_DAYS = 60
+_WEEKS = 8
 _BANDS = (0, 0.02, 0.1, 0.3, 0.6, 1)
 
 # Links that were down, silent or out of service could not show whether they would have flapped.
 _OUTCOMES = f"""
-    WITH said AS (
-        SELECT as_of, link_id, status, p_flap_7d, origin
-        FROM risk_history JOIN ({WATCHED}) USING (link_id)
-        WHERE as_of BETWEEN $as_of - {SPAN_DAYS} AND $as_of - 7 AND until_ts >= as_of + 6
-            AND status IN ('ok', 'watch', 'at_risk') AND NOT quarantined
-    ),
-    foretold AS (
-        SELECT DISTINCT link_id, down_ts::DATE - days_before::INT AS as_of, true AS flapped
-        FROM flaps, range(7) AS week(days_before) WHERE NOT planned
-    )
-    SELECT as_of, origin, status,
-        {" + ".join(f"(p_flap_7d >= {edge})::INT" for edge in _BANDS[1:-1])} AS band,
-        count(*) AS calls, count(flapped) AS flapped,
+    SELECT origin, status, {" + ".join(f"(p_flap_7d >= {p})::INT" for p in _BANDS[1:-1])} AS band,
+        $night AS night, count(*) AS calls, count(fallen.link_id) AS flapped,
         sum(p_flap_7d::DECIMAL(12, 9))::DOUBLE AS expected
-    FROM said LEFT JOIN foretold USING (link_id, as_of)
+    FROM risk_history
+    SEMI JOIN (FROM ({WATCHED}) WHERE until_ts >= $night + 6) USING (link_id)
+    LEFT JOIN (
+        SELECT DISTINCT link_id FROM flaps
+        WHERE NOT planned AND down_ts >= $night AND down_ts < $night + 7
+    ) AS fallen USING (link_id)
+    WHERE as_of = $night AND status IN ('ok', 'watch', 'at_risk') AND NOT quarantined
     GROUP BY ALL ORDER BY ALL
 """
 
@@ -55,11 +51,11 @@ class TrackRecord:
 
 
 def track_record(results: Results) -> TrackRecord:
-    """Each night's 7-day risks against the week that followed, where that week has been seen."""
-    rows = results.rows(_OUTCOMES, as_of=results.run["as_of"])
+    """7-day risks against the week that followed."""
+    rows = [row for night in _nights(results) for row in results.rows(_OUTCOMES, night=night)]
     return TrackRecord(
-        nights=len({row["as_of"] for row in rows}),
-        backfilled_nights=len({row["as_of"] for row in rows if row["origin"] == "backfill"}),
+        nights=len({row["night"] for row in rows}),
+        backfilled_nights=len({row["night"] for row in rows if row["origin"] == "backfill"}),
         by_status={
             status: _tally(said)
             for status in STATUSES
@@ -70,6 +66,15 @@ def track_record(results: Results) -> TrackRecord:
             for band in sorted({row["band"] for row in rows})
         },
     )
+
+
+def _nights(results: Results) -> list[date]:
+    """The latest nights whose weeks have passed and do not overlap, so a flap counts once."""
+    nights = [results.run["as_of"]]
+    for row in results.rows("SELECT DISTINCT as_of FROM risk_history ORDER BY as_of DESC"):
+        if (nights[-1] - row["as_of"]).days >= 7:
+            nights.append(row["as_of"])
+    return nights[1 : _WEEKS + 1]
 
 
 def _tally(rows: list[Row]) -> Tally:

@@ -29,8 +29,8 @@ from flapcast.text import counted
 
 # These bound the page's size and the time to draw it, however large the fleet.
 LISTED_LINKS = 1000
-TOLD_LINKS = 150
-CHART_BYTES = 2_400_000
+TOLD_LINKS = 120
+CHART_BYTES = 2_300_000
 
 _STORY_DAYS = 42
 _FLEET_WEEKS = 12

@@ -5,6 +5,7 @@ A story has ten plots and a page hundreds, and an Axes for each takes several ti
 
 import math
 from collections.abc import Iterable, Sequence
+from typing import Literal
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -27,7 +28,7 @@ class Strip(Artist):
         self._to_points = BboxTransform(limits, box)
         self._areas: list[tuple[Path, str, float]] = []
         self._lines: list[tuple[Path, str, float, Sequence[float]]] = []
-        self._labels: list[tuple[float, float, str, str, str]] = []
+        self._labels: list[tuple[float, float, str, str, Literal["left", "center", "right"]]] = []
 
     def line(
         self,

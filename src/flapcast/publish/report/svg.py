@@ -22,6 +22,7 @@ COLOURS = {name: f"#0000{number:02x}" for number, name in enumerate(_VARIABLES, 
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "flapcast",
+    "font.family": "DejaVu Sans",
     "font.size": 11,
     "text.color": COLOURS["ink"],
     "axes.edgecolor": COLOURS["rule"],
@@ -40,12 +41,14 @@ _STYLE = {
     "figure.frameon": False,
     "axes.facecolor": "none",
 }
-# A third of the bytes: ids that nothing uses, fonts, turns by no angle, and line breaks.
-_NEEDLESS = re.compile(
-    r' id="[a-z.\d]+_\d+"| ?font(-family)?: [^;"]+;?| transform="rotate\(-0 [^"]+"'
-    r'|\n(L | *(?=[<"]))'
+# Half of the bytes: ids that nothing uses, fonts, turns by no angle, line breaks and long decimals.
+_NEEDLESS = (
+    r' id="[a-z.\d]+_\d+"',
+    r"font-[^;]+; ",
+    r' transform="rotate\(-?0 [^"]+"',
+    r'\n(L | *(?=[<"]))',
+    r"\d(?<=\.\d\d)\d\d+",
 )
-_LONG_NUMBER = re.compile(r"(\d\.\d)\d{3,}")
 
 
 @contextmanager
@@ -64,7 +67,9 @@ def inline(figure: Figure) -> Markup:
     text = StringIO()
     figure.savefig(text, format="svg")
     svg = text.getvalue()
-    body = _LONG_NUMBER.sub(r"\1", _NEEDLESS.sub("", svg[svg.index('<g id="figure_1"') :]))
+    body = svg[svg.index('<g id="figure_1"') :]
+    for needless in _NEEDLESS:
+        body = re.sub(needless, "", body)
     for variable, colour in COLOURS.items():
         body = body.replace(colour, f"var(--{variable})")
     return Markup(f'<svg viewBox="0 0 {WIDTH_PT} {figure.get_figheight() * 72:.0f}">{body}')
