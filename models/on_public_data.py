@@ -34,7 +34,7 @@ def lasers(public: Path, scratch: Path) -> pl.DataFrame:
         port: np.interp(END_OF_LIFE_PCT, unit["increase"], unit["hours"], right=np.nan)
         for (port,), unit in readings.group_by("port")
     }
-    hours = (as_of_h + 24 * pl.col("^days_to_eol.*$")).round().name.replace("days_to_eol", "eol_h")
+    hours = (pl.col("^days_to_eol.*$") * 24 + as_of_h).round().name.replace("days_to_eol", "eol_h")
     return (
         scores["laser_forecast"]
         .join(scores["risk"], on="link_id")

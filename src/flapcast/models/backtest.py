@@ -79,7 +79,7 @@ def past_examples(history: History, settings: Settings) -> tuple[pl.DataFrame, i
 
 
 def with_scores(examples: pl.DataFrame, model: Model, end: int) -> pl.DataFrame:
-    """Add the rules' and Flapcast's scores, and each horizon's `p_N`, `flapped_N` and `weight_N`."""
+    """Add the rules' and Flapcast's scores, and by horizon `p_N`, `flapped_N` and `weight_N`."""
     risks = model.predict(examples)
     columns = {FLAPCAST: risks[:, 1], PRIOR: Prior().predict(examples)[:, 1]}
     for days, risk in zip(HORIZONS, risks.T, strict=True):

@@ -16,6 +16,7 @@ _QUIET_FLOOR = -15.0
 _LEAST_RISE = 0.25
 _CLEAR_RISE = 0.55
 _LEAST_DAYS = 5
+_TREND_DAYS = 56
 _LEAST_NOISE = 0.03
 _LEAST_JUMP = 0.25
 _LEVELLED_DAYS = 7
@@ -33,7 +34,10 @@ def forecast_ber(log_ber: Array, heat_c: Array, times: Array, log_limit: Array) 
     """`log_ber` is (day, series), and has been through `above_floor`. Rises are in decades."""
     now = series.quantile(series.newest(log_ber, 3), 0.5)
     rise = now + series.best_stretch(-log_ber)
-    risen = (rise >= 0.7 * _matters(now, log_limit)) & (known(log_ber).sum(axis=0) >= _LEAST_DAYS)
+    lately = times >= min(-_TREND_DAYS, times[-1])
+    log_ber, heat_c, times = log_ber[lately], heat_c[lately], times[lately]
+    risen = now + series.best_stretch(-log_ber) >= 0.7 * _matters(now, log_limit)
+    risen &= known(log_ber).sum(axis=0) >= _LEAST_DAYS
     found = series.placed(
         _examine(log_ber[:, risen], heat_c[:, risen], times, log_limit[risen]), risen
     )

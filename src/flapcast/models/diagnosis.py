@@ -10,9 +10,9 @@ col = pl.col
 # Each symptom in units of the least that counts as one.
 SYMPTOMS = {
     "laser": pl.max_horizontal(
-        col("tx_fall_db") / 1.2, pl.when("aging").then(1 + col("wear_pct") / 8)
+        col("tx_fall_db") / 1.2, pl.when("aging").then(1 + col("wear_pct") / 12)
     ),
-    "loss": col("loss_db") / 0.8,
+    "loss": col("loss_db") / pl.max_horizontal(0.8, 4 * col("loss_noise_db")).clip(0, 1.5),
     "dip": col("dip_db") / 0.4,
     "ber": pl.max_horizontal(
         pl.when("ber_drifting").then(1 + col("ber_rise") / 2),
@@ -23,6 +23,11 @@ SYMPTOMS = {
     "snr": col("snr_fall_db") / 1.5,
     "burst": col("burstiness") / 0.8,
 }
+
+_FAINT_LOSS = (col("loss_side") == col("ber_side")) & (
+    col("loss_db") > pl.max_horizontal(0.4, 8 * col("loss_noise_db"))
+)
+_WAS_UNSTEADY = col("dip_earlier_db") >= 0.5
 
 
 def shows(symptom: str) -> pl.Expr:
@@ -38,11 +43,13 @@ def diagnose(links: pl.DataFrame) -> pl.DataFrame:
             pl.when(shows(n), _size(n) == of_light).then(pl.lit(n))
             for n in ("laser", "loss", "dip")
         ),
-        pl.when(shows("ber"), _size("loss") > 0.7).then(pl.lit("loss")),
+        pl.when(shows("ber"), _FAINT_LOSS).then(pl.lit("loss")),
+        pl.when(~col("ber_drifting"), _WAS_UNSTEADY).then(pl.lit("dip")),
         pl.when(shows("burst"), ~col("ber_drifting"), col("ber_over").fill_null(-9) < -2.5).then(
             pl.lit("burst")
         ),
         *(pl.when(shows(name)).then(pl.lit(name)) for name in ("ber", "snr", "burst")),
+        pl.when(col("ber_over") > -2, col("ber_rise") >= 0.5).then(pl.lit("ber")),
     )
     both_ways = col("loss_back_db") >= 0.5 * col("loss_db")
     causes = {

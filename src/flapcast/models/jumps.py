@@ -29,8 +29,8 @@ def find_jumps(values: Array, times: Array, least: Array | float) -> Array:
     allowed = np.fmax(least + np.abs(expected), _DEVIATIONS * noise)
 
     jumped = np.abs(excess) > allowed
-    split = (np.abs(excess[1:] + excess[:-1]) > 1.2 * allowed[1:]) & (gaps[1:] == 1)
-    split &= excess[1:] * excess[:-1] > 0
+    split = np.abs(excess[1:] + excess[:-1]) > 1.2 * np.maximum(allowed[1:], allowed[:-1])
+    split &= (excess[1:] * excess[:-1] > 0) & (gaps[1:] == 1)
     jumped[1:] |= split
     jumped[:-1] |= split
     jumps = np.zeros_like(values)

@@ -18,7 +18,7 @@ _LEAST_JUMP = 0.03
 _LEAST_RISE = 0.01
 _LEAST_FALL_DB = 0.8
 _LEAST_DAYS = 4
-_AGING_DAYS = 730
+_AGING_DAYS = 365
 _IN_SIGHT_DAYS = 1825
 
 
@@ -54,7 +54,7 @@ def forecast_lasers(
     by_power = series.placed(_run_out(dimming, times, _END_OF_LIFE_DB, 0.03), fallen)
 
     days = {name: np.fmin(by_bias[name], by_power[name]) for name in by_bias if "eol" in name}
-    far_gone = by_bias["steady"] & (rise >= end_of_life_pct / 200)
+    far_gone = by_bias["steady"] & (rise >= end_of_life_pct / 100 / 4)
     return days | {
         "aging": (days["days_to_eol"] <= _AGING_DAYS) | far_gone,
         "bias_rise_pct": 100 * rise,
@@ -99,7 +99,7 @@ def _run_out(wear: Array, times: Array, limit: float, least_noise: float) -> Col
     days = only(steady & (days <= _IN_SIGHT_DAYS), days)
     # Wear is a random walk with drift, whose variance over a span is 15 times that about its line.
     walk = 15 * (ramp.noise / only(ramp.rise > 0, ramp.rise)) ** 2
-    factor = np.exp(Z_80 * np.sqrt(walk * (1 - ramp.start / (days + 1)).clip(max=4) + 0.12**2))
+    factor = np.exp(Z_80 * np.sqrt(walk * (1 - ramp.start / (days + 1)).clip(max=4) + 0.1**2))
     return {
         "steady": steady,
         "days": only(steady, -ramp.start),

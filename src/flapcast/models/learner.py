@@ -17,7 +17,8 @@ _WORSE = """
     flaps_2d flaps_7d flaps_30d flaps_before_repair cohort_ratio neighbours_flapping
     ber_over ber_over_3d ber_peak_over ber_over_usual ber_over_borne
     ber_slope_4 ber_rise strained_flaps
-    rx_fall_db rx_fall_lately_db loss_db snr_fall_db dip_db dip_lately_db
+    rx_fall_db rx_fall_lately_db loss_db snr_fall_db dip_db
+    dip_lately_db dip_earlier_db
     tx_fall_db wear_pct
     errors_lately errors_surge errors_last_day error_days retries_lately retries_surge
     tail_lately tail_surge spikes_lately spikes_surge

@@ -4,14 +4,16 @@ import numpy as np
 
 from flapcast.models import series
 from flapcast.models.panel import Panel
-from flapcast.models.series import Array, Columns, highest, known, zeroed
+from flapcast.models.series import Array, Columns, along, highest, known, only, zeroed
 
 _DIP_DAYS = 7
+_STILL_LOST_DB = 2
+_NOISE_DAYS = 28
 
 
 def light_evidence(panel: Panel, tx_fall_db: Array) -> Columns:
     """Monitors are off by up to 3 dB, so only changes within one pair of modules count."""
-    rx_dbm = panel.since(panel.fitted().max(axis=1), panel.lanes["rx"])
+    rx_dbm = _since_new_modules(panel)
     baseline = series.best_stretch(rx_dbm)
     newest = series.newest(panel.since(panel.repaired, rx_dbm), 5)
     # The better of two days, as a passing dip is no loss.
@@ -22,6 +24,9 @@ def light_evidence(panel: Panel, tx_fall_db: Array) -> Columns:
         "loss",
         loss_db,
         loss_db=loss_db,
+        loss_noise_db=series.quantile(
+            np.abs(np.diff(rx_dbm[-_NOISE_DAYS:], axis=0, prepend=np.nan)), 0.3
+        ),
         loss_rx_fall_db=fall_db,
         loss_far_fall_db=far_fall_db,
         loss_back_db=highest(loss_db, axis=2)[:, ::-1, None],
@@ -41,22 +46,46 @@ def light_evidence(panel: Panel, tx_fall_db: Array) -> Columns:
     }
 
 
+def _since_new_modules(panel: Panel) -> Array:
+    """A new module brings a new baseline, unless light that was already lost stayed lost."""
+    rx_dbm = panel.lanes["rx"]
+    since_swap = panel.since(panel.fitted().max(axis=1), rx_dbm)
+    swapped = np.isfinite(panel.fitted()).any(axis=1)
+    if swapped.any():
+        before = only(~known(since_swap[:, swapped]), rx_dbm[:, swapped])
+        low = series.best_stretch(before) - _STILL_LOST_DB
+        lost = highest(series.newest(before, 2)) < low
+        stayed = lost & (series.best_stretch(since_swap[:, swapped]) < low)
+        since_swap[:, swapped] = np.where(stayed, rx_dbm[:, swapped], since_swap[:, swapped])
+    return since_swap
+
+
 def _dips(panel: Panel) -> Columns:
     """How far the light drops below its level and comes back, beyond the lane's usual noise."""
     mean, low = panel.lanes["rx"], panel.lanes["rx_min"]
     level = mean.copy()
     level[1:-1] = np.fmax(mean[1:-1], np.minimum(mean[:-2], mean[2:]))
     # The low of a falling day is no dip: the next day stays there.
-    level[:-1] = np.fmin(level[:-1], mean[1:] + np.where(known(mean[:-1]), 0, np.nan))
-    dips = panel.since(panel.repaired, (level - low).clip(0))
+    level[:-1] = np.fmin(level[:-1], mean[1:])
+    dips = (level - low).clip(0)
     usual = zeroed(series.quantile(dips, 0.3))
-    week = np.sort(zeroed(dips[-_DIP_DAYS:] - 1.5 * usual), axis=0)
-    # It takes two dips to be unsteady.
-    repeated = week[-2:].mean(axis=0).clip(max=2 * week[-2:][0]) * (len(week) > 1)
+    unusual = zeroed(dips - 1.5 * usual)
+    # A repair is taken to have helped until the dips return.
+    current = zeroed(panel.since(panel.repaired, unusual))
+    week, earlier = _repeated(current[-_DIP_DAYS:]), _repeated(unusual[-3 * _DIP_DAYS :])
+    badness = week + earlier / 2
     return series.at_worst(
         "dip",
-        repeated,
-        dip_db=repeated,
-        deepest_dip_db=week[-1],
-        dip_lanes=series.lanes_alike(repeated),
-    ) | {"dip_lately_db": highest(dips[-2:] - usual, axis=(0, 2, 3))}
+        badness,
+        dip_db=week,
+        dip_earlier_db=earlier,
+        deepest_dip_db=highest(unusual[-3 * _DIP_DAYS :]),
+        dip_lanes=series.lanes_alike(badness),
+    ) | {"dip_lately_db": highest(current[-2:], axis=(0, 2, 3))}
+
+
+def _repeated(dips: Array) -> Array:
+    """The mean of the two deepest. It takes two dips to be unsteady."""
+    deepest = dips.max(axis=0)
+    second = np.where(along(np.arange(len(dips)), dips) == dips.argmax(axis=0), 0, dips).max(axis=0)
+    return np.asarray(np.minimum((deepest + second) / 2, 2 * second).clip(0))

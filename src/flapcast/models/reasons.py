@@ -44,8 +44,9 @@ def _reasons(link: Link) -> Iterator[str]:
 
 
 def _down(link: Link) -> str:
-    why = {"admin": ", by command", "module_removed": ", with a module pulled", None: ""}
-    return f"down since {link['down_ts']:%Y-%m-%d %H:%M} UTC{why.get(link['planned_reason'], ', as planned')}"
+    whys = {"admin": ", by command", "module_removed": ", with a module pulled", None: ""}
+    why = whys.get(link["planned_reason"], ", as planned")
+    return f"down since {link['down_ts']:%Y-%m-%d %H:%M} UTC{why}"
 
 
 def _flaps(link: Link) -> str:
@@ -64,7 +65,7 @@ def _laser(link: Link) -> str:
         signs.append(f"Tx fell {link['tx_fall_db']:.1f} dB")
     words = f"{_where(link, 'laser')} {' and '.join(signs)}{_within(link['wear_days'])}"
     if link["laser_lanes"].bit_count() > 1:
-        words += ", in step, as lanes of one laser do"
+        words += ", together as from one laser"
     if (days := link["days_to_eol"]) is None:
         return words
     return f"{words}, {f'about {_days(days)} from' if days >= 1 else 'at'} end of life"
@@ -83,7 +84,7 @@ def _loss(link: Link) -> str:
 
 def _dip(link: Link) -> str:
     depth = link["deepest_dip_db"]
-    return f"{_where(link, 'dip')} Rx dipped repeatedly within 7 days, by up to {depth:.1f} dB"
+    return f"{_where(link, 'dip')} Rx dips and recovers, by up to {depth:.1f} dB"
 
 
 def _ber(link: Link) -> str:

@@ -29,10 +29,11 @@ class Signals(NamedTuple):
 def read_signals(panel: Panel) -> Signals:
     lasers = _lasers(panel)
     window = panel.last()
-    log_ber = _log_ber(window)
+    whole = _log_ber(panel)
+    log_ber = whole[-len(window.days) :]
     ber_limit = panel.batch.links["ber_limit"].to_numpy()
     log_limit = np.log10(ber_limit).astype(np.float32)
-    ber = _ber(window, log_ber, log_limit)
+    ber = _ber(panel, whole, log_limit)
     links = {
         "ber_limit": ber_limit,
         **_margin_evidence(window, log_ber, log_limit),
@@ -58,8 +59,8 @@ def _ber(panel: Panel, log_ber: Array, log_limit: Array) -> Columns:
     # A repair that helped starts the series afresh. One that did not leaves its story standing.
     after = panel.since(panel.repaired, log_ber)
     before = series.newest(only(~known(after), log_ber), 3)
-    helped = series.newest(after, 1)[0] < highest(before) - _HELPED_DECADES
-    current = np.where(helped, after, log_ber)
+    in_vain = series.newest(after, 1)[0] > highest(before) - _HELPED_DECADES
+    current = np.where(in_vain, log_ber, after)
     found = forecast_ber(current[:, present], heat_c[:, present], panel.times, limits[present])
     return series.placed(found, present) | {"present": present}
 
