@@ -132,7 +132,9 @@ def test_a_port_that_linux_logs_under_two_names_has_one(read, twin, port):
         "mlx5_0: Port: 1 Link ACTIVE",
     )
     text = "".join(f"Mar  4 09:00:00 gpu1 kernel: mlx5_core 0000:1a:00.0 {it}\n" for it in says)
-    assert read(text)["events"].select("port", "state").rows() == [(port, "down"), (port, "up")]
+    assert read(text)["events"].select("port", "state").rows() == 2 * [(port, "down")] + 2 * [
+        (port, "up")
+    ]
 
 
 def test_ups_need_no_downs(read):
@@ -178,6 +180,12 @@ def test_a_look_alike_is_shown_whole(read, message):
     ((number, text, reason),) = read(eos("Mar  4 08:00:00") + line).unread
     assert (number, text) == (2, line)
     assert "looks like a link event" in reason
+
+
+def test_a_look_alike_is_counted_beside_a_line_that_gives_two_events(read):
+    ufm = "2025-03-04 09:00:00.000 [1] [329] WARNING [Fabric_Topology] Link [Source "
+    reading = read(f"{ufm}a1_2  TO Dest: b1_3]: Link went down: \n{ufm}?]: Link went down: \n")
+    assert (reading["events"].height, [unread.line for unread in reading.unread]) == (2, [2])
 
 
 CAPTURED = {

@@ -128,6 +128,10 @@ def test_another_encoding_is_pointed_out(read, caplog):
     assert "is not UTF-8" in caplog.text
 
 
+def test_a_row_that_only_starts_like_a_comment_is_kept(read):
+    assert read(f"ticket,{HEADER}#4711,{ROW}#N/A,{ROW}# old,{ROW}")["optics"].height == 2
+
+
 def test_a_cell_may_hold_line_breaks(read):
     reading = read(HEADER + ROW.replace("Acme", '"A\n""b"", c\nd"') + ROW.replace("-2.5", "x"))
     assert reading["optics"]["vendor"].to_list() == ['A\n"b", c\nd']

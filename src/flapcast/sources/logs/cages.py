@@ -13,15 +13,17 @@ _XR_SPEEDS = {
 }
 
 
-def without_twins(events: pl.DataFrame) -> pl.DataFrame:
+def with_twins_joined(events: pl.DataFrame) -> pl.DataFrame:
     """Linux may log one port twice: as mlx5_0, and as its Ethernet or IP-over-InfiniBand device."""
     if not events["cage"].count():
         return events
     is_adapter = pl.col("reason").str.contains(": Port: ", literal=True)
     is_ipoib = pl.col("port").str.starts_with("ib")
     rank = pl.when(is_ipoib).then(0).when(is_adapter).then(1).when(~is_ipoib).then(2)
-    is_best = (rank == rank.max().over("device", "cage")) | pl.col("cage").is_null()
-    return events.filter(is_best.fill_null(True))
+    best = pl.col("port").sort_by(rank, descending=True, nulls_last=True, maintain_order=True)
+    is_twin = pl.col("cage").is_not_null() & (rank < rank.max().over("device", "cage"))
+    name = pl.when(is_twin).then(best.first().over("device", "cage")).otherwise("port")
+    return events.with_columns(port=name)
 
 
 def with_module_ports(events: pl.DataFrame) -> pl.DataFrame:

@@ -18,6 +18,8 @@ from flapcast.sources.tabular.cells import distinct_texts
 from flapcast.sources.tabular.sheet import Types, numbered
 
 _BYTES = bytes(range(256))
+# A ticket's number and a spreadsheet's error start like a comment, and are cells.
+_COMMENT = re.compile(r"#(?!\d+$|N/A$|[A-Z/0]+[!?]$)")
 # A shell's or a switch's prompt, and the rule and the count that psql prints.
 _AROUND_A_TABLE = re.compile(r"(?:\[.*\]|[\w@.:~/-]*)[$#>](?: .*|exit)?|[-+=| ]+|\(\d+ rows?\)")
 
@@ -62,7 +64,7 @@ def _regular(block: bytes, dialect: Dialect, types: Types) -> pl.DataFrame | Non
     with suppress(pl.exceptions.ComputeError):
         cells = _parse(block, dialect, types)
         starts = map(_start, distinct_texts(cells.to_series().cast(pl.String)))
-        if not any(start.startswith("#") or start == dialect.header[0] for start in starts):
+        if not any(_COMMENT.match(start) or start == dialect.header[0] for start in starts):
             return cells
     return None
 
@@ -91,12 +93,8 @@ def _irregular(texts: list[str], first: int, dialect: Dialect, types: Types) -> 
         if not text:
             continue
         fault = None
-        start = text.lstrip("\ufeff ")
-        if (
-            start.startswith(("#", dialect.header[0]))
-            or '"' in text
-            or (text.count(separator) != width - 1)
-        ):
+        is_whole = '"' not in text and text.count(separator) == width - 1
+        if not is_whole or text.lstrip("\ufeff ").startswith(("#", dialect.header[0])):
             cells = _take_row(texts, at, dialect)
             if cells is not None and _is_no_row(cells, dialect):
                 continue
@@ -132,7 +130,7 @@ def _is_no_row(cells: list[str], dialect: Dialect) -> bool:
     cells = list(map(_start, cells))
     if len(cells) == 1 and _AROUND_A_TABLE.fullmatch(cells[0]):
         return True
-    return not "".join(cells).strip() or cells[0].startswith("#") or cells == dialect.header
+    return not "".join(cells).strip() or cells == dialect.header or bool(_COMMENT.match(cells[0]))
 
 
 def _fault(cells: list[str] | None, header: list[str]) -> str | None:
