@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from flapcast.policy.plans import write_plans
+from flapcast.tables.inputs import ALIASES
 from tests.policy.bench import Bench, hosts, link
 
 
@@ -22,9 +23,9 @@ def plans(tmp_path):
         done = subprocess.run(["/bin/sh", script], env=env, capture_output=True, check=True)
         return [line.split("\t")[:-1] for line in done.stdout.decode().splitlines()]
 
-    def write(bench):
+    def write(bench, *aliases):
         bench.advise()
-        write_plans(bench.history(), bench.advice, tmp_path, bench.settings)
+        write_plans(bench.history(), bench.advice, tmp_path, bench.settings, ALIASES.frame(aliases))
         return {script.stem: calls(script) for script in tmp_path.glob("plans/*")}
 
     return write
@@ -54,9 +55,10 @@ def test_a_host_resumes_with_its_last_release_and_stale_plans_go(plans):
 
 
 def test_ufm_is_given_the_guid_of_the_switch(plans):
-    bench = Bench([link("gpu0:mlx5_0", "0xFC6A1C0300621900:17", role="host")])
+    bench = Bench([link("gpu0:mlx5_0", "leaf1:17", role="host")])
     bench.flap("gpu0:mlx5_0", times=6)
-    calls, ports = plans(bench), {"ports": ["fc6a1c0300621900_17"]}
+    calls = plans(bench, {"alias_device": "0xFC6A1C0300621900", "device": "leaf1"})
+    ports = {"ports": ["fc6a1c0300621900_17"]}
     isolate = {"ports_policy": "UNHEALTHY", "action": "isolate"}
     assert json.loads(calls["ufm-isolate"][0][-1]) == ports | isolate
     assert json.loads(calls["ufm-undo"][0][-1]) == ports | {"ports_policy": "HEALTHY"}

@@ -12,6 +12,7 @@ from flapcast.atomic import replacing
 from flapcast.links.history import History
 from flapcast.policy.network import Network
 from flapcast.settings import Settings
+from flapcast.tables.inputs import ALIASES
 
 # Slurm reads commas and brackets as a list of nodes and ALL as every node, however it is quoted.
 _NODE_NAME = re.compile(r"(?!(?i:all)$)\w[\w.-]*", re.ASCII)
@@ -27,13 +28,15 @@ def write_plans(
     history: History,
     recommendations: pl.DataFrame,
     folder: Path,
-    settings: Settings = Settings(),  # noqa: B008
+    settings: Settings,
+    aliases: pl.DataFrame = ALIASES.frame(),  # noqa: B008
 ) -> None:
     """Only advice that no guard holds, and that has not been followed yet."""
     due = recommendations.filter(pl.col("held_by").is_null()).join(history.links, on="link_id")
     out = due.filter(~pl.col("quarantined"), action="quarantine").sort("link_id")
     back = due.filter(action="release").sort("link_id")
     drained, undone, resumed = _hosts(history, set(out["link_id"]), set(back["link_id"]), settings)
+    ports = _ufm_ports(history, aliases)
     reason = f"reason=flapcast {history.as_of}: a link is likely to flap"
     scripts = {
         "slurm-drain": _for_hosts(drained, lambda host: _scontrol(host, "state=DRAIN", reason)),
@@ -42,9 +45,9 @@ def write_plans(
         "kubectl-cordon": _for_hosts(drained, lambda host: ["kubectl", "cordon", host]),
         "kubectl-undo": _for_hosts(undone, _uncordon),
         "kubectl-release": _for_hosts(resumed, _uncordon),
-        "ufm-isolate": _for_ufm(history, out, ports_policy="UNHEALTHY", action="isolate"),
-        "ufm-undo": _for_ufm(history, out, ports_policy="HEALTHY"),
-        "ufm-release": _for_ufm(history, back, ports_policy="HEALTHY"),
+        "ufm-isolate": _for_ufm(ports, out, ports_policy="UNHEALTHY", action="isolate"),
+        "ufm-undo": _for_ufm(ports, out, ports_policy="HEALTHY"),
+        "ufm-release": _for_ufm(ports, back, ports_policy="HEALTHY"),
         "mark-quarantine": _marks(out, "quarantine"),
         "mark-undo": _marks(out, "release"),
         "mark-release": _marks(back, "release"),
@@ -93,15 +96,24 @@ def _uncordon(host: str) -> list[str]:
     return ["kubectl", "uncordon", host]
 
 
-def _for_ufm(history: History, links: pl.DataFrame, **policy: str) -> list[str]:
-    """UFM knows a port as GUID_number, so one of its names must be that. Z is the switch's end."""
-    guid = pl.col("device").str.to_lowercase().str.strip_prefix("0x").str.zfill(16)
-    named = history.ports.filter(
-        pl.col("valid_to").is_null(),
-        pl.col("device").str.contains(_GUID),
-        pl.col("port").str.contains(r"^[0-9]+$"),
+def _ufm_ports(history: History, aliases: pl.DataFrame) -> dict[str, str]:
+    """UFM knows a port as GUID_number. The Z end wins, since on a host link it is the switch's."""
+    ports = history.ports.filter(
+        pl.col("valid_to").is_null(), pl.col("port").str.contains("^[0-9]+$")
     )
-    ports = dict(named.sort("side").select("link_id", pl.format("{}_{}", guid, "port")).iter_rows())
+    of_devices = aliases.filter(pl.col("alias_port").is_null()).select("device", "alias_device")
+    renamed = ports.join(of_devices, on="device").with_columns(device="alias_device")
+    guid = pl.col("device").str.to_lowercase().str.strip_prefix("0x").str.zfill(16)
+    return dict(
+        pl.concat([ports, renamed.select(ports.columns)])
+        .filter(pl.col("device").str.contains(_GUID))
+        .sort("side", "device")
+        .select("link_id", pl.format("{}_{}", guid, "port"))
+        .iter_rows()
+    )
+
+
+def _for_ufm(ports: dict[str, str], links: pl.DataFrame, **policy: str) -> list[str]:
     return [
         f"{_UFM} {join(['--data', json.dumps({'ports': [ports[link_id]], **policy})])}"
         if link_id in ports

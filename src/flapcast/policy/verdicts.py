@@ -91,7 +91,7 @@ def _grounds_for_quarantine(
     if harm <= cost:
         return None
     return (
-        f"a {link.p_flap_7d:.0%} risk within 7 days puts {harm:,.0f} GPU-hours at stake, "
+        f"its flaps are expected to cost {harm:,.0f} GPU-hours within 7 days, "
         f"against {cost:,.0f} for taking it out"
     )
 

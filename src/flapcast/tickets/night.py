@@ -8,6 +8,7 @@ from datetime import timedelta
 import polars as pl
 
 from flapcast.links.history import History
+from flapcast.policy.condition import Condition
 from flapcast.policy.survey import conditions
 from flapcast.policy.verdicts import cured
 from flapcast.settings.policy import PolicySettings
@@ -133,15 +134,8 @@ class Night:
             moved = self._update(moved, Fault(ticket.scope, needs), moved != ticket)
         elif all(cured(link, ticket.needed_as_of, self._policy) for link in links):
             return moved.ended("resolved", self._as_of, "the signals recovered and stayed so")
-        repaired = max(
-            (link.repaired_ts.date() for link in links if link.repaired_ts), default=None
-        )
         asks_again = any(need.advice.repair for need in needs or ())
-        if repaired and repaired >= ticket.opened_as_of and not asks_again:
-            return replace(
-                moved, note=f"Repaired on {repaired}. Nothing to do while that is verified."
-            )
-        return moved
+        return moved if asks_again else _noting_repair(moved, links)
 
     def _update(self, ticket: Ticket, fault: Fault, links_changed: bool) -> Ticket:
         work = work_for(fault)
@@ -159,3 +153,10 @@ class Night:
     def _ports(self, link_ids: Iterable[str]) -> tuple[Port, ...]:
         ends = (end for link_id in link_ids for end in self._conditions[link_id].ends)
         return tuple(sorted((end.device, end.port) for end in ends))
+
+
+def _noting_repair(ticket: Ticket, links: list[Condition]) -> Ticket:
+    day = max((link.repaired_ts.date() for link in links if link.repaired_ts), default=None)
+    if day is None or day < ticket.opened_as_of:
+        return ticket
+    return replace(ticket, note=f"Repaired on {day}. Nothing to do while that is verified.")

@@ -28,6 +28,9 @@ _CAUSES = {
     "shared": "its neighbours suffer too",
 }
 
+Sections = dict[str, list[str]]
+"""Lines by heading."""
+
 
 def work_for(fault: Fault) -> Work:
     first = fault.needs[0]
@@ -37,7 +40,10 @@ def work_for(fault: Fault) -> Work:
         return Work("high", "shared", "investigate", None, None, None, None, ())
     if not _one_job(fault):
         device = first.end.device if len({n.end.device for n in fault.needs}) == 1 else None
-        return Work(priority, "shared", "investigate", device, None, None, None, advice)
+        repairs = sorted({need.advice.repair or "investigate" for need in fault.needs})
+        return Work(
+            priority, "shared", "investigate", device, None, None, None, (*advice, *repairs)
+        )
     end, link = first.end, first.link
     lane = link.suspect_lane if end == link.ends[0] else None
     cause = link.cause or "unknown"
@@ -69,18 +75,18 @@ def _one_job(fault: Fault) -> bool:
     )
 
 
-def _for_one_job(fault: Fault, work: Work) -> tuple[str, dict[str, list[str]]]:
+def _for_one_job(fault: Fault, work: Work) -> tuple[str, Sections]:
     first = fault.needs[0]
     link, end = first.link, first.end
     verb, task = _TASKS[work.repair]
     lane = f", lane {work.suspect_lane}" if work.suspect_lane else ""
     trouble = "the link is down" if link.broken_ts else "the link flaps"
-    places = {"pod": link.pod, "the A end's rack": link.rack}
+    places = {"Pod": link.pod, "Rack of the A end": link.rack}
     where = [
         f"Work at {_end(end, lane)}",
         *([f"Other end: {_end(far)}" for far in link.ends if far != end] or ["Other end: unknown"]),
         "Link: " + ", ".join(fault.link_ids),
-        *(f"{name[0].upper()}{name[1:]}: {place}" for name, place in places.items() if place),
+        *(f"{name}: {place}" for name, place in places.items() if place),
     ]
     todo = [task.format(end=end), f"Advice for the link: {_advice(first)}."]
     if work.repair not in (None, "investigate"):
@@ -95,24 +101,29 @@ def _for_one_job(fault: Fault, work: Work) -> tuple[str, dict[str, list[str]]]:
     }
 
 
-def _for_common_cause(fault: Fault, work: Work) -> tuple[str, dict[str, list[str]]]:
+def _for_common_cause(fault: Fault, work: Work) -> tuple[str, Sections]:
     device, links = work.suspect_device or "their devices", counted(len(fault.needs), "link")
+    look = (
+        f"Look for what they share on {device}: a line card, breakout, patch panel, power, "
+        "cooling or a recent change. Replace no module before that is ruled out."
+    )
+    own = [
+        f"Then, for a fault of its own: {_TASKS[need.advice.repair][1].format(end=need.end)}"
+        for need in fault.needs
+        if need.advice.repair not in (None, "investigate")
+    ]
+    places = [
+        f"{need.link.link_id} at {_end(need.end)}: {_advice(need)}; {need.advice.impact}"
+        for need in fault.needs
+    ]
     return f"Investigate {device}: {links} suffer together", {
-        "What to do": [
-            f"Look for what they share on {device}: a line card, breakout, patch panel, power, "
-            "cooling or a recent change. Replace no module before that is ruled out.",
-        ],
-        "Where, and what it costs": _capped(
-            [
-                f"{need.link.link_id} at {_end(need.end)}: {_advice(need)}; {need.advice.impact}"
-                for need in fault.needs
-            ]
-        ),
+        "What to do": _capped([look, *own]),
+        "Where, and what it costs": _capped(places),
         "Evidence": _evidence(fault),
     }
 
 
-def _for_breaker(fault: Fault) -> tuple[str, dict[str, list[str]]]:
+def _for_breaker(fault: Fault) -> tuple[str, Sections]:
     devices = Counter(end.device for need in fault.needs for end in need.link.ends)
     links = counted(len(fault.needs), "link")
     return f"The breaker tripped: {links} turned bad at once", {
