@@ -55,7 +55,7 @@ def brief(results: Results) -> Briefing:
         previous_day=previous_day,
         worse=[row for row in changes if row["worse"]],
         better=sum(not row["worse"] for row in changes),
-        to_do=[row for row in advice if row["held_by"] is None],
+        to_do=[row for row in advice if row["held_by"] is None or row["repair_stands"]],
         held=[row for row in advice if row["held_by"] is not None],
     )
 
@@ -101,15 +101,17 @@ def _changes(results: Results, previous_day: date | None) -> list[Row]:
 
 
 def _advice(results: Results) -> list[Row]:
-    """All advice that asks for something. Waiting out a quarantine asks for nothing."""
+    """All advice that asks for something. A repair stands though its link cannot be taken out."""
     return results.rows(
         """
         SELECT advice.* EXCLUDE reasons, advice.reasons AS advice_reasons, risk.reasons,
-            quarantined, action = 'quarantine' AND quarantined AS standing
+            quarantined, action = 'quarantine' AND quarantined AS waiting,
+            repair IS NOT NULL AND priority IS NOT NULL
+                AND coalesce(held_by, '') NOT IN ('snooze', 'breaker') AS repair_stands
         FROM recommendations AS advice JOIN risk USING (link_id)
-        WHERE held_by IS NOT NULL
-            OR if(standing, repair IS NOT NULL, action != 'watch' OR priority IS NOT NULL)
-        ORDER BY standing, list_position(['quarantine', 'release'], action),
+        WHERE held_by IS NOT NULL OR repair_stands OR action != 'watch' AND NOT waiting
+        ORDER BY waiting,
+            if(held_by IS NULL, list_position(['quarantine', 'release'], action), NULL),
             list_position(['high', 'medium', 'low'], priority), rank
         """
     )

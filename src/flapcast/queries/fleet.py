@@ -29,7 +29,7 @@ def risk_by_place(results: Results, limit: int) -> dict[str, list[Row]]:
 
 
 def links_by_ber_decade(results: Results) -> dict[int, int]:
-    """Links by the decade of their worst lane's latest daily mean, in the samples' last two days."""
+    """Links by the decade of their worst lane's latest daily mean, in the last two sampled days."""
     last = results.row("SELECT max(last_seen_ts)::DATE AS day FROM fleet WHERE sampled")["day"]
     rows = results.rows(
         """

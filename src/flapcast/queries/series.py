@@ -33,7 +33,8 @@ class Series:
 
     @property
     def place(self) -> str:
-        return self.side.upper() + (f" lane {self.lane}" if self.lane else "")
+        of_lane = self.lane and self.signal != "temperature_c"
+        return self.side.upper() + (f" lane {self.lane}" if of_lane else "")
 
     @property
     def last_day(self) -> date:
@@ -45,7 +46,8 @@ class Series:
 
     @property
     def before(self) -> float:
-        return median(list(self.values.values())[:_BASELINE_DAYS])
+        first = next(iter(self.values))
+        return median(y for day, y in self.values.items() if (day - first).days < _BASELINE_DAYS)
 
     @property
     def worsening(self) -> float:

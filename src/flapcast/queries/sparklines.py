@@ -1,7 +1,6 @@
 """A link's signals as lines of text, for the terminal and for stories without charts."""
 
 import math
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from datetime import date
 
@@ -31,7 +30,7 @@ def sparklines(story: Story) -> Iterator[tuple[str, ...]]:
     if len(risks := list(story.risks.values())) > 1:
         was, now = wording.percent(risks[0]), wording.percent(risks[-1])
         yield "7-day risk", _sparkline(story, story.risks, 1, floor=0), was, now
-    flaps = Counter(row["ts"].date() for row in story.happenings if row["kind"] == "flap")
+    flaps = story.by_day("flap")
     yield "Flaps", _sparkline(story, flaps, 1, floor=0), "", f"{flaps.total():,} in all"
 
 
@@ -45,7 +44,6 @@ def _sparkline(
     span = max(span, max(values.values(), default=low) - low)
     blocks = ["·"] * math.ceil(days / step)
     for day, value in sorted(values.items(), key=lambda item: item[1]):
-        if day >= story.since:
-            place = min((day - story.since).days, days - 1) // step
-            blocks[place] = _BLOCKS[round((value - low) / span * (len(_BLOCKS) - 1))]
+        place = min((day - story.since).days, days - 1) // step
+        blocks[place] = _BLOCKS[round((value - low) / span * (len(_BLOCKS) - 1))]
     return "".join(blocks)

@@ -1,7 +1,7 @@
 """A link's recent weeks: every signal by day, its forecasts, and all that happened to it."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -98,6 +98,11 @@ class Story:
             for row in rows
             if row[column]
         }
+
+    def by_day(self, *kinds: str) -> Counter[date]:
+        """How many happenings of these kinds began on each of the story's days."""
+        days = (row["ts"].date() for row in self.happenings if row["kind"] in kinds)
+        return Counter(day for day in days if day >= self.since)
 
     def end(self, side: str) -> str:
         return f"{self.link[f'{side}_device']}:{self.link[f'{side}_port']}"

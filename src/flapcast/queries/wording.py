@@ -90,11 +90,9 @@ def step(link: Row) -> str:
     """What is advised, as an order."""
     if link["action"] == "quarantine" and link["quarantined"]:
         return "Keep quarantined"
-    return (
-        "Repair"
-        if link["action"] == "watch" and link["priority"]
-        else words(link["action"]).title()
-    )
+    if link["action"] == "watch" and link["priority"] and link["repair"]:
+        return "Repair"
+    return words(link["action"]).capitalize()
 
 
 def repair(link: Row) -> str:
@@ -116,8 +114,8 @@ def hold(link: Row) -> str:
 
 
 def advice(link: Row) -> str:
-    held = step(link) + (", but not yet" if link["held_by"] else "")
-    return " ".join(f"{part}." for part in (held, repair(link)) if part)
+    order = step(link) + (" is held back" if link["held_by"] else "")
+    return " ".join(f"{part}." for part in (order, repair(link)) if part not in ("", "Repair"))
 
 
 def outlook(story: Story) -> list[str]:

@@ -1,7 +1,6 @@
 """A link's story in pictures: each direction of light, from laser to receiver, on one time axis."""
 
 import math
-from collections import Counter
 from dataclasses import dataclass
 from datetime import date, timedelta
 
@@ -123,7 +122,7 @@ def _draw_lane(strip: Strip, story: Story, series: Series) -> None:
     colour, dashes = lane_style(series.lane)
     strip.line(days, [values.get(day, math.nan) for day in days], colour, 1.4, dashes)
     if alone := [day for day in values if day - 1 not in values and day + 1 not in values]:
-        strip.diamonds(alone, [values[day] for day in alone], colour, size=1)
+        strip.diamonds(alone, [values[day] for day in alone], colour, size=1.5)
 
 
 def _draw_forecast(
@@ -151,7 +150,7 @@ def _draw_flaps(strip: Strip, story: Story) -> None:
     most = max(flaps.values(), default=1)
     strip.grid({most: str(most)})
     strip.title("Flaps a day")
-    strip.posts(dict(flaps), "ink", width=3.5)
+    strip.posts(flaps, "ink", width=3.5)
     strip.diamonds(list(planned), most / 2, "muted", size=3.5)
     first, last = map(int, strip.limits.intervalx)
     step = 14 * math.ceil((last - first) / 84)
@@ -159,9 +158,8 @@ def _draw_flaps(strip: Strip, story: Story) -> None:
     strip.label_x({x: f"{day.day} {day:%b}" for x, day in dates.items()})
 
 
-def _by_day(story: Story, *kinds: str) -> Counter[int]:
-    days = (row["ts"].date() for row in story.happenings if row["kind"] in kinds)
-    return Counter(_x(story, day) for day in days if day >= story.since)
+def _by_day(story: Story, *kinds: str) -> dict[int, float]:
+    return {_x(story, day): count for day, count in story.by_day(*kinds).items()}
 
 
 def _x(story: Story, day: date) -> int:
