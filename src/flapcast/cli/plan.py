@@ -16,14 +16,16 @@ if TYPE_CHECKING:
     from flapcast.physics.reliability import Rate
 
 _COUNT = click.IntRange(1, 10**12)
-_POSITIVE = Figure(0, min_open=True)
+_POSITIVE = Figure(0, 1e9, min_open=True)
 _TYPICAL_BERS = (1e-9, 1e-6, 1e-4)
 
 
 @click.group(invoke_without_command=True, subcommand_metavar="[retries|blocking ...]")
 @sweep_option("--gpus", _COUNT, "GPUs in the job.", default="16,256,1024")
 @sweep_option(
-    "--flap-fit", Figure(0), "Flaps per billion hours of one unit; by default the measured rate."
+    "--flap-fit",
+    Figure(0, 1e15),
+    "Flaps per billion hours of one unit; by default the measured rate.",
 )
 @sweep_option("--units-per-gpu", _POSITIVE, "Links or lanes that can flap, a GPU.", default="128")
 @click.option(

@@ -30,9 +30,9 @@ class _Sweep(click.ParamType[Any]):
         self._each = each
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        if re.search(r"\d,0\d\d|^0,\d", value):
+        if re.search(r",0\d", value):
             self.fail(
-                "commas part the cases of a sweep. Write 1024 or 0.5 without one.", param, ctx
+                "commas part the cases of a sweep. Write 1024 or 0.01 without one.", param, ctx
             )
         return [self._each.convert(part, param, ctx) for part in value.split(",")]
 

@@ -1,7 +1,5 @@
 """Links with their verdict and advice, and the finding of one by what a person types."""
 
-from difflib import get_close_matches
-
 from flapcast.errors import UsageError
 from flapcast.links.spelling import device_keys, port_key
 from flapcast.queries.results import Results, Row
@@ -94,12 +92,11 @@ def _hint(results: Results, name: str) -> str:
         return "It is a device: `flapcast top --device` lists its links."
     near = results.rows(
         f"""
-        SELECT DISTINCT name FROM ({_NAMES})
-        ORDER BY jaro_winkler_similarity(lower(name), lower($name)) DESC, name LIMIT 200
+        SELECT DISTINCT name, jaro_winkler_similarity(lower(name), lower($name)) AS likeness
+        FROM ({_NAMES}) WHERE likeness >= 0.85 ORDER BY likeness DESC, name LIMIT 3
         """,
         name=name,
     )
-    spellings = {row["name"].lower(): row["name"] for row in near}
-    if close := get_close_matches(name.lower(), spellings):
-        return f"Did you mean {' or '.join(repr(spellings[match]) for match in close)}?"
+    if near:
+        return f"Did you mean {' or '.join(repr(row['name']) for row in near)}?"
     return "Give a link_id from `flapcast top`, DEVICE:PORT or a module's serial."

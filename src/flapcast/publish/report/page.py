@@ -30,7 +30,7 @@ from flapcast.text import counted
 # These bound the page's size and the time to draw it, however large the fleet.
 LISTED_LINKS = 1000
 TOLD_LINKS = 120
-CHART_BYTES = 2_300_000
+CHART_BYTES = 2_500_000
 
 _STORY_DAYS = 42
 _FLEET_WEEKS = 12
