@@ -50,6 +50,13 @@ def test_a_small_fleet_spares_one_host_unless_a_budget_is_set():
         assert unheld(bench.advise()) == wanted
 
 
+def test_a_host_that_is_down_tonight_does_not_slip_past_the_budget():
+    bench = Bench(hosts(4))
+    bench.mark("gpu0:eth0", "quarantine")
+    bench.flap("gpu1:eth0", times=6, lasting=True)
+    assert bench.advise()["gpu1:eth0"]["held_by"] == "budget"
+
+
 def test_a_snooze_holds_until_it_ends_and_keeps_the_ticket():
     bench = Bench(clos())
     bench.flap(UPLINKS[0], times=6)
@@ -104,7 +111,7 @@ def test_no_mix_of_risks_breaks_a_guard(nights, capacity, nightly, gpus_pct):
         total, lost = switch_links(bench.links), switch_links(before | taken)
         for switch in switch_links(taken):
             assert (total[switch] - lost[switch]) / total[switch] >= capacity
-        if drained(taken) - drained(before):
+        if drained(taken) - drained(marked["quarantine"]):
             assert len(drained(before | taken)) * 10 <= gpus_pct
         for link_id in taken:
             assert all(

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from flapcast.policy.condition import Condition
 from flapcast.policy.network import Network
+from flapcast.policy.topologies import Unit
 from flapcast.settings.policy import PolicySettings
 
 
@@ -16,6 +17,7 @@ class Guards:
     def __init__(self, network: Network, policy: PolicySettings) -> None:
         self._network, self._policy = network, policy
         self._new = 0
+        self._drained = set(network.impact(network.quarantined).cut_off)
         self._fleet_gpus = sum(unit.gpus for unit in network.units)
         self._spare_gpus = self._fleet_gpus * policy.max_gpus_out_pct / 100
         if "max_gpus_out_pct" not in policy.model_fields_set:
@@ -24,12 +26,14 @@ class Guards:
 
     def admit(self, link: Condition, standing: bool) -> Hold | None:
         """Count the link as out from now on, unless a guard holds it back."""
-        hold = self._capacity(link) or self._fleet_budget(link)
+        cut_off = self._network.impact([link.link_id]).cut_off
+        hold = self._capacity(link) or self._fleet_budget(cut_off)
         if not hold and not standing:
             hold = self._nightly_budget()
             self._new += not hold
         if not hold:
             self._network.take_out([link.link_id])
+            self._drained.update(cut_off)
         return hold
 
     def _capacity(self, link: Condition) -> Hold | None:
@@ -40,9 +44,9 @@ class Guards:
                 return Hold("capacity", f"{kept}, under the {least:.0%} of min_capacity")
         return None
 
-    def _fleet_budget(self, link: Condition) -> Hold | None:
-        cut_off = self._network.impact([link.link_id]).cut_off
-        if self._network.units_out.issuperset(cut_off):
+    def _fleet_budget(self, cut_off: list[Unit]) -> Hold | None:
+        """A host that is merely down may be back in a minute, so draining it is not free."""
+        if self._drained.issuperset(cut_off):
             return None
         gpus = sum(unit.gpus for unit in self._network.units_out.union(cut_off))
         if gpus <= self._spare_gpus:

@@ -5,8 +5,6 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from math import ceil
 
-import polars as pl
-
 from flapcast.links.history import History
 from flapcast.policy.modules import fitted_modules
 from flapcast.policy.topologies import Link, Route, Unit, units_and_fabric
@@ -47,7 +45,8 @@ class Network:
             self._fabric[link.a_device].add(link.link_id)
             self._fabric[link.z_device].add(link.link_id)
         self._gpus_behind = self._gpus_by_switch()
-        self.reset(history.links.filter(pl.col("down") | pl.col("quarantined"))["link_id"])
+        self.quarantined = set(history.links.filter("quarantined")["link_id"])
+        self.reset(self.quarantined.union(history.links.filter("down")["link_id"]))
 
     def reset(self, out: Iterable[str]) -> None:
         self.out: set[str] = set()

@@ -70,7 +70,7 @@ def _hosts(
         return [], [], []
     network = Network(history, settings.policy)
     to_drain, will_be_out = set(network.impact(out).cut_off), (network.out - back) | out
-    network.reset(history.links.filter("quarantined")["link_id"])
+    network.reset(network.quarantined)
     drained = network.units_out
     network.reset(will_be_out)
     groups = (to_drain, to_drain - drained, drained - network.units_out)
