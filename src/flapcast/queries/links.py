@@ -93,7 +93,8 @@ def _hint(results: Results, name: str) -> str:
     near = results.rows(
         f"""
         SELECT DISTINCT name, jaro_winkler_similarity(lower(name), lower($name)) AS likeness
-        FROM ({_NAMES}) WHERE likeness >= 0.85 ORDER BY likeness DESC, name LIMIT 3
+        FROM ({_NAMES}) WHERE likeness >= 0.85
+        ORDER BY damerau_levenshtein(lower(name), lower($name)), likeness DESC, name LIMIT 3
         """,
         name=name,
     )

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from inspect import getmembers, isfunction
 from pathlib import Path
 from typing import Any
 
@@ -111,33 +112,11 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {
-        phrase.__name__: phrase
-        for phrase in (
-            counted,
-            sparklines,
-            wording.advice,
-            wording.grounds,
-            wording.hold,
-            wording.module,
-            wording.step,
-            wording.suspect,
-            wording.outlook,
-            wording.repair,
-            wording.cause,
-            wording.duration,
-            wording.roughly,
-            wording.happening,
-            wording.percent,
-            wording.reading,
-            wording.reasons,
-            wording.words,
-        )
+    templates.filters |= dict(getmembers(wording, isfunction)) | {
+        "counted": counted,
+        "day": "{0.day} {0:%b}".format,
+        "number": "{:,.0f}".format,
+        "sparklines": sparklines,
     }
-    templates.filters |= {"number": "{:,.0f}".format, "day": "{0.day} {0:%b}".format}
-    templates.globals |= {
-        "lane_style": lane_style,
-        "SIGNALS": SIGNALS,
-        "STATUSES": STATUSES,
-    }
+    templates.globals |= {"lane_style": lane_style, "SIGNALS": SIGNALS, "STATUSES": STATUSES}
     return templates
