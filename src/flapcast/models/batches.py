@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 from flapcast.links.history import History
 from flapcast.models import readings
@@ -15,11 +16,11 @@ from flapcast.models.timeline import SIDE, Timeline, day_number, day_of
 from flapcast.physics.profiles import ber_limits, load_profiles
 from flapcast.settings import Settings
 
-WINDOW_DAYS = 56
+WINDOW_DAYS = 28
 BATCH_LINKS = 2048
 
-_LANES_PER_LINK = 8
-_ROWS_AT_ONCE = 4_000_000
+_ROWS_PER_LINK = 10  # A day of two ports with four lanes each.
+_ROWS_AT_ONCE = 2_000_000
 _OLD_DAYS = range(8, 366)
 _OLD_ROWS = 500_000
 
@@ -32,7 +33,8 @@ class Batch:
     days: tuple[int, ...]
     links: pl.DataFrame
     """`link` and `ber_limit`."""
-    outages: pl.DataFrame
+    falls: pl.DataFrame
+    """Each `day` on which a link fell, and whether that was `planned`."""
     repairs: pl.DataFrame
     stays: pl.DataFrame
     elsewhere: pl.DataFrame
@@ -55,55 +57,71 @@ def batches_of(
     shutil.rmtree(scratch, ignore_errors=True)
     try:
         days = _deal_days(history, links, first_cutoff - WINDOW_DAYS, scratch)
-        places = links.select("link", "batch", "row")
-        outages = timeline.outages.filter(pl.col("until") >= first_cutoff - WINDOW_DAYS)
-        stays = timeline.stays.select("link", "side", "time", "swap")
-        frames = [
-            _by_batch(rows.join(places, on="link", maintain_order="left"))
-            for rows in (
-                _limits(history, links, first_cutoff - WINDOW_DAYS, settings),
-                outages.unique(["link", "planned_reason", pl.col("time").floor()]),
-                timeline.repairs,
-                stays,
-                _elsewhere(history, timeline.stays, days),
-            )
-        ]
-        yield [
-            Batch(
-                scratch / str(batch),
-                tuple(days),
-                *(of(batch) for of in frames),  # type: ignore[arg-type]
-                end_of_life_pct=settings.laser.end_of_life_pct,
-            )
-            for batch in links["batch"].unique().sort()
-        ]
+        # Batches are the unit of parallel work, and BLAS threads within one only get in the way.
+        with threadpool_limits(1, "blas"):
+            yield _describe(history, timeline, links, days, settings, scratch)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
-def _by_batch(rows: pl.DataFrame) -> Callable[[int], pl.DataFrame]:
-    parts = rows.partition_by("batch", as_dict=True)
-    return lambda batch: parts.get((batch,), rows.clear())
+def _describe(
+    history: History,
+    timeline: Timeline,
+    links: pl.DataFrame,
+    days: list[int],
+    settings: Settings,
+    scratch: Path,
+) -> list[Batch]:
+    def by_batch(rows: pl.DataFrame) -> Callable[[int], pl.DataFrame]:
+        placed = rows.join(links["link", "batch", "row"], on="link", maintain_order="left")
+        parts = placed.partition_by("batch", as_dict=True)
+        return lambda batch: parts.get((batch,), placed.clear())
+
+    limits = by_batch(_limits(history, links, days, settings))
+    falls = by_batch(
+        timeline.outages.select("link", day=pl.col("time").floor().cast(int), planned="planned")
+        .filter(pl.col("day").is_in(days))
+        .unique()
+    )
+    repairs = by_batch(timeline.repairs)
+    stays = by_batch(timeline.stays["link", "side", "time", "swap"])
+    elsewhere = by_batch(_elsewhere(history, timeline.stays, days))
+    return [
+        Batch(
+            folder=scratch / str(batch),
+            days=tuple(days),
+            links=limits(batch),
+            falls=falls(batch),
+            repairs=repairs(batch),
+            stays=stays(batch),
+            elsewhere=elsewhere(batch),
+            end_of_life_pct=settings.laser.end_of_life_pct,
+        )
+        for batch in links["batch"].unique().sort()
+    ]
 
 
 def _deal_days(history: History, links: pl.DataFrame, since: int, scratch: Path) -> list[int]:
-    """Every day `since`, and a bounded pick of the older ones, which lasers need for a baseline."""
+    """Every day `since`, and as baselines a bounded pick of older ones, thinning with age."""
     as_of = day_number(history.as_of)
     first = min(day_number(history.first_day or history.as_of), as_of - 1)
     recent = list(range(max(first, since), as_of))
     rows_a_day = _deal(history, links, recent, scratch) / len(recent)
-    affordable = max(_OLD_ROWS, len(links) * _LANES_PER_LINK * _OLD_DAYS.start) / max(rows_a_day, 1)
-    count = min(recent[0] - first, int(np.clip(affordable, _OLD_DAYS.start, _OLD_DAYS.stop)))
-    older = np.linspace(first, recent[0], count, endpoint=False).astype(int).tolist()
+    affordable = max(_OLD_ROWS, len(links) * _ROWS_PER_LINK * _OLD_DAYS.start) / max(rows_a_day, 1)
+    count = int(np.clip(affordable, _OLD_DAYS.start, _OLD_DAYS.stop))
+    older = list(range(first, recent[0]))
+    if len(older) > count:
+        ages = np.geomspace(len(older) + WINDOW_DAYS, WINDOW_DAYS, count, endpoint=False)
+        older = np.unique(recent[0] + WINDOW_DAYS - np.ceil(ages - 1e-6).astype(int)).tolist()
     _deal(history, links, older, scratch)
     return [*older, *recent]
 
 
 def _deal(history: History, links: pl.DataFrame, days: list[int], scratch: Path) -> int:
-    """Write these days into the batches' folders, and count the lanes' rows."""
+    """Write these days into the batches' folders, and count the rows."""
     places = links.lazy().select("link_id", "batch", "row")
-    at_once = max(1, _ROWS_AT_ONCE // (len(links) * _LANES_PER_LINK or 1))
-    written = dict.fromkeys(("lanes", "ports"), 0)
+    at_once = max(1, _ROWS_AT_ONCE // (len(links) * _ROWS_PER_LINK or 1))
+    written = 0
     for start in range(0, len(days), at_once):
         some = days[start : start + at_once]
         for name, rollup, columns in (
@@ -112,21 +130,25 @@ def _deal(history: History, links: pl.DataFrame, days: list[int], scratch: Path)
         ):
             rows = _on_days(rollup, some).join(places, on="link_id")
             dealt = rows.select("batch", "row", SIDE, **columns).collect()
-            written[name] += len(dealt)
+            written += len(dealt)
+            dealt = dealt.drop(name for name in columns if not dealt[name].count())
             for (batch,), part in dealt.partition_by("batch", as_dict=True).items():
                 (scratch / str(batch)).mkdir(parents=True, exist_ok=True)
                 part.drop("batch").write_ipc(scratch / str(batch) / f"{name}-{some[0]}.arrow")
-    return written["lanes"]
+    return written
 
 
 def _on_days(rollup: pl.LazyFrame, days: list[int]) -> pl.LazyFrame:
     return rollup.filter(pl.col("day").is_in([day_of(day) for day in days]))
 
 
-def _limits(history: History, links: pl.DataFrame, since: int, settings: Settings) -> pl.DataFrame:
+def _limits(
+    history: History, links: pl.DataFrame, days: list[int], settings: Settings
+) -> pl.DataFrame:
     """The inventory's limit, else its profile's, else that of the profile that a port reports."""
     reported = (
-        history.counters.filter(pl.col("day") >= day_of(since), pl.col("profile").is_not_null())
+        _on_days(history.counters, days)
+        .drop_nulls("profile")
         .group_by("link_id")
         .agg(reported=pl.col("profile").sort_by("day", "side").last())
         .collect()

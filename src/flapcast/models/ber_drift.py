@@ -4,7 +4,7 @@ import numpy as np
 
 from flapcast.models import series
 from flapcast.models.jumps import find_jumps
-from flapcast.models.series import Z_80, Array, Columns, along, known, only
+from flapcast.models.series import Z_80, Array, Columns, along, chosen, known, only
 from flapcast.models.shapes import Ramp, fit_ramp
 from flapcast.models.temperature import at_equal_temperature
 from flapcast.physics.fec import q_from_ber
@@ -39,7 +39,7 @@ def forecast_ber(log_ber: Array, heat_c: Array, times: Array, log_limit: Array) 
     risen = now + series.best_stretch(-log_ber) >= 0.7 * _matters(now, log_limit)
     risen &= known(log_ber).sum(axis=0) >= _LEAST_DAYS
     found = series.placed(
-        _examine(log_ber[:, risen], heat_c[:, risen], times, log_limit[risen]), risen
+        _examine(chosen(log_ber, risen), chosen(heat_c, risen), times, log_limit[risen]), risen
     )
     for name in ("days_to_limit", "days_to_limit_low", "days_to_limit_high"):
         found[name][now >= log_limit] = 0
@@ -64,7 +64,7 @@ def _examine(log_ber: Array, heat_c: Array, times: Array, log_limit: Array) -> C
         & (ramp.end >= -_LEVELLED_DAYS)
     )
     days = _days_to_limit(
-        smooth[:, drifting], times, Ramp(*np.array(ramp)[:, drifting]), log_limit[drifting]
+        chosen(smooth, drifting), times, Ramp(*np.array(ramp)[:, drifting]), log_limit[drifting]
     )
     stepped = ~drifting & ((jumps.sum(axis=0) > ramp.rise) | (ramp.over_step < 0))
     began = np.where(stepped, series.last_time(jumps > 0, times), np.nan)

@@ -2,8 +2,7 @@
 
 import polars as pl
 
-_NEIGHBOURING_PORTS = 2
-_SHARED_LINKS = 3
+from flapcast.models.shared_cause import with_shared_causes
 
 col = pl.col
 
@@ -24,33 +23,13 @@ SYMPTOMS = {
     "burst": col("burstiness") / 0.8,
 }
 
-_FAINT_LOSS = (col("loss_side") == col("ber_side")) & (
-    col("loss_db") > pl.max_horizontal(0.4, 8 * col("loss_noise_db"))
-)
-_WAS_UNSTEADY = col("dip_earlier_db") >= 0.5
-
 
 def shows(symptom: str) -> pl.Expr:
     return _size(symptom) >= 1
 
 
-def diagnose(links: pl.DataFrame) -> pl.DataFrame:
-    """Add `symptom`, `cause` and `suspect_*` to links with their features and ends."""
-    # Lost light raises the BER and a high BER brings bursts, so each is blamed only in its turn.
-    of_light = pl.max_horizontal(_size(name) for name in ("laser", "loss", "dip"))
-    symptom = pl.coalesce(
-        *(
-            pl.when(shows(n), _size(n) == of_light).then(pl.lit(n))
-            for n in ("laser", "loss", "dip")
-        ),
-        pl.when(shows("ber"), _FAINT_LOSS).then(pl.lit("loss")),
-        pl.when(~col("ber_drifting"), _WAS_UNSTEADY).then(pl.lit("dip")),
-        pl.when(shows("burst"), ~col("ber_drifting"), col("ber_over").fill_null(-9) < -2.5).then(
-            pl.lit("burst")
-        ),
-        *(pl.when(shows(name)).then(pl.lit(name)) for name in ("ber", "snr", "burst")),
-        pl.when(col("ber_over") > -2, col("ber_rise") >= 0.5).then(pl.lit("ber")),
-    )
+def diagnose(links: pl.DataFrame, ends: pl.DataFrame) -> pl.DataFrame:
+    """Add `symptom`, `cause` and `suspect_*` to links with their features."""
     both_ways = col("loss_back_db") >= 0.5 * col("loss_db")
     causes = {
         "laser": pl.lit("laser_aging"),
@@ -64,19 +43,31 @@ def diagnose(links: pl.DataFrame) -> pl.DataFrame:
         name: pl.when(col(f"{name}_lanes").bitwise_count_ones() == 1).then(f"{name}_lane")
         for name in ("laser", "loss", "dip", "ber")
     }
-    side = _by_symptom({name: col(f"{name}_side") for name in SYMPTOMS})
-    return _with_shared(
-        links.with_columns(symptom=symptom).with_columns(
-            cause=_by_symptom(causes).fill_null("unknown"),
-            suspect_device=at_end(side, "device"),
-            suspect_port=at_end(side, "port"),
-            suspect_lane=_by_symptom(lanes).replace(0, None),
-        )
+    at_z = _by_symptom({name: col(f"{name}_side") for name in SYMPTOMS}) == 1
+    diagnosed = links.with_columns(symptom=_symptom()).with_columns(
+        cause=_by_symptom(causes).fill_null("unknown"),
+        suspect_device=pl.when(at_z).then("z_device").otherwise("a_device"),
+        suspect_port=pl.when(at_z).then("z_port").otherwise("a_port"),
+        suspect_lane=_by_symptom(lanes).replace(0, None),
     )
+    return with_shared_causes(diagnosed, ends)
 
 
-def at_end(side: pl.Expr, what: str) -> pl.Expr:
-    return pl.when(side == 1).then(f"z_{what}").otherwise(f"a_{what}")
+def _symptom() -> pl.Expr:
+    """Lost light raises the BER and a high BER brings bursts, so each is blamed in its turn."""
+    light = ("laser", "loss", "dip")
+    worst_of_light = pl.max_horizontal(map(_size, light))
+    steady = ~col("ber_drifting")
+    faint_loss = col("loss_db") > pl.max_horizontal(0.4, 8 * col("loss_noise_db"))
+    turns = [
+        *((name, shows(name) & (_size(name) == worst_of_light)) for name in light),
+        ("loss", shows("ber") & faint_loss & (col("loss_side") == col("ber_side"))),
+        ("dip", steady & (col("dip_earlier_db") >= 0.5)),
+        ("burst", shows("burst") & steady & (col("ber_over").fill_null(-9) < -2.5)),
+        *((name, shows(name)) for name in ("ber", "snr", "burst")),
+        ("ber", (col("ber_over") > -2) & (col("ber_rise") >= 0.5)),
+    ]
+    return pl.coalesce(pl.when(holds).then(pl.lit(name)) for name, holds in turns)
 
 
 def _size(symptom: str) -> pl.Expr:
@@ -85,52 +76,3 @@ def _size(symptom: str) -> pl.Expr:
 
 def _by_symptom(choices: dict[str, pl.Expr]) -> pl.Expr:
     return pl.coalesce(pl.when(col("symptom") == name).then(of) for name, of in choices.items())
-
-
-def _with_shared(links: pl.DataFrame) -> pl.DataFrame:
-    """Neighbouring ports that sicken together, with their light intact, share a component."""
-    by_flaps = col("symptom").is_null() & (col("week_episodes") > 0)
-    began = pl.when(by_flaps).then("days_since_flap").otherwise("ber_rise_days")
-    leeway_days = pl.when(by_flaps).then(0.5).otherwise(3 + 0.4 * began)
-    ends = pl.concat(
-        links.filter(by_flaps | (col("cause") == "ber_drift")).select(
-            "link",
-            by_flaps=by_flaps,
-            began=began,
-            leeway_days=leeway_days,
-            device=f"{side}_device",
-            port=f"{side}_port",
-            suspected=col(f"{side}_device") == col("suspect_device"),
-        )
-        for side in "az"
-    ).drop_nulls("device")
-    numbers = col("port").str.extract_all(r"[0-9]{1,9}").cast(pl.List(pl.Int64))
-    apart = (
-        (col("device") != col("device").shift())
-        | (col("by_flaps") != col("by_flaps").shift())
-        | (col("place").diff() > _NEIGHBOURING_PORTS)
-        | (col("began").diff().abs() > col("leeway_days"))
-    )
-    groups = (
-        ends.with_columns(place=_place(numbers))
-        .sort("device", "by_flaps", "place", "port")
-        .with_columns(group=apart.fill_null(True).cum_sum())
-        .with_columns(sharing=pl.len().over("group"), votes=col("suspected").sum().over("group"))
-        .filter(col("sharing") >= _SHARED_LINKS)
-        .sort("sharing", "votes", "device", descending=[True, True, False])
-        .unique("link", keep="first")
-        .select("link", "sharing", "device", "port")
-    )
-    shared = col("sharing").is_not_null()
-    return links.join(groups, on="link", how="left", maintain_order="left").with_columns(
-        cause=pl.when(shared).then(pl.lit("shared")).otherwise("cause"),
-        suspect_device=pl.coalesce("device", "suspect_device"),
-        suspect_port=pl.coalesce("port", "suspect_port"),
-        suspect_lane=pl.when(~shared).then("suspect_lane"),
-    )
-
-
-def _place(numbers: pl.Expr) -> pl.Expr:
-    """A port's place on its panel: the last number, but for the `/1` that ends a whole cage."""
-    last, before = (numbers.list.get(index, null_on_oob=True) for index in (-1, -2))
-    return pl.when(last == 1, before > 0).then(before).otherwise(last)

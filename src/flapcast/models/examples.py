@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from flapcast.links.history import History
-from flapcast.models.batches import Batch, batches_of
+from flapcast.models.batches import WINDOW_DAYS, Batch, batches_of
 from flapcast.models.features import link_frame, with_record
 from flapcast.models.panel import Panel, load_panel
 from flapcast.models.prior import HORIZONS
@@ -62,8 +62,8 @@ def _replay(
         link_frame(panel, read_signals(panel).links | (extra(panel) if extra else {}))
         for panel in panels
     ]
-    window = whole.last(whole.cutoff - cutoffs[0] + 1)
-    return frames, _covered(window.sampled)
+    span_days = whole.cutoff - cutoffs[0]
+    return frames, _covered(whole.last(span_days + WINDOW_DAYS).sampled)[-span_days - 1 :]
 
 
 def _covered(sampled: Array) -> Array:

@@ -7,13 +7,15 @@ import numpy as np
 
 from flapcast.models import series
 from flapcast.models.jumps import find_jumps
-from flapcast.models.series import Z_80, Array, Columns, along, known, only, zeroed
+from flapcast.models.series import Z_80, Array, Columns, along, chosen, known, only, zeroed
 from flapcast.models.shapes import Ramp, fit_ramp
 from flapcast.models.temperature import at_equal_temperature
 
 _END_OF_LIFE_DB = 2.0
 _USUAL_PER_C, _DOUBT_PER_C = 0.008, 0.007  # From cooled lasers at 0 to 2% a degree.
 _DOUBT_WITHIN_DAY_PER_C = 0.002
+_MOST_ERROR_PER_C = 0.012
+_LOG_2 = np.log(np.float32(2))
 _LEAST_JUMP = 0.03
 _LEAST_RISE = 0.01
 _LEAST_FALL_DB = 0.8
@@ -26,41 +28,43 @@ def forecast_lasers(
     readings: Columns, times: Array, has_serial: Array, end_of_life_pct: float
 ) -> Columns:
     """`readings` holds each laser's `bias`, `bias_per_c`, `tx` and `heat` as (day, series)."""
-    heat_c = readings["heat"]
-    within_day = series.mean(readings["bias_per_c"])
-    usual = np.where(known(within_day), within_day, _USUAL_PER_C)
-    doubt = np.where(known(within_day), _DOUBT_WITHIN_DAY_PER_C, np.float32(_DOUBT_PER_C))
-    log_bias = np.log(readings["bias"])
-    moved = series.changes(log_bias - _USUAL_PER_C * zeroed(heat_c))
-    jumpy = series.highest(np.abs(moved)) > _LEAST_JUMP
-    log_bias[:, jumpy], start = _without_jumps(
-        log_bias[:, jumpy], heat_c[:, jumpy], times, has_serial[jumpy]
-    )
-    tx_dbm = readings["tx"].copy()
-    tx_dbm[:, jumpy] = only(along(times, tx_dbm) >= start, tx_dbm[:, jumpy])
-    level, error_per_c = at_equal_temperature(log_bias, heat_c, usual, doubt)
-
-    (first, first_c), (last, last_c) = (_ends(level, heat_c, times, way) for way in (1, -1))
-    rise = np.expm1(last - first)
-    # What is left of a warming after its correction could pass for wear.
-    risen = rise > _LEAST_RISE + 2 * error_per_c * np.abs(zeroed(last_c - first_c))
-    wear = np.expm1(level[:, risen] - first[risen])
-    by_bias = series.placed(_run_out(wear, times, end_of_life_pct / 100, 0.001), risen)
-
-    fall_db = series.best_stretch(tx_dbm) - series.mean(series.newest(tx_dbm, 2))
-    fallen = fall_db > _LEAST_FALL_DB
-    dimming, _ = at_equal_temperature(-tx_dbm[:, fallen], heat_c[:, fallen], 0.01, 0.02)
-    dimming += series.best_stretch(-dimming)
-    by_power = series.placed(_run_out(dimming, times, _END_OF_LIFE_DB, 0.03), fallen)
-
+    readings = _without_jumps(readings, times, has_serial)
+    by_bias, rise = _bias_wear(readings, times, end_of_life_pct / 100)
+    by_power, fall_db = _power_fall(readings, times)
     days = {name: np.fmin(by_bias[name], by_power[name]) for name in by_bias if "eol" in name}
-    far_gone = by_bias["steady"] & (rise >= end_of_life_pct / 100 / 4)
+    well_worn = by_bias["steady"] & (rise >= end_of_life_pct / 100 / 4)
     return days | {
-        "aging": (days["days_to_eol"] <= _AGING_DAYS) | far_gone,
+        "aging": (days["days_to_eol"] <= _AGING_DAYS) | well_worn,
         "bias_rise_pct": 100 * rise,
         "wear_days": np.fmax(by_bias["days"], by_power["days"]),
         "tx_fall_db": fall_db,
     }
+
+
+def _bias_wear(readings: Columns, times: Array, limit: float) -> tuple[Columns, Array]:
+    """The forecast, and the rise so far as a share of the first bias."""
+    heat_c, within_day = readings["heat"], series.mean(readings["bias_per_c"])
+    usual = np.where(known(within_day), within_day, _USUAL_PER_C)
+    doubt = np.where(known(within_day), _DOUBT_WITHIN_DAY_PER_C, np.float32(_DOUBT_PER_C))
+    level, error_per_c = at_equal_temperature(readings["log_bias"], heat_c, usual, doubt)
+    (first, first_c), (last, last_c) = (_ends(level, heat_c, times, way) for way in (1, -1))
+    rise = np.expm1(last - first)
+    # What is left of a warming after its correction could pass for wear.
+    left_over = error_per_c * np.abs(zeroed(last_c - first_c))
+    risen = rise > _LEAST_RISE + 2 * left_over
+    wear = np.expm1(chosen(level, risen) - first[risen])
+    forecast = _run_out(wear, times, limit, 0.001 + left_over[risen] / 2)
+    return series.placed(forecast, risen), rise
+
+
+def _power_fall(readings: Columns, times: Array) -> tuple[Columns, Array]:
+    """The forecast, and the fall so far in dB."""
+    tx_dbm, heat_c = readings["tx"], readings["heat"]
+    fall_db = series.best_stretch(tx_dbm) - series.mean(series.newest(tx_dbm, 2))
+    fallen = fall_db > _LEAST_FALL_DB
+    dimming, _ = at_equal_temperature(-chosen(tx_dbm, fallen), chosen(heat_c, fallen), 0.01, 0.02)
+    dimming += series.best_stretch(-dimming)
+    return series.placed(_run_out(dimming, times, _END_OF_LIFE_DB, 0.03), fallen), fall_db
 
 
 def _ends(level: Array, heat_c: Array, times: Array, way: int) -> tuple[Array, Array]:
@@ -72,28 +76,33 @@ def _ends(level: Array, heat_c: Array, times: Array, way: int) -> tuple[Array, A
     return series.mean(only(near[days], level[days])), series.mean(only(near[days], heat_c[days]))
 
 
-def _without_jumps(
-    log_bias: Array, heat_c: Array, times: Array, has_serial: Array
-) -> tuple[Array, Array]:
-    """Close up the jumps, which are no wear. Also gives when each series' present laser began.
+def _without_jumps(readings: Columns, times: Array, has_serial: Array) -> Columns:
+    """Add `log_bias`, with its jumps closed up, and blank the days of an earlier module.
 
     A jump by a power of two is a tool that began to apply the module's bias multiplier. Any other
     that lasts is another module, unless a serial says that it is the same.
     """
-    warmth = zeroed(heat_c - series.mean(heat_c))
-    warmed = np.abs(zeroed(series.changes(only(known(log_bias), warmth))))
-    jumps = find_jumps(log_bias - _USUAL_PER_C * warmth, times, _LEAST_JUMP + 0.012 * warmed)
-    offset = jumps.cumsum(axis=0)
-    apart = offset[-1] - offset + jumps
-    odd = np.abs(apart - np.log(2) * np.round(apart / np.log(2))) > _LEAST_JUMP
-    start = np.fmax(series.last_time((jumps != 0) & odd & ~has_serial, times), times[0])
-    return only(along(times, log_bias) >= start, log_bias - offset), start
+    log_bias, tx_dbm, heat_c = np.log(readings["bias"]), readings["tx"].copy(), readings["heat"]
+    warmth = only(known(log_bias), zeroed(heat_c - series.mean(heat_c)))
+    cooled = log_bias - _USUAL_PER_C * warmth
+    least = _LEAST_JUMP + _MOST_ERROR_PER_C * np.abs(series.changes(warmth))
+    jumpy = (np.abs(series.changes(cooled)) > 0.6 * least).any(axis=0)
+
+    offset = find_jumps(chosen(cooled, jumpy), times, chosen(least, jumpy)).cumsum(axis=0)
+    doubled = _LOG_2 * np.round(offset / _LOG_2)
+    odd = offset - doubled
+    odd[(doubled != 0) & (np.abs(odd) < 2.5 * _LEAST_JUMP)] = 0
+    other_module = (np.abs(odd - odd[-1]) > _LEAST_JUMP) & ~has_serial[jumpy]
+    present = ~(along(times, offset) <= series.last_time(other_module, times))
+    log_bias[:, jumpy] = only(present, chosen(log_bias, jumpy) - doubled - odd)
+    tx_dbm[:, jumpy] = only(present, chosen(tx_dbm, jumpy))
+    return readings | {"log_bias": log_bias, "tx": tx_dbm}
 
 
-def _run_out(wear: Array, times: Array, limit: float, least_noise: float) -> Columns:
+def _run_out(wear: Array, times: Array, limit: float, least_noise: Array | float) -> Columns:
     """When wear that grows steadily from zero reaches `limit`."""
     ramp = fit_ramp(wear, times, least_noise)
-    steady = (ramp.strength >= 3) & (ramp.over_step > 0) & (known(wear).sum(axis=0) >= _LEAST_DAYS)
+    steady = (ramp.strength >= 3) & (ramp.over_step > 2) & (known(wear).sum(axis=0) >= _LEAST_DAYS)
     now, pace = _pace(wear, times, ramp)
     days = np.where(now >= limit, 0, (limit - now) / only(pace > 0, pace))
     days = only(steady & (days <= _IN_SIGHT_DAYS), days)

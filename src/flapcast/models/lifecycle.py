@@ -124,6 +124,6 @@ def _card(
     )
     if model:
         names = (term.name for term in hazards(examples.head(1)))
-        card.hazard_weights = dict(zip(names, model.weights.tolist(), strict=True))
-        card.features, card.calibration = model.features, model.calibration.tolist()
+        card.hazard_weights = dict(zip(names, model.weights.round(3).tolist(), strict=True))
+        card.features = model.features
     return card

@@ -90,31 +90,26 @@ def load_panel(batch: Batch) -> Panel:
     sampled, fell, flapped = np.zeros((3, len(days), len(batch.links)), bool)
     lanes = _dense(batch, "lanes", readings.OF_LANES, sampled)
     ports = _dense(batch, "ports", readings.OF_PORTS, sampled)
-    outages = batch.outages.with_columns(day=pl.col("time").floor().cast(pl.Int64))
-    outages = outages.filter(pl.col("day").is_in(batch.days))
-    for marks, rows in (
-        (fell, outages),
-        (flapped, outages.filter(pl.col("planned_reason").is_null())),
-    ):
-        marks[np.searchsorted(days, rows["day"]), rows["row"]] = True
+    for marks, falls in ((fell, batch.falls), (flapped, batch.falls.filter(planned=False))):
+        marks[np.searchsorted(days, falls["day"]), falls["row"]] = True
     return Panel(batch, batch.days[-1] + 1, days, lanes, ports, sampled, fell, flapped)
 
 
 def _dense(batch: Batch, name: str, columns: dict[str, pl.Expr], sampled: Array) -> Columns:
     """Also marks the days that have a row in `sampled`."""
     signals = [signal for signal in columns if signal not in _KEYS]
-    files = sorted(batch.folder.glob(f"{name}-*.arrow"))
-    if not files:
-        return dict.fromkeys(signals, np.full((*sampled.shape, 2, 1), np.nan, np.float32))
-    rows = pl.scan_ipc(files, glob=False).collect()
-    day, row = np.searchsorted(batch.days, rows["day"].to_numpy()), rows["row"].to_numpy()
-    lane = rows["lane"].to_numpy().astype(int) if "lane" in columns else np.zeros_like(row)
-    shape = (*sampled.shape, 2, lane.max() + 1)
-    cells = np.ravel_multi_index((day, row, rows["side"].to_numpy(), lane), shape)
-    sampled[day, row] = True
+    parts = [pl.read_ipc(file.read_bytes()) for file in batch.folder.glob(f"{name}-*.arrow")]
+    lanes = max((int(part["lane"].to_numpy().max()) + 1 for part in parts), default=1)
+    shape = (*sampled.shape, 2, lanes)
     arrays = {signal: np.full(shape, np.nan, np.float32) for signal in signals}
-    for signal, values in arrays.items():
-        values.reshape(-1)[cells] = rows[signal].to_numpy()
+    columns_of = np.searchsorted(batch.days, np.arange(batch.days[0], batch.days[-1] + 1))
+    for part in parts:
+        day, row, side, lane = (part[key].to_numpy() for key in ("day", "row", "side", "lane"))
+        column = columns_of[day - batch.days[0]]
+        sampled[column, row] = True
+        cells = np.ravel_multi_index((column, row, side, lane), shape)
+        for signal in arrays.keys() & part.columns:
+            arrays[signal].reshape(-1)[cells] = part[signal].fill_null(np.nan).to_numpy()
     return arrays
 
 

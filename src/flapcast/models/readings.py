@@ -45,7 +45,7 @@ _BER = _singles(ber=_typical_ber(), ber_max=_log(pl.col("ber_max")))
 
 OF_LANES = {
     **_DAY,
-    "lane": (pl.col("lane") - 1).cast(pl.Int16),
+    "lane": (pl.col("lane") - 1).cast(pl.Int8),
     **_BER,
     **_singles(
         rx=pl.col("rx_mean_dbm"),
@@ -62,6 +62,7 @@ OF_LANES = {
 
 OF_PORTS = {
     **_DAY,
+    "lane": pl.lit(0, pl.Int8),
     **_BER,
     **_singles(
         counted_ber=_counted_ber(),

@@ -27,7 +27,7 @@ def _reasons(link: Link) -> Iterator[str]:
         last = link["last_seen_ts"]
         yield f"no sample since {last:%Y-%m-%d}" if last else "nothing reports on this link"
     if link["sharing"]:
-        yield f"{link['sharing']} neighbouring links on {link['suspect_device']} worsened together"
+        yield f"{link['sharing']} links on {link['suspect_device']} worsened together"
     symptoms = sorted(SYMPTOMS, key=lambda name: name != link["symptom"])
     found = [
         _WORDS[name](link) for name in symptoms if link[f"shows_{name}"] or name == link["symptom"]

@@ -25,7 +25,6 @@ from flapcast.spreading import Spread
 from flapcast.tables.schema import Table
 from flapcast.tables.scores import (
     BER_FORECAST,
-    CAUSE,
     COHORTS,
     LASER_FORECAST,
     RISK,
@@ -56,7 +55,7 @@ def score(
     model = model_in_use(folder, history.as_of)
     ends = _named_ends(timeline)
     tables = {
-        RISK: _risk(history, with_record(links, timeline), model, settings.model),
+        RISK: _risk(history, timeline, with_record(links, timeline), model, settings.model),
         BER_FORECAST: pl.concat(ber).join(ends, on=["link", "side"], maintain_order="left"),
         LASER_FORECAST: pl.concat(lasers).join(ends, on=["link", "side"], maintain_order="left"),
         COHORTS: compare_cohorts(timeline, as_of),
@@ -93,40 +92,39 @@ def _named_ends(timeline: Timeline) -> pl.DataFrame:
 
 
 def _risk(
-    history: History, features: pl.DataFrame, model: Model, settings: ModelSettings
+    history: History,
+    timeline: Timeline,
+    features: pl.DataFrame,
+    model: Model,
+    settings: ModelSettings,
 ) -> pl.DataFrame:
-    risks = pl.DataFrame(
-        model.predict(features), [f"p_flap_{days}d" for days in HORIZONS], orient="row"
-    )
+    names = [f"p_flap_{days}d" for days in HORIZONS]
+    risks = pl.DataFrame(model.predict(features), names, orient="row")
     links = history.links.drop("ber_limit").hstack(features).hstack(risks)
-    links = links.with_columns(status=_status(settings))
-    open_outages = history.flaps.filter(pl.col("source") == "log", pl.col("up_ts").is_null())
-    flagged = diagnose(links.filter(pl.col("status") != "ok")).join(
-        open_outages.sort("down_ts").unique("link_id", keep="last")[
-            "link_id", "down_ts", "planned_reason"
-        ],
-        on="link_id",
-        how="left",
-    )
-    # Of a link that nothing reports on, no end is more suspect than the other.
-    located = pl.col("observed") | pl.col("down") | pl.col("symptom").is_not_null()
-    verdicts = flagged.select(
-        "link",
-        CAUSE.name,
-        *(pl.when(located).then(column.name) for column in SUSPECT),
-        reasons=explain(flagged),
-    )
+    links = links.with_columns(pl.col(names).round_sig_figs(6), status=_status(settings))
+    verdicts = _verdicts(history, timeline, links.filter(pl.col("status") != "ok"))
     return (
-        links.select(name for name in (*RISK.names, "link") if name in links.columns)
-        .join(verdicts, on="link", how="left")
+        links.select(name for name in RISK.names if name in links.columns)
+        .join(verdicts, on="link_id", how="left")
         .sort("p_flap_7d", "link_id", descending=[True, False])
         .with_columns(
-            pl.col(risks.columns).round_sig_figs(5),
             rank=pl.int_range(1, pl.len() + 1),
             basis=pl.lit(model.basis),
             model_version=pl.lit(model.version),
         )
     )
+
+
+def _verdicts(history: History, timeline: Timeline, flagged: pl.DataFrame) -> pl.DataFrame:
+    open_outages = history.flaps.filter(pl.col("source") == "log", pl.col("up_ts").is_null())
+    newest = open_outages.sort("down_ts").unique("link_id", keep="last")
+    flagged = diagnose(flagged, timeline.ends).join(
+        newest["link_id", "down_ts", "planned_reason"], on="link_id", how="left"
+    )
+    # Of a link that nothing reports on, no end is more suspect than the other.
+    located = pl.col("observed") | pl.col("down") | pl.col("symptom").is_not_null()
+    suspects = (pl.when(located).then(column.name) for column in SUSPECT)
+    return flagged.select("link_id", "cause", *suspects, reasons=explain(flagged))
 
 
 def _status(settings: ModelSettings) -> pl.Expr:

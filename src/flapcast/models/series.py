@@ -1,5 +1,6 @@
 """Arithmetic on many daily series at once. Days run along the first axis, and NaN is no reading."""
 
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,7 +39,18 @@ def along(days: Array, like: Array) -> Array:
 
 
 def highest(values: Array, axis: int | tuple[int, ...] = 0) -> Array:
-    return np.asarray(np.fmax.reduce(values, axis=axis, initial=np.nan))
+    if axis == 0:
+        return np.asarray(np.fmax.reduce(values, initial=np.nan))
+    # NumPy reduces a short inner axis, such as the lanes, far more slowly than this.
+    for each in sorted(np.atleast_1d(axis), reverse=True):
+        values = reduce(np.fmax, np.moveaxis(values, each, 0))
+    return values
+
+
+def chosen(values: Array, where: Array) -> Array:
+    """The series that a mask picks, as (day, series)."""
+    flat = values.reshape(len(values), where.size)
+    return flat if where.all() else flat.compress(where.ravel(), axis=1)
 
 
 def mean(values: Array, axis: int = 0) -> Array:

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from flapcast.models.series import Array, known, mean, only, pick, zeroed
 
@@ -25,8 +24,7 @@ class Ramp(NamedTuple):
     """How much better it fits than one step does, in noise variances."""
 
 
-@ThreadpoolController().wrap(limits=1)
-def fit_ramp(values: Array, times: Array, least_noise: float) -> Ramp:
+def fit_ramp(values: Array, times: Array, least_noise: Array | float) -> Ramp:
     """`values` is (day, series)."""
     seen = known(values).astype(np.float32)
     centred = zeroed(values - mean(values))

@@ -11,7 +11,7 @@ from flapcast.models.laser_aging import forecast_lasers
 from flapcast.models.light import light_evidence
 from flapcast.models.panel import Panel, has_any
 from flapcast.models.prior import ber_hazard
-from flapcast.models.series import Array, Columns, along, highest, known, only
+from flapcast.models.series import Array, Columns, along, chosen, highest, known, only
 from flapcast.physics.fec import q_from_ber
 
 _HELPED_DECADES = 1
@@ -61,14 +61,16 @@ def _ber(panel: Panel, log_ber: Array, log_limit: Array) -> Columns:
     before = series.newest(only(~known(after), log_ber), 3)
     in_vain = series.newest(after, 1)[0] > highest(before) - _HELPED_DECADES
     current = np.where(in_vain, log_ber, after)
-    found = forecast_ber(current[:, present], heat_c[:, present], panel.times, limits[present])
+    found = forecast_ber(
+        chosen(current, present), chosen(heat_c, present), panel.times, limits[present]
+    )
     return series.placed(found, present) | {"present": present}
 
 
 def _lasers(panel: Panel) -> Columns:
     present = has_any(panel.lanes["bias"]) | has_any(panel.lanes["tx"])
     has_serial = np.broadcast_to(np.isfinite(panel.fitted(False))[..., None], present.shape)
-    lasers = {name: values[:, present] for name, values in panel.lasers().items()}
+    lasers = {name: chosen(values, present) for name, values in panel.lasers().items()}
     found = forecast_lasers(lasers, panel.times, has_serial[present], panel.batch.end_of_life_pct)
     return series.placed(found, present) | {"present": present}
 

@@ -36,7 +36,7 @@ class Timeline:
     episodes: pl.DataFrame
     """A day's part of an unplanned episode: `link`, `start`, `time`, `flaps` and `weight`."""
     outages: pl.DataFrame
-    """Every flap: `link`, `time`, `until` and `planned_reason`."""
+    """Every flap: `link`, `time`, `until` and `planned`."""
     stays: pl.DataFrame
     """A module at an end: `link`, `side`, `time`, `until`, `swap` and the module's names."""
     repairs: pl.DataFrame
@@ -66,7 +66,7 @@ def timeline_of(history: History) -> Timeline:
         ends=ends,
         episodes=_episodes(flaps.filter(~pl.col("planned"))),
         outages=flaps.select(
-            "link", "time", "planned_reason", until=pl.coalesce(in_days("up_ts"), still_down)
+            "link", "time", "planned", until=pl.coalesce(in_days("up_ts"), still_down)
         ),
         stays=stays,
         repairs=pl.concat(rows.select("link", "time") for rows in repairs),

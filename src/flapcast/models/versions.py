@@ -8,17 +8,17 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from pydantic import BaseModel
 
 from flapcast.atomic import replacing
 from flapcast.models.learner import Trained
 
-FORMAT = 1
+FORMAT = 2
 """Raised whenever a feature or a hazard changes its meaning, so that older models are retrained."""
 
 _CARD, _MODEL = "card.json", "model.skops"
 _VERSIONS = "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]-*"
+_PARTS = ("weights", "features", "trees", "calibration")
 _TRUSTED = ["sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor"]
 
 
@@ -55,7 +55,6 @@ class Card(BaseModel):
     trial: Trial
     features: list[str] = []
     hazard_weights: dict[str, float] = {}
-    calibration: list[list[float]] = []
     libraries: dict[str, str]
     format: int = FORMAT
     model_sha256: str | None = None
@@ -87,10 +86,7 @@ def load(path: Path) -> Trained:
     content = (path / _MODEL).read_bytes() if (path / _MODEL).is_file() else b""
     if hashlib.sha256(content).hexdigest() != card.model_sha256:
         raise UnusableModelError(f"its {_MODEL} is missing, or not the file that its card names")
-    weights = np.array(list(card.hazard_weights.values()))
-    return Trained(
-        card.version, weights, card.features, _trees(content), np.array(card.calibration)
-    )
+    return Trained(card.version, **_parts(content))
 
 
 def save(folder: Path, card: Card, model: Trained | None) -> None:
@@ -100,7 +96,7 @@ def save(folder: Path, card: Card, model: Trained | None) -> None:
     draft = folder / ".draft"
     shutil.rmtree(draft, ignore_errors=True)
     if model:
-        content = skops.io.dumps(model.trees)
+        content = skops.io.dumps({name: getattr(model, name) for name in _PARTS})
         card = card.model_copy(update={"model_sha256": hashlib.sha256(content).hexdigest()})
         with replacing(draft / _MODEL) as file:
             file.write_bytes(content)
@@ -114,10 +110,10 @@ def save(folder: Path, card: Card, model: Trained | None) -> None:
 
 
 @lru_cache(maxsize=1)
-def _trees(content: bytes) -> list[Any]:
+def _parts(content: bytes) -> dict[str, Any]:
     import skops.io
 
     try:
-        return list(skops.io.loads(content, trusted=_TRUSTED))
+        return dict(skops.io.loads(content, trusted=_TRUSTED))
     except TypeError as error:
         raise UnusableModelError(f"its {_MODEL} holds more than trees") from error
