@@ -1,10 +1,14 @@
-"""How shards of work are run: one after another, or on a cluster."""
+"""How shards of work are run: on this machine's threads, or on a cluster."""
 
+import os
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol, TypeVar
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+
+_MOST_THREADS = 4
 
 
 class Spread(Protocol):
@@ -13,3 +17,9 @@ class Spread(Protocol):
     def __call__(
         self, work: Callable[[Job], Result], jobs: Iterable[Job], /
     ) -> Iterable[Result]: ...
+
+
+def on_threads(work: Callable[[Job], Result], jobs: Iterable[Job], /) -> list[Result]:
+    """Polars has threads of its own, so a few shards at once fill the cores; more cost memory."""
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+        return list(pool.map(work, jobs))

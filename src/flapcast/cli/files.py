@@ -24,6 +24,7 @@ _ACTIONS = (
     *("clean", "reseat", "replace_module", "replace_fiber"),
     *("quarantine", "release", "snooze", "retire"),
 )
+_QUIET_LOG = "No port changes state in it. LACP, management and logical ports do not count."
 _ROWS_ON_SCREEN = 200
 _REJECTS_SHOWN = 20
 
@@ -48,6 +49,8 @@ def inspect(file: Path, table: str | None, output: str, root: Path, **reading: A
     seen = preview(Workspace(root), file, options)
     counts = ", ".join(counted(len(rows), f"{name} row") for name, rows in seen.tables.items())
     say(f"{file} reads as {seen.format}: {counts or 'no rows'}, {len(seen.rejects):,} rejected.")
+    if not seen.tables and seen.rejects.is_empty():
+        say(_QUIET_LOG if seen.format == "syslog" else "It has a header and no rows.")
     chosen = {table: seen.rows_of(table)} if table else seen.tables
     if output == "table":
         for name, rows in chosen.items():

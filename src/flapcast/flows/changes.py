@@ -9,7 +9,7 @@ from flapcast.errors import FlapcastError
 from flapcast.publish.database import refresh
 from flapcast.publish.metrics import write_metrics
 from flapcast.sources.reader import ReadOptions
-from flapcast.spreading import Spread
+from flapcast.spreading import Spread, on_threads
 from flapcast.store import ingest as store
 from flapcast.store.damage import naming_damage
 from flapcast.store.ledger import FileOutcome
@@ -35,7 +35,7 @@ def changing(workspace: Workspace) -> Iterator[None]:
 
 
 def ingest(
-    workspace: Workspace, paths: Iterable[Path], options: ReadOptions, spread: Spread = map
+    workspace: Workspace, paths: Iterable[Path], options: ReadOptions, spread: Spread = on_threads
 ) -> dict[Path, str]:
     """Store files, tell what became of them, and give the refusals."""
     outcomes = store.ingest(workspace, paths, options, spread)

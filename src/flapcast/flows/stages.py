@@ -20,6 +20,7 @@ from flapcast.store import scored
 from flapcast.store.runs import Run
 from flapcast.tables.advice import RECOMMENDATIONS
 from flapcast.tables.facts import FLAPS, FLEET, LINK_PORTS, MODULE_HISTORY
+from flapcast.tables.inputs import ALIASES
 from flapcast.tables.scores import RISK
 from flapcast.text import counted
 from flapcast.tickets import book, outbox
@@ -89,7 +90,8 @@ def publish(workspace: Workspace, history: History, results: Results) -> None:
     for table in (RISK, RECOMMENDATIONS):
         exports.write_csv(results[table.name], folder / f"{table.name}.csv")
     _export_tickets(workspace, history.as_of)
-    write_plans(history, results[RECOMMENDATIONS.name], folder, workspace.settings)
+    aliases = workspace.lake.scan(ALIASES).collect()
+    write_plans(history, results[RECOMMENDATIONS.name], folder, workspace.settings, aliases)
     write_report(workspace.database, folder / "report.html", workspace.settings)
 
 

@@ -12,7 +12,7 @@ from flapcast.flows import stages
 from flapcast.flows.changes import changing, ingest
 from flapcast.flows.request import Request, RunResult
 from flapcast.links.loading import default_as_of, load_history
-from flapcast.spreading import Spread
+from flapcast.spreading import Spread, on_threads
 from flapcast.store.damage import naming_damage, warn_of_damage
 from flapcast.store.retention import expire_raw
 from flapcast.store.runs import Run, recorded_run
@@ -36,7 +36,7 @@ class Engine(NamedTuple):
     """How the stages, and the shards within them, are run."""
 
     call: Call = operator.call
-    spread: Spread = map
+    spread: Spread = on_threads
 
 
 PLAIN = Engine()

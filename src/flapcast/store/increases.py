@@ -1,7 +1,10 @@
 """From readings that accumulate to what happened between two samples.
 
-The expressions expect rows sorted by series and time, with a `series` number.
+The expressions expect rows sorted by series and time, with a `series` number. Building
+them costs more than a small day does, so they are cached.
 """
+
+from functools import cache
 
 import polars as pl
 
@@ -12,6 +15,7 @@ _WRAPPING_WIDTHS = (2**16, 2**32)
 _TIMETICKS_WRAP_S = 2**32 / 100
 
 
+@cache
 def previous(value: str, reported: str) -> pl.Expr:
     """`value` at the series' last earlier sample that has `reported`."""
 
@@ -25,9 +29,13 @@ def elapsed_s(reported: str) -> pl.Expr:
     return (pl.col("ts") - previous("ts", reported)).dt.total_seconds()
 
 
+@cache
 def increase(name: str) -> pl.Expr:
-    """A counter's rise. A fall is a wrap or a reset; a first or stuck sample says nothing."""
-    now, before = pl.col(name), previous(name, name)
+    """A counter's rise over `<name>_before`.
+
+    A fall is a wrap or a reset; a first or stuck sample says nothing.
+    """
+    now, before = pl.col(name), pl.col(f"{name}_before")
     wrapped = (
         pl.when(before.is_between(width - width // 16, width - 2) & (now < width // 16)).then(
             now + width - before
@@ -46,10 +54,12 @@ def increase(name: str) -> pl.Expr:
     )
 
 
+@cache
 def known(name: str) -> pl.Expr:
     return pl.when(pl.col(name) < pl.lit(_UNKNOWN, pl.UInt64)).then(name)
 
 
+@cache
 def boot_ts() -> pl.Expr:
     """When the device restarted, at samples whose uptime shows that it did."""
     now, before = pl.col("uptime_s"), previous("uptime_s", "uptime_s")
@@ -59,6 +69,7 @@ def boot_ts() -> pl.Expr:
     return pl.when(reset & ~snmp_wrapped).then(pl.col("ts") - pl.duration(seconds=now))
 
 
+@cache
 def recent_ber() -> dict[str, pl.Expr]:
     """`ber` over the time since the sample before, and `ber_weight_s` where it was differenced.
 

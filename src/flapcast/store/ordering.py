@@ -2,19 +2,22 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 
 def in_key_order(rows: pl.DataFrame, key: Sequence[str]) -> pl.DataFrame:
-    """Samples are sorted by a number for their series, five times faster than by its names."""
+    """Samples are sorted by numbers that stand for their names, which is five times as fast."""
     if key[-1] != "ts":
         return rows.sort(key)
-    series = pl.lit(0, pl.UInt64)
-    for name in key[:-1]:
-        values = rows[name].unique().sort()
-        place = pl.col(name).replace_strict(values, pl.int_range(len(values), eager=True))
-        series = series * len(values) + place.cast(pl.UInt64)
-    return rows.rechunk().sort(series, "ts")
+    rows = rows.rechunk()
+    return rows[np.lexsort([_ranks(rows[name]).to_numpy() for name in reversed(key)])]
+
+
+def _ranks(values: pl.Series) -> pl.Series:
+    if values.dtype == pl.String:
+        values = values.cast(pl.Enum(values.unique().sort()))
+    return values.to_physical()
 
 
 def run_of(*names: str) -> pl.Expr:

@@ -110,6 +110,7 @@ def _counters(samples: pl.DataFrame, day: date) -> tuple[pl.DataFrame, pl.DataFr
     counts = _reported(samples, _COUNTS)
     changes = (
         _with_ber(samples)
+        .with_columns(increases.previous(name, name).alias(f"{name}_before") for name in counts)
         .with_columns(
             *(increases.increase(name).alias(name) for name in counts),
             span_s=increases.elapsed_s("ts"),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeVar
 
 import polars as pl
@@ -42,7 +43,7 @@ class Table:
     def required(self) -> list[str]:
         return [column.name for column in self.columns if column.required]
 
-    @property
+    @cached_property
     def schema(self) -> pl.Schema:
         return pl.Schema({column.name: column.dtype for column in self.columns})
 
@@ -56,6 +57,7 @@ class Table:
         return frame.with_columns(
             (pl.col(name) if name in present else pl.lit(None)).cast(dtype).alias(name)
             for name, dtype in self.schema.items()
+            if present.get(name) != dtype
         ).select(self.names)
 
 

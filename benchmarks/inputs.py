@@ -1,0 +1,103 @@
+"""Simulated inputs for the speed benchmark. Each is made once, and kept in its folder."""
+
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from pathlib import Path
+
+import polars as pl
+
+from flapcast.flows.changes import ingest
+from flapcast.simulate.fleet import Fleet
+from flapcast.sources.reader import ReadOptions
+from flapcast.workspace import Workspace
+
+_SEED = 1000
+_TONIGHT = date(2025, 6, 1)
+_STAMP = "%Y-%m-%dT%H:%M:%SZ"
+_MLXLINK = Path(__file__).parents[1] / "tests/sources/fixtures/mlxlink/active.json"
+_CHATTER = "sshd[4121]: Accepted publickey for monitor from 192.0.2.7 port 50122 ssh2"
+
+
+@dataclass(frozen=True)
+class Case:
+    """Days of history at one sample a day, whose rollups are as large as hourly ones; then a day."""
+
+    links: int
+    days: int = 60
+    samples: int = 24
+
+    def made_in(self, folder: Path) -> Path:
+        """A folder that holds `workspace/` and `day/`."""
+        return _once(folder / f"{self.links}-links-{self.days}-days-{self.samples}", self._make)
+
+    def _make(self, folder: Path) -> None:
+        fleet = Fleet(_SEED, self.links, start=_TONIGHT - timedelta(self.days), samples_per_day=1)
+        workspace, day = Workspace(folder / "workspace"), folder / "day"
+        day.mkdir()
+        fleet.inventory().write_parquet(day / "links.parquet")
+        for _ in range(self.days):
+            for name, rows in _tables(fleet).items():
+                rows.write_parquet(day / f"{name}.parquet")
+            assert not ingest(workspace, [day], ReadOptions())
+            for file in day.iterdir():
+                file.unlink()
+        fleet.samples_per_day = self.samples
+        for name, rows in _tables(fleet).items():
+            rows.write_csv(day / f"{name}.csv", datetime_format=_STAMP)
+
+
+def syslog(folder: Path, lines: int) -> Path:
+    """A day of 2,000 switches' log, in which one line in twenty tells of a link."""
+
+    def make(into: Path) -> None:
+        line = pl.int_range(lines)
+        state = pl.when(line % 40 == 0).then(pl.lit("down")).otherwise(pl.lit("up"))
+        event = pl.format(
+            "Ebra: %LINEPROTO-5-UPDOWN: Line protocol on Interface Ethernet{}/1, "
+            "changed state to {}",
+            line // 80_000 % 32 + 1,
+            state,
+        )
+        start = datetime.combine(_TONIGHT, datetime.min.time())
+        stamp = pl.lit(start) + pl.duration(microseconds=line * (86_400_000_000 // lines))
+        text = pl.format(
+            "{} leaf{} {}",
+            stamp.dt.strftime("%Y-%m-%dT%H:%M:%S%.6f+00:00"),
+            line // 40 % 2000,
+            pl.when(line % 20 == 0).then(event).otherwise(pl.lit(_CHATTER)),
+        )
+        pl.select(text).write_csv(into / "syslog", include_header=False, quote_style="never")
+
+    return _once(folder / f"{lines}-lines", make)
+
+
+def mlxlink(folder: Path, files: int) -> Path:
+    def make(into: Path) -> None:
+        (into / "flapcast.toml").write_text('[sources]\npath_pattern = "{device}/{port}/{ts}.json"')
+        for number in range(files):
+            port = into / f"gpu{number // 8}" / f"mlx5_{number % 8}"
+            port.mkdir(parents=True)
+            shutil.copyfile(_MLXLINK, port / f"{_TONIGHT}T1200Z.json")
+
+    return _once(folder / f"{files}-files", make)
+
+
+def _tables(fleet: Fleet) -> dict[str, pl.DataFrame]:
+    """The next day without its counters, and without the columns that nothing reports."""
+    return {
+        name: rows.select(column.name for column in rows if column.count())
+        for name, rows in fleet.step().items()
+        if name != "counters" and len(rows)
+    }
+
+
+def _once(folder: Path, make: Callable[[Path], None]) -> Path:
+    if not (done := folder / ".done").exists():
+        print(f"Making {folder}", flush=True)
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        make(folder)
+        done.touch()
+    return folder

@@ -1,0 +1,6 @@
+"""`python -m flapcast`."""
+
+from flapcast.cli.main import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,155 @@
+"""Against a real Prefect server: the one that `flapcast schedule` starts on loopback."""
+
+import json
+import os
+import re
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import httpx
+import pytest
+
+import flapcast
+from flapcast.store.ingest import ingest
+from flapcast.tables.inputs import OPTICS
+from flapcast.workspace import Workspace
+
+ROOT = Path(__file__).parents[2]
+FLAPCAST = (sys.executable, "-m", "flapcast")
+PATIENCE_S = 300
+
+
+def until(condition):
+    deadline = time.monotonic() + PATIENCE_S
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return found
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def running(*command, **options):
+    with subprocess.Popen(list(map(str, command)), **options) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+@dataclass
+class Schedule:
+    workspace: Workspace
+    api: str
+    environment: dict
+
+    def ask(self, route, **filters):
+        time.sleep(0.5)
+        return httpx.post(f"{self.api}/{route}/filter", json=filters, trust_env=False).json()
+
+    def command(self, *command, **variables):
+        environment = self.environment | {"PREFECT_API_URL": self.api} | variables
+        return subprocess.run(command, env=environment, cwd=ROOT, capture_output=True, text=True)
+
+
+@pytest.fixture(scope="module")
+def schedule(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("schedule")
+    workspace, port, said = Workspace(folder / "workspace"), free_port(), folder / "said.txt"
+    workspace.create()
+    fell = datetime.now(UTC) - timedelta(days=1)
+    (workspace.inbox / "events.csv").write_text(f"ts,device,port,state\n{fell},leaf1,e1,down\n")
+    environment = {k: v for k, v in os.environ.items() if k != "PREFECT_API_URL"}
+    environment |= {"PREFECT_HOME": str(folder / "prefect"), "FLAPCAST_PREFECT": "true"}
+    flags = ("--cron", "* * * * *", "--ui-port", port, "-w", workspace.root)
+    with (
+        said.open("w") as output,
+        running(*FLAPCAST, "schedule", *flags, env=environment, stderr=output) as process,
+    ):
+        until(lambda: "UI: " in said.read_text() or process.poll() is not None)
+        assert f"Prefect's UI: http://127.0.0.1:{port}" in said.read_text()
+        yield Schedule(workspace, f"http://127.0.0.1:{port}/api", environment)
+    with pytest.raises(httpx.ConnectError):
+        httpx.get(f"http://127.0.0.1:{port}/api/health", trust_env=False)
+
+
+def test_a_scheduled_night_fires(schedule):
+    ended = {"state": {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED"]}}}
+    run = until(lambda: schedule.ask("flow_runs", flow_runs=ended))[0]
+    httpx.post(
+        f"{schedule.api}/deployments/{run['deployment_id']}/pause_deployment", trust_env=False
+    )
+    assert (run["state_type"], run["auto_scheduled"]) == ("COMPLETED", True)
+
+    risk = flapcast.table(schedule.workspace.root, "risk")
+    assert risk.select("link_id", "status").rows() == [("leaf1:e1", "down")]
+    assert risk["as_of"][0] == datetime.fromisoformat(run["start_time"]).date()
+    summary = json.loads(schedule.ask("artifacts")[0]["data"])
+    assert {"what": "down", "value": "1"} in summary
+    until(lambda: "Scoring 1 link" in [line["message"] for line in schedule.ask("logs")])
+
+
+def test_the_deployment_file_deploys_every_flow(schedule):
+    prefect = (sys.executable, "-m", "prefect", "--no-prompt")
+    pool = {"name": "flapcast", "type": "process"}
+    httpx.post(f"{schedule.api}/work_pools/", json=pool, trust_env=False).raise_for_status()
+    deploy = ("deploy", "--all", "--prefect-file", "flows/prefect.yaml")
+    done = schedule.command(*prefect, *deploy, FLAPCAST_WORKSPACE="/srv/flapcast")
+    assert done.returncode == 0, done.stdout + done.stderr
+    deployed = schedule.ask("deployments", work_pools={"name": {"any_": ["flapcast"]}})
+    assert {each["name"] for each in deployed} == {"nightly", "retrain", "backfill"}
+    assert {each["parameters"]["workspace"] for each in deployed} == {"/srv/flapcast"}
+
+
+def test_a_server_that_does_not_answer_is_named(workspace):
+    workspace.create()
+    (workspace.inbox / "events.csv").touch()
+    api = f"http://127.0.0.1:{free_port()}/api"
+    done = Schedule(workspace, api, dict(os.environ)).command(
+        *FLAPCAST, "run", "-w", workspace.root
+    )
+    assert done.returncode == 2
+    assert re.fullmatch(f"Error: The Prefect server at {api} does not answer .*\n", done.stderr)
+    assert (workspace.inbox / "events.csv").exists()
+
+
+def test_a_cluster_that_loses_a_worker_publishes_the_same(
+    schedule, published, fleet_files, workspace
+):
+    """The last week is ingested in shards, and the worker dies halfway through it."""
+    address = f"tcp://127.0.0.1:{free_port()}"
+    dask = (sys.executable, Path(__file__).with_name("dask_node.py"))
+    local = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+    last_week = sorted(fleet_files.glob("*-2025-03-15.*"))
+    ingest(workspace, sorted(set(fleet_files.iterdir()) - set(last_week)))
+    settings = f'[cluster]\nscheduler = "{address}"\n[lake]\nshard_rows = 1100'
+    (workspace.root / "flapcast.toml").write_text(settings)
+    environment = schedule.environment | {"PREFECT_API_URL": schedule.api}
+
+    with ExitStack() as stack:
+
+        def start(*command):
+            return stack.enter_context(running(*command, env=environment, cwd=workspace.root))
+
+        start(*dask, "scheduler", *local, "--port", address.rpartition(":")[2])
+        worker = (*dask, "worker", address, *local, "--no-nanny", "--nthreads", "1")
+        doomed, _ = start(*worker), start(*worker)
+        night = start(*FLAPCAST, "run", *last_week)
+        until(lambda: night.poll() is not None or workspace.lake.files(OPTICS, "2025-03-17"))
+        assert night.poll() is None
+        doomed.kill()
+        assert night.wait(PATIENCE_S) == 0
+
+    assert len(schedule.ask("task_runs", task_runs={"name": {"like_": "shard"}})) > 12
+    for name in ("risk", "recommendations", "tickets", "flaps", "ber_forecast", "link_daily"):
+        assert flapcast.table(workspace.root, name).equals(flapcast.table(published.root, name))
