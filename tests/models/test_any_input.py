@@ -75,9 +75,7 @@ def test_a_single_sample_is_judged_against_its_profiles_limit(scored):
 
 def test_a_link_with_no_rows_is_unknown_and_has_a_risk(scored):
     scores = scored(
-        links=pl.DataFrame(
-            dict.fromkeys(["a_device", "a_port", "z_device"], ["x"]) | {"z_port": "y"}
-        )
+        links=pl.DataFrame([{"a_device": "a", "a_port": "1", "z_device": "z", "z_port": "1"}])
     )
     assert scores["risk"]["status", "reasons"].rows() == [
         ("unknown", "nothing reports on this link")

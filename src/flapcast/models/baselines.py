@@ -34,7 +34,7 @@ def plain_features(panel: Panel) -> Columns:
         "retries": np.log1p(ports["retries"]),
     }
     age = -panel.times
-    features = {}
+    features: Columns = {}
     for name, values in signals.items():
         now, week = (series.mean(values[age < days]) for days in (3, 7))
         windows = {

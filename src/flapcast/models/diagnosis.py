@@ -1,5 +1,7 @@
 """From the evidence to a cause, and the end and lane to send a technician to."""
 
+from collections.abc import Mapping
+
 import polars as pl
 
 from flapcast.models.shared_cause import with_shared_causes
@@ -74,5 +76,5 @@ def _size(symptom: str) -> pl.Expr:
     return SYMPTOMS[symptom].fill_null(0)
 
 
-def _by_symptom(choices: dict[str, pl.Expr]) -> pl.Expr:
+def _by_symptom(choices: Mapping[str, pl.Expr]) -> pl.Expr:
     return pl.coalesce(pl.when(col("symptom") == name).then(of) for name, of in choices.items())

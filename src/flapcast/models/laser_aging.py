@@ -86,7 +86,7 @@ def _without_jumps(readings: Columns, times: Array, has_serial: Array) -> Column
     warmth = only(known(log_bias), zeroed(heat_c - series.mean(heat_c)))
     cooled = log_bias - _USUAL_PER_C * warmth
     least = _LEAST_JUMP + _MOST_ERROR_PER_C * np.abs(series.changes(warmth))
-    jumpy = (np.abs(series.changes(cooled)) > 0.6 * least).any(axis=0)
+    jumpy = series.highest(np.abs(series.changes(cooled)) / least) > 0.6
 
     offset = find_jumps(chosen(cooled, jumpy), times, chosen(least, jumpy)).cumsum(axis=0)
     doubled = _LOG_2 * np.round(offset / _LOG_2)
@@ -103,6 +103,8 @@ def _run_out(wear: Array, times: Array, limit: float, least_noise: Array | float
     """When wear that grows steadily from zero reaches `limit`."""
     ramp = fit_ramp(wear, times, least_noise)
     steady = (ramp.strength >= 3) & (ramp.over_step > 2) & (known(wear).sum(axis=0) >= _LEAST_DAYS)
+    # Between readings that are days apart, a jump fits a short ramp as well as it does a step.
+    steady &= series.highest(series.changes(wear)) < 0.8 * ramp.rise
     now, pace = _pace(wear, times, ramp)
     days = np.where(now >= limit, 0, (limit - now) / only(pace > 0, pace))
     days = only(steady & (days <= _IN_SIGHT_DAYS), days)

@@ -146,7 +146,7 @@ def _reweigh(terms: list[Hazard], flapped: Array, weight: Array) -> Array:
         return log_loss(p, flapped, weight) + logs @ logs / 2, pull @ weekly * np.exp(logs) + logs
 
     bounds = [(-6, 6)] * len(terms)
-    return np.exp(minimize(cost, np.zeros(len(terms)), jac=True, bounds=bounds).x)
+    return np.asarray(np.exp(minimize(cost, np.zeros(len(terms)), jac=True, bounds=bounds).x))
 
 
 def _boost(inputs: Array, flapped: Array, weight: Array, features: list[str]) -> Any:

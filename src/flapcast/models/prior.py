@@ -30,7 +30,7 @@ def ber_hazard(decades_over_limit: Array) -> Array:
 
 def hazards(features: pl.DataFrame) -> list[Hazard]:
     def of(name: str, absent: float = 0) -> Array:
-        return np.nan_to_num(features[name].cast(pl.Float64).to_numpy(), nan=absent)
+        return features[name].cast(pl.Float64).fill_null(absent).to_numpy()
 
     def beyond(name: str, harmless: float, serious: float) -> Array:
         return np.asarray(((of(name) - harmless) / (serious - harmless)).clip(0, 1.5) ** 2)

@@ -17,7 +17,8 @@ _RECENT_REPAIR_DAYS = 14
 def explain(links: pl.DataFrame) -> pl.Series:
     """`reasons` for diagnosed links."""
     rows = links.with_columns(shows(name).alias(f"shows_{name}") for name in SYMPTOMS)
-    return pl.Series(["; ".join(_reasons(row)) for row in rows.iter_rows(named=True)], dtype=str)
+    reasons = ["; ".join(_reasons(row)) for row in rows.iter_rows(named=True)]
+    return pl.Series(reasons, dtype=pl.String)
 
 
 def _reasons(link: Link) -> Iterator[str]:

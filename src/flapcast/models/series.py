@@ -65,7 +65,7 @@ def quantile(values: Array, share: float) -> Array:
 
 
 def pick(values: Array, day: Array) -> Array:
-    return np.take_along_axis(values, day[None], axis=0)[0]
+    return np.asarray(np.take_along_axis(values, day[None], axis=0)[0])
 
 
 def carried(values: Array) -> Array:
