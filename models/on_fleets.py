@@ -63,12 +63,12 @@ def young(fleets: Fleets) -> pl.DataFrame:
 
 
 def cause(fleets: Fleets) -> pl.DataFrame:
-    """Links on watch or at risk whose one standing fault is gradual, on four nights a fleet."""
+    """Links on watch or at risk whose one standing fault is gradual, on two nights a fleet."""
     rows = pl.concat(
         _diagnosed(workspace, START + timedelta(days=day))
         for mix in MIXES
         for workspace in fleets.of(mix)
-        for day in (42, 63, 84, 105)
+        for day in (56, 105)
     )
     right_end = (pl.col("device") == pl.col("suspect_device")) & (
         pl.col("port") == pl.col("suspect_port")

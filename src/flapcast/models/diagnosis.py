@@ -14,6 +14,7 @@ SYMPTOMS = {
         col("tx_fall_db") / 1.2, pl.when("aging").then(1 + col("wear_pct") / 12)
     ),
     "loss": col("loss_db") / pl.max_horizontal(0.8, 4 * col("loss_noise_db")).clip(0, 1.5),
+    "dark": col("dark") * ~col("in_outage"),
     "dip": col("dip_db") / 0.4,
     "ber": pl.max_horizontal(
         pl.when("ber_drifting").then(1 + col("ber_rise") / 2),
@@ -36,6 +37,7 @@ def diagnose(links: pl.DataFrame, ends: pl.DataFrame) -> pl.DataFrame:
     causes = {
         "laser": pl.lit("laser_aging"),
         "loss": pl.when(both_ways).then(pl.lit("fiber")).otherwise(pl.lit("contamination")),
+        "dark": pl.lit("fiber"),
         "dip": pl.lit("intermittent"),
         "ber": pl.when(col("ber_rise") >= 0.25).then(pl.lit("ber_drift")),
         "snr": pl.lit("ber_drift"),
@@ -43,7 +45,7 @@ def diagnose(links: pl.DataFrame, ends: pl.DataFrame) -> pl.DataFrame:
     }
     lanes = {
         name: pl.when(col(f"{name}_lanes").bitwise_count_ones() == 1).then(f"{name}_lane")
-        for name in ("laser", "loss", "dip", "ber")
+        for name in ("laser", "loss", "dark", "dip", "ber")
     }
     at_z = _by_symptom({name: col(f"{name}_side") for name in SYMPTOMS}) == 1
     diagnosed = links.with_columns(symptom=_symptom()).with_columns(
@@ -57,7 +59,7 @@ def diagnose(links: pl.DataFrame, ends: pl.DataFrame) -> pl.DataFrame:
 
 def _symptom() -> pl.Expr:
     """Lost light raises the BER and a high BER brings bursts, so each is blamed in its turn."""
-    light = ("laser", "loss", "dip")
+    light = ("laser", "loss", "dip", "dark")
     worst_of_light = pl.max_horizontal(map(_size, light))
     steady = ~col("ber_drifting")
     faint_loss = col("loss_db") > pl.max_horizontal(0.4, 8 * col("loss_noise_db"))

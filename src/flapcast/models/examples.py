@@ -90,12 +90,9 @@ def _with_outcomes(
         whole_days = np.minimum(ends_in, horizon).astype(int)
         return np.asarray((watched[eve + whole_days, column] - watched[eve, column]) / horizon)
 
-    out = pl.concat(
-        rows["link", "time", "until"] for rows in (timeline.outages, timeline.quarantines)
-    )
-    out_of_service = (
-        out.filter(pl.col("until") > pl.col("time").floor() + 1)
-        .join(features.select("cutoff").unique(), how="cross")
+    quarantined = (
+        features.select("link", "cutoff")
+        .join(timeline.quarantines, on="link")
         .filter(pl.col("time") < pl.col("cutoff"), pl.col("cutoff") < pl.col("until"))
     )
     return (
@@ -104,8 +101,8 @@ def _with_outcomes(
             flap_in=np.where(flap_in < ends_in, flap_in, np.inf),
             weight=links["weight"].gather(column),
         )
-        .filter(observed[eve, column])
-        .join(out_of_service, on=["link", "cutoff"], how="anti", maintain_order="left")
+        .filter(observed[eve, column], ~pl.col("in_outage"))
+        .join(quarantined, on=["link", "cutoff"], how="anti", maintain_order="left")
     )
 
 

@@ -34,6 +34,7 @@ FEATURES = (
 
 _FOLDS = 3
 _MOST_QUIET_ROWS = 12_000
+_MOST_DISCOUNT = 2.0
 _LEAST_P = 1e-6
 
 
@@ -74,7 +75,7 @@ def fit(examples: pl.DataFrame, as_of: int, version: str) -> Trained:
         weights = _reweigh(terms, flapped, weight * novelty)
         features = [name for name in FEATURES if examples[name].n_unique() > 1]
         inputs = _inputs(examples, features, _log_odds(terms, 7, weights))
-        fold = examples["link"].rank("dense").to_numpy() % _FOLDS
+        fold = _folds(examples)
         trees, boosted = [], np.zeros(len(examples))
         for held in (fold == each for each in range(_FOLDS)):
             trees.append(_boost(inputs[~held], flapped[~held], weight[~held], features))
@@ -108,6 +109,12 @@ def _thinned(examples: pl.DataFrame) -> pl.DataFrame:
     return examples.with_columns(pl.col("weight") / share).filter(kept)
 
 
+def _folds(examples: pl.DataFrame) -> Array:
+    """By link, as its cut-offs are much alike, and with the failing links dealt evenly."""
+    failing = (pl.col("flap_in") < 7).any().over("link")
+    return examples.select(pl.struct(failing, "link").rank("dense") % _FOLDS).to_numpy().ravel()
+
+
 def _log_odds(terms: list[Hazard], days: int, weights: Array) -> Array:
     return np.asarray(logit(chance(expected_flaps(terms, days, weights)).clip(_LEAST_P, 0.9999)))
 
@@ -128,8 +135,9 @@ def _inputs(features: pl.DataFrame, names: list[str], log_odds: Array) -> Array:
 
 
 def _design(terms: list[Hazard], days: int, weights: Array, boosted: Array) -> Array:
+    """Trees cannot see beyond their examples, so they may not talk a grave hazard down far."""
     own, week = (_log_odds(terms, span, weights) for span in (days, 7))
-    return np.stack([np.ones_like(own), own, boosted - week], axis=1)
+    return np.stack([np.ones_like(own), own, (boosted - week).clip(-_MOST_DISCOUNT)], axis=1)
 
 
 def _reweigh(terms: list[Hazard], flapped: Array, weight: Array) -> Array:

@@ -5,6 +5,7 @@ import numpy as np
 from flapcast.models import series
 from flapcast.models.panel import Panel
 from flapcast.models.series import Array, Columns, along, highest, known, only, zeroed
+from flapcast.tables.inputs import NO_LIGHT_DBM
 
 _DIP_DAYS = 7
 _STILL_LOST_DB = 2
@@ -37,6 +38,7 @@ def light_evidence(panel: Panel, tx_fall_db: Array) -> Columns:
     snr_fall_db = series.best_stretch(snr_db) - series.mean(series.newest(snr_db, 2))
     return {
         **worst,
+        **_darkness(panel, baseline),
         **_dips(panel.last(4 * _DIP_DAYS)),
         **series.at_worst("rx", -newest[0], rx_dbm=newest[0]),
         **series.at_worst("snr", snr_fall_db, snr_fall_db=snr_fall_db),
@@ -60,9 +62,18 @@ def _since_new_modules(panel: Panel) -> Array:
     return since_swap
 
 
+def _darkness(panel: Panel, baseline: Array) -> Columns:
+    """A lane that had light and now has none, with no fall of the link to explain it."""
+    low = only(~panel.fell[..., None, None], panel.lanes["rx_min"])[-_NOISE_DAYS:]
+    dark = ((series.newest(low, 1)[0] == NO_LIGHT_DBM) & known(baseline)).astype(np.float32)
+    dark *= series.newest(panel.lanes["rx_min"], 1)[0] == NO_LIGHT_DBM
+    return series.at_worst("dark", dark, dark=dark, dark_lanes=series.lanes_alike(dark))
+
+
 def _dips(panel: Panel) -> Columns:
     """How far the light drops below its level and comes back, beyond the lane's usual noise."""
-    mean, low = panel.lanes["rx"], panel.lanes["rx_min"]
+    mean = panel.lanes["rx"]
+    low = only(known(mean), panel.lanes["rx_min"])
     level = mean.copy()
     level[1:-1] = np.fmax(mean[1:-1], np.minimum(mean[:-2], mean[2:]))
     # The low of a falling day is no dip: the next day stays there.

@@ -63,6 +63,7 @@ def hazards(features: pl.DataFrame) -> list[Hazard]:
         Hazard("BER rise", 0.04 * beyond("ber_over_usual", 0.8, 3), 1.4),
         Hazard("BER drift", 0.35 * nearing("days_to_limit"), 1.6),
         Hazard("lost light", 0.25 * lost_light * unexplained, 1.3),
+        Hazard("dark lane", 1.5 * of("dark") * (1 - of("in_outage")), 0.5),
         Hazard("weak light", 0.1 * expit(-2 * (of("rx_dbm", absent=20) + 8)) * unexplained, 1),
         Hazard("lost SNR", 0.2 * beyond("snr_fall_db", 0.7, 4) * unexplained, 1.3),
         Hazard("unsteady light", 0.5 * dips, 0.9),

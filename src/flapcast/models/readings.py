@@ -4,7 +4,7 @@ import polars as pl
 
 from flapcast.models.ber_drift import NO_ERRORS
 from flapcast.physics.fec import RS544
-from flapcast.tables.inputs import FEC_BINS
+from flapcast.tables.inputs import FEC_BINS, NO_LIGHT_DBM
 
 CODEWORDS_PER_S = 78.125e6
 """Of a 400G port. Another speed shifts what is worked out from it by a fraction of a decade."""
@@ -49,7 +49,9 @@ OF_LANES = {
     **_BER,
     **_singles(
         rx=pl.col("rx_mean_dbm"),
-        rx_min=pl.col("rx_min_dbm"),
+        rx_min=pl.col("rx_min_dbm").fill_null(
+            pl.when(pl.col("dark_samples") > 0).then(NO_LIGHT_DBM)
+        ),
         tx=pl.col("tx_mean_dbm"),
         snr=pl.col("snr_mean_db"),
         heat=pl.col("temperature_mean_c"),

@@ -1,5 +1,6 @@
 """The evidence about a link, in an engineer's words."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -83,6 +84,10 @@ def _loss(link: Link) -> str:
     return words
 
 
+def _dark(link: Link) -> str:
+    return f"{_where(link, 'dark')} had light and now has none"
+
+
 def _dip(link: Link) -> str:
     depth = link["deepest_dip_db"]
     return f"{_where(link, 'dip')} Rx dips and recovers, by up to {depth:.1f} dB"
@@ -118,7 +123,7 @@ def _burst(link: Link) -> str:
             f"the FEC histogram runs {link['tail_lately']:.0f} bins past what its BER explains"
         )
     if (link["retries_surge"] or 0) >= 1:
-        signs.append(f"retries are {2.718 ** link['retries_surge']:,.0f} times the usual")
+        signs.append(f"retries are {math.exp(link['retries_surge']):,.0f} times the usual")
     if (link["spikes_surge"] or 0) >= 0.5 or not signs:
         signs.append(f"BER peaks at {10 ** (link['spikes_lately'] or 0):,.0f} times its level")
     return f"{_end(link, 'burst')} has error bursts: {', and '.join(signs)}"
@@ -139,6 +144,7 @@ def _faint_signs(link: Link) -> str:
 _WORDS: dict[str, Callable[[Link], str]] = {
     "laser": _laser,
     "loss": _loss,
+    "dark": _dark,
     "dip": _dip,
     "ber": _ber,
     "snr": _snr,

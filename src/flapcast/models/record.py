@@ -28,6 +28,7 @@ def read_record(timeline: Timeline, cutoff: int) -> Columns:
         return total(weight * counted * 0.5 ** (age / half_life_days))
 
     flap_age = _days_since(episodes, cutoff, size)
+    outages = timeline.outages.filter(pl.col("time") < cutoff, pl.col("until") > cutoff)
     lately = flap_age < _RATE_DAYS
     watched_days = np.nan_to_num(cutoff - timeline.links["since"].to_numpy()).clip(0, _RATE_DAYS)
     return {
@@ -37,6 +38,7 @@ def read_record(timeline: Timeline, cutoff: int) -> Columns:
         "flaps_before_repair": faded(7, ~standing),
         "days_since_flap": flap_age,
         "days_since_repair": repair_age,
+        "in_outage": np.isin(np.arange(size), outages["link"]),
         "week_flaps": total(episodes["flaps"].to_numpy() * (age <= 7)),
         "week_episodes": total(age <= 7),
         "month_episodes": total(age <= 30),
