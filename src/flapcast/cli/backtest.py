@@ -50,9 +50,10 @@ def backtest(as_of: date | None, output: str, root: Path) -> None:
     if output == "table":
         say(_LEGEND.format(chance=failures / len(weekly)))
         for days, above_p, predicted, observed in measures.calibration(replayed).iter_rows():
-            if days == 7:
-                among = f"Above p = {above_p}" if above_p else "In all"
-                say(f"{among}, Flapcast predicted {predicted:,} failures and {observed:,} came.")
+            among = f" above p = {above_p}" if above_p else ""
+            if predicted or observed:
+                span = counted(days, "day")
+                say(f"Failures within {span}{among}: {predicted:,} predicted, {observed:,} seen.")
     kind = "simulated links" if workspace.simulated_mark.exists() else "links"
     trained = weekly.filter(basis="trained")["cutoff"].n_unique()
     say(

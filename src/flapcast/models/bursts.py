@@ -5,43 +5,35 @@ from functools import cache
 import numpy as np
 
 from flapcast.models import series
-from flapcast.models.panel import Panel
+from flapcast.models.panel import Panel, has_any
 from flapcast.models.readings import CODEWORDS_PER_S
-from flapcast.models.series import Array, Columns, highest, only, zeroed
+from flapcast.models.series import Array, Columns, highest, known, only, zeroed
 from flapcast.physics.fec import expected_top_bin
 
 _RECENT_DAYS = 3
+_HARMLESS_LOG_ERRORS = 2.5
+_UNITS = {"errors": 1, "retries": 1.5, "tail": 5, "spikes": 1}
+"""Surges that are about equally grave: e-fold counts, histogram bins and decades of BER."""
 _LOG_BERS = np.arange(-15, -2, 0.1)
 
 
 def burst_evidence(panel: Panel) -> Columns:
-    ports, repaired = panel.ports, panel.repaired
-    # Any fall of a link, even a planned one, leaves errors behind.
-    standing = ~panel.fell[..., None, None]
-    errors = only(standing, np.fmax(ports["uncorrectable"], ports["symbol_errors"]))
-    worst_ber = np.fmax(ports["ber_max"], highest(panel.lanes["ber_max"], axis=3)[..., None])
-    worst_ber = np.where(series.known(worst_ber), worst_ber, ports["counted_ber"])
-    tail = ports["top_bin"] - np.interp(worst_ber, _LOG_BERS, _top_bins()).astype(np.float32)
-    signals = {
-        "errors": np.log1p(errors),
-        "retries": np.log1p(only(standing, ports["retries"])),
-        "tail": only(standing, tail.clip(0)),
-        "spikes": (worst_ber - np.fmax(ports["ber"], highest(panel.lanes["ber"], 3)[..., None])),
-    }
+    """For each sign of bursts, its level `lately` and its `surge` over the port's own usual."""
+    signs = _signs(panel)
     found, surges = {}, {}
-    for name, values in signals.items():
-        week = panel.since(repaired, values)[-2 * _RECENT_DAYS :]
-        lately = series.mean(series.newest(week, _RECENT_DAYS))
+    for name, values in signs.items():
+        recent = panel.since(panel.repaired, values)[-2 * _RECENT_DAYS :]
+        lately = series.mean(series.newest(recent, _RECENT_DAYS))
         earlier = values[: max(len(values) - _RECENT_DAYS, 1)]
-        surges[name] = lately - zeroed(
-            -series.best_stretch(-earlier) / 2 + series.mean(earlier) / 2
-        )
+        usual = (series.mean(earlier) - series.best_stretch(-earlier)) / 2
+        surges[name] = lately - zeroed(usual)
         found[f"{name}_lately"] = highest(lately, axis=(1, 2))
         found[f"{name}_surge"] = highest(surges[name], axis=(1, 2))
-    burstiness = highest(
-        np.stack([surges["errors"], surges["retries"] / 1.5, surges["tail"] / 5, surges["spikes"]])
-    )
-    week = panel.since(repaired, errors)[-7:]
+    week = np.expm1(panel.since(panel.repaired, signs["errors"])[-7:]).round()
+    # Lost codewords by the hundred are a fault even if they have always been there.
+    standing = series.mean(np.log1p(week[-_RECENT_DAYS:])) - _HARMLESS_LOG_ERRORS
+    standing = only(has_any(panel.ports["uncorrectable"]), standing / 3)
+    burstiness = highest(np.stack([standing, *(surges[name] / _UNITS[name] for name in signs)]))
     return found | series.at_worst(
         "burst",
         burstiness,
@@ -50,6 +42,27 @@ def burst_evidence(panel: Panel) -> Columns:
         error_days=(week > 0).sum(axis=0).astype(np.float32),
         errors_last_day=np.log1p(week[-1]),
     )
+
+
+def _signs(panel: Panel) -> Columns:
+    """By day and port. Any fall of a link, even a planned one, leaves errors that do not count."""
+    ports, up = panel.ports, ~panel.fell[..., None, None]
+    # InfiniBand's symbol errors got past FEC, but some Ethernet switches count corrected ones.
+    errors = np.where(
+        has_any(ports["uncorrectable"]), ports["uncorrectable"], ports["symbol_errors"]
+    )
+    typical, peak = (
+        np.fmax(ports[name], highest(panel.lanes[name], axis=3)[..., None])
+        for name in ("ber", "ber_max")
+    )
+    worst = np.where(known(peak), peak, ports["counted_ber"])
+    tail = ports["top_bin"] - np.interp(worst, _LOG_BERS, _top_bins()).astype(np.float32)
+    return {
+        "errors": np.log1p(only(up, errors)),
+        "retries": np.log1p(only(up, ports["retries"])),
+        "tail": only(up, tail.clip(0)),
+        "spikes": peak - typical,
+    }
 
 
 @cache

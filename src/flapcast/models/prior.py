@@ -65,6 +65,7 @@ def hazards(features: pl.DataFrame) -> list[Hazard]:
         Hazard("lost light", 0.25 * lost_light * unexplained, 1.3),
         Hazard("dark lane", 1.5 * of("dark") * (1 - of("in_outage")), 0.5),
         Hazard("weak light", 0.1 * expit(-2 * (of("rx_dbm", absent=20) + 8)) * unexplained, 1),
+        Hazard("weak lane", 0.05 * beyond("rx_below_siblings_db", 2, 5) * unexplained, 1),
         Hazard("lost SNR", 0.2 * beyond("snr_fall_db", 0.7, 4) * unexplained, 1.3),
         Hazard("unsteady light", 0.5 * dips, 0.9),
         Hazard("bursts", 0.3 * bursts, 0.9),

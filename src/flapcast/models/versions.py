@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from flapcast.atomic import replacing
 from flapcast.models.learner import Trained
 
-FORMAT = 3
+FORMAT = 4
 """Raised whenever a feature or a hazard changes its meaning, so that older models are retrained."""
 
 _CARD, _MODEL = "card.json", "model.skops"
