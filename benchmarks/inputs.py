@@ -22,7 +22,7 @@ _CHATTER = "sshd[4121]: Accepted publickey for monitor from 192.0.2.7 port 50122
 
 @dataclass(frozen=True)
 class Case:
-    """Days of history at one sample a day, whose rollups are as large as hourly ones; then a day."""
+    """History at one sample a day, whose rollups are as large as hourly ones; then a full day."""
 
     links: int
     days: int = 60

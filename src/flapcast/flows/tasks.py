@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import copy_context
 from functools import partial
 from typing import Any, ParamSpec, TypeVar
 
@@ -32,8 +33,12 @@ def cluster(address: str) -> Iterator[Spread]:
             "[cluster] scheduler needs Dask. Install Flapcast with its dask extra."
         ) from None
 
+    # A task is sent with its caller's context. The flow's is small; a stage's holds its frames.
+    in_flow = copy_context()
+
     def spread(work: Callable[[Job], T], jobs: Iterable[Job], /) -> Iterator[T]:
-        futures = [runner.submit(_task("shard", partial(work, job)), {}) for job in jobs]
+        shards = [_task("shard", partial(work, job)) for job in jobs]
+        futures = in_flow.run(lambda: [runner.submit(shard, {}) for shard in shards])
         for future in futures:  # No shard may still be writing when a failure is retried.
             future.wait()
         return (future.result() for future in futures)

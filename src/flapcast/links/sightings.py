@@ -17,7 +17,7 @@ _MODULE = [column.name for column in MODULE]
 _SPAN = (pl.col("first_ts").min(), pl.col("last_ts").max())
 _SETTLED_AFTER = timedelta(days=2)
 _CACHED = 3
-_READ_AT_ONCE_BYTES = 100_000_000
+_READ_AT_ONCE_BYTES = 20_000_000
 
 
 def stays(lake: Lake, rollup: Table, as_of: date, cache: Path) -> pl.DataFrame:
