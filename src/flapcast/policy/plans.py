@@ -12,7 +12,6 @@ from flapcast.atomic import replacing
 from flapcast.links.history import History
 from flapcast.policy.network import Network
 from flapcast.settings import Settings
-from flapcast.tables.inputs import ALIASES
 
 # Slurm reads commas and brackets as a list of nodes and ALL as every node, however it is quoted.
 _NODE_NAME = re.compile(r"(?!(?i:all)$)\w[\w.-]*", re.ASCII)
@@ -29,7 +28,7 @@ def write_plans(
     recommendations: pl.DataFrame,
     folder: Path,
     settings: Settings,
-    aliases: pl.DataFrame = ALIASES.frame(),  # noqa: B008
+    aliases: pl.DataFrame,
 ) -> None:
     """Only advice that no guard holds, and that has not been followed yet."""
     due = recommendations.filter(pl.col("held_by").is_null()).join(history.links, on="link_id")
