@@ -5,6 +5,7 @@ from datetime import timedelta
 import polars as pl
 
 from flapcast.links.outages import counted_outages, logged_outages
+from flapcast.store.ordering import previous_in
 from flapcast.tables.facts import FLAPS
 from flapcast.tables.inputs import REPAIRS
 
@@ -25,6 +26,8 @@ def find_flaps(
     ends: pl.DataFrame,
 ) -> pl.DataFrame:
     """All but `maintenance` carry `link_id`; `ends` holds every link's ports, past or present."""
+    link_id = pl.col("link_id").cast(pl.Enum(ends["link_id"].unique().sort()))  # Sorts as a number.
+    events, steps, actions, ends = (f.with_columns(link_id) for f in (events, steps, actions, ends))
     logged = logged_outages(events)
     flaps = pl.concat(
         [
@@ -107,7 +110,11 @@ def _falls_together(flaps: pl.DataFrame, ends: pl.DataFrame) -> pl.DataFrame:
     A counter that rose by several shows a flapping link, which a restart would not explain.
     """
     needed = pl.max_horizontal(_RESTART_LINKS, pl.col("links") * _RESTART_SHARE)
-    burst = (pl.col("down_ts").diff().over("device") > _MINUTE).fill_null(True).cum_sum()
+    burst = (
+        (pl.col("down_ts") - previous_in(pl.col("down_ts"), "device") > _MINUTE)
+        .fill_null(True)
+        .cum_sum()
+    )
     return (
         flaps.filter("alone")
         .join(ends, on="link_id")
@@ -137,6 +144,6 @@ def _excused(flaps: pl.DataFrame, excuses: pl.DataFrame) -> pl.DataFrame:
 
 
 def _episode_id() -> pl.Expr:
-    quiet = pl.col("down_ts") - pl.coalesce("up_ts", "down_ts").shift().over("link_id")
+    quiet = pl.col("down_ts") - previous_in(pl.coalesce("up_ts", "down_ts"), "link_id")
     began = pl.when((quiet >= _EPISODE_GAP).fill_null(True)).then("down_ts").forward_fill()
     return pl.format("{}@{}", "link_id", began.dt.strftime("%Y-%m-%dT%H:%M:%SZ"))

@@ -138,8 +138,10 @@ def _modules(held: pl.DataFrame) -> pl.DataFrame:
     """Join the stays that differ only in how a source spelled the port."""
     stay = ["serial", *_PORT]
     reach = pl.col("last_ts").cum_max().shift().over(stay)
-    return MODULE_HISTORY.conform(
-        held.sort(*stay, "first_ts")
+    once = pl.struct(stay).is_unique()
+    joined = (
+        held.filter(~once)
+        .sort(*stay, "first_ts")
         .with_columns(stay=(pl.col("first_ts") > reach).fill_null(True).cum_sum())
         .group_by("stay")
         .agg(
@@ -147,4 +149,6 @@ def _modules(held: pl.DataFrame) -> pl.DataFrame:
             pl.col("first_ts").min(),
             pl.col("last_ts").max(),
         )
-    ).sort(MODULE_HISTORY.key)
+    )
+    rows = pl.concat(map(MODULE_HISTORY.conform, (held.filter(once), joined)))
+    return rows.sort(MODULE_HISTORY.key)

@@ -38,6 +38,7 @@ def resolve_names(inventory: pl.DataFrame, seen: pl.DataFrame, aliases: pl.DataF
         frame.select("device", "port", priority=priority)
         for priority, frame in enumerate((inventory, aliases, seen, others))
     )
+    spellings = spellings.group_by("device", "port").agg(pl.col("priority").min())
     devices = device_keys(spellings["device"].unique())
     ports = {name: port_key(name) for name in spellings["port"].drop_nulls().unique()}
 
@@ -50,13 +51,15 @@ def resolve_names(inventory: pl.DataFrame, seen: pl.DataFrame, aliases: pl.DataF
     spellings = spellings.with_columns(**keys("device", "port"))
     target = {f"to_{name}": key for name, key in keys("device", "port").items()}
     hops = aliases.select(**keys("alias_device", "alias_port"), **target)
-    names = spellings.drop("priority").unique()
+    names = spellings.drop("priority")
     for _ in range(_ALIAS_HOPS if aliases.height else 0):
         names = _follow(names, hops.unique(_KEYS, keep="last", maintain_order=True))
 
-    shortest = spellings.sort("priority", pl.col("device").str.len_bytes(), "device")
+    of_devices = spellings.select("device", "device_key", "priority").unique()
+    shortest = of_devices.sort("priority", pl.col("device").str.len_bytes(), "device")
     true_devices = shortest.unique("device_key", keep="first", maintain_order=True)
-    longest = spellings.sort("priority", -pl.col("port").str.len_bytes().cast(pl.Int32), "port")
+    by_length = sorted(ports, key=lambda name: (-len(name), name))
+    longest = spellings.sort("priority", pl.col("port").cast(pl.Enum(by_length)))
     true_ports = longest.unique(_KEYS, keep="first", maintain_order=True)
     return Names(
         names.join(true_devices.select("device_key", true_device="device"), on="device_key")

@@ -9,6 +9,8 @@ from datetime import timedelta
 
 import polars as pl
 
+from flapcast.store.ordering import previous_in
+
 _SKEW = timedelta(seconds=30)
 _FOREVER = pl.datetime(9000, 1, 1, time_zone="UTC")
 _FALLEN = ("down", "admin_down", "module_removed")
@@ -17,14 +19,17 @@ _FALLEN = ("down", "admin_down", "module_removed")
 def logged_outages(events: pl.DataFrame) -> pl.DataFrame:
     """`link_id`, `down_ts` and `up_ts`, from events with `link_id` and `side`."""
     end = ("link_id", "side")
+    fallen = pl.col("fallen")
     changes = (
         events.filter(pl.col("state").is_in([*_FALLEN, "up"]))
-        .with_columns(fallen=pl.col("state") != "up")
-        .sort(*end, "ts", "turn", ~pl.col("fallen"))
-        .filter(pl.col("fallen") != pl.col("fallen").shift(fill_value=False).over(end))
+        .select("link_id", "ts", "turn", side=pl.col("side") == "z", fallen=pl.col("state") != "up")
+        .sort(*end, "ts", "turn", ~fallen)
+        .filter(fallen != previous_in(fallen, *end).fill_null(False))
     )
+    # An end's first change is a fall, so a rise that follows one is the same end's.
+    up_ts = pl.when(~fallen).then("ts").shift(-1)
     reports = (
-        changes.select(*end, "fallen", down_ts="ts", up_ts=pl.col("ts").shift(-1).over(end))
+        changes.select(*end, "fallen", down_ts="ts", up_ts=up_ts)
         .filter("fallen")
         .pipe(_close_by_far_end, events)
     )
@@ -88,7 +93,8 @@ def _close_by_far_end(reports: pl.DataFrame, events: pl.DataFrame) -> pl.DataFra
     """An outage whose `up` line was lost ends with the far end's, if the link's last word is up."""
     is_up = pl.col("state") == "up"
     recovered = (
-        events.filter(pl.col("state") != "module_inserted")
+        events.join(reports.filter(pl.col("up_ts").is_null()), on="link_id", how="semi")
+        .filter(pl.col("state") != "module_inserted")
         .filter(
             is_up
             & (pl.col("ts").filter(is_up).max() > pl.col("ts").filter(~is_up).max()).over("link_id")
@@ -111,6 +117,6 @@ def _close_by_far_end(reports: pl.DataFrame, events: pl.DataFrame) -> pl.DataFra
 
 
 def _cluster(rows: pl.DataFrame, start: pl.Expr, end: pl.Expr) -> pl.DataFrame:
-    reach = end.cum_max().shift().over("link_id")
+    reach = previous_in(end.cum_max().over("link_id"), "link_id")
     begins = (start > reach + _SKEW).fill_null(True)
     return rows.sort("link_id", start).with_columns(cluster=begins.cum_sum())

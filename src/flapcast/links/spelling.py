@@ -51,5 +51,5 @@ def _plain(name: str) -> str:
 
 def _prefixes(name: str) -> list[str]:
     """leaf1.pod2.example gives leaf1 and leaf1.pod2."""
-    labels = [] if _ADDRESS.fullmatch(name) else name.split(".")
+    labels = name.split(".") if "." in name and not _ADDRESS.fullmatch(name) else []
     return [".".join(labels[:length]) for length in range(1, len(labels))]

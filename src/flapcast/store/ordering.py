@@ -20,6 +20,12 @@ def _ranks(values: pl.Series) -> pl.Series:
     return values.to_physical()
 
 
+def previous_in(value: pl.Expr, *group: str) -> pl.Expr:
+    """`value.shift().over(group)` for rows that are sorted by group, and far faster."""
+    same = pl.all_horizontal(pl.col(name) == pl.col(name).shift() for name in group)
+    return pl.when(same).then(value.shift())
+
+
 def run_of(*names: str) -> pl.Expr:
     """A number that rises whenever one of the columns changes."""
     changed = (pl.col(name).ne_missing(pl.col(name).shift()) for name in names)
