@@ -40,6 +40,7 @@ def demo(root: Path, prefect: bool) -> None:
     inputs = workspace.root / "simulated"
     with progress(f"Simulating {_DAYS} days of {_LINKS} links into {inputs}"), workspace.locked():
         write_days(Fleet(_SEED, _LINKS, start=_claim(workspace)), _DAYS, inputs)
+    _score_earlier_days(workspace, inputs)
     result = start_night(workspace, Request((inputs,)), prefect)
     say(f"{result.summary}\n\nThe worst links of the simulated fleet:")
     print_top(workspace, limit=10, output="table", filters={})
@@ -50,6 +51,18 @@ def demo(root: Path, prefect: bool) -> None:
         f'  flapcast sql "FROM recommendations" {where}\n'
         f"  flapcast backtest {where}"
     )
+
+
+def _score_earlier_days(workspace: "Workspace", inputs: Path) -> None:
+    """So that the report has a yesterday to compare with, and a week-old call to judge."""
+    from flapcast.flows import changes, steps
+    from flapcast.links.loading import default_as_of
+    from flapcast.sources.reader import ReadOptions
+
+    with changes.changing(workspace), progress("Reading"):
+        changes.ingest(workspace, [inputs], ReadOptions())
+    yesterday = default_as_of(workspace) - timedelta(days=1)
+    steps.run_backfill(workspace, yesterday - timedelta(days=7), yesterday, every=7)
 
 
 def _claim(workspace: "Workspace") -> date:

@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -156,7 +156,8 @@ def mark(
         device, port = port_named(workspace, place)
         row = {"ts": at, "device": device, "port": port, "until_ts": until, "note": note}
         add_action(workspace, row | {"action": action})
-    say(f"Marked {action} on {device}:{port} at {at:%F %R} UTC. It counts from the next day's run.")
+    counts_from = at.date() + timedelta(days=1)
+    say(f"Marked {action} on {device}:{port} at {at:%F %R} UTC. Nights from {counts_from} see it.")
 
 
 def _in_utc(time: datetime) -> datetime:

@@ -97,7 +97,7 @@ def run_backfill(
     with _running(workspace, "backfill") as run:
         default_as_of(workspace)  # Refuses an empty workspace.
         for day in days:
-            log.info("Scoring %s", day)
+            log.info("Going back to %s", day)
             run.note(as_of=day)
             history = call(load_history, workspace, day)
             call(stages.train, workspace, history, force=False, spread=spread)

@@ -56,9 +56,7 @@ def train_when_due(
     end = day_number(history.newest_day or as_of) + 1
     trial = None if examples is None else hold_trial(examples, end, rival)
     if examples is None or trial is None:
-        log.info(
-            "Too few failures are new to the %s model to try another against it.", rival.version
-        )
+        log.info("Too few new failures to train on. The %s model stays in use.", rival.version)
         return None
     version = f"{as_of}-{hashlib.sha256(trial.model_dump_json().encode()).hexdigest()[:6]}"
     model = fit(examples, end, version) if won(trial) else None
