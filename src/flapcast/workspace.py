@@ -38,6 +38,7 @@ class Workspace:
         self.metrics = self.data / "flapcast.prom"
         self.state_file = self.data / "state.sqlite"
         self.simulated_mark = self.data / "simulated"
+        self._lock_file = self.data / ".lock"
         self.models = self.root / "models"
         self.lake = Lake(self.data / "lake")
         self.lake.check_format()
@@ -57,11 +58,18 @@ class Workspace:
         self.inbox.mkdir(parents=True, exist_ok=True)
         self.lake.create()
 
+    def is_busy(self) -> bool:
+        try:
+            with FileLock(self._lock_file, blocking=False):
+                return False
+        except Timeout:
+            return True
+
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Be the only writer. The lock is re-entrant, and dies with its process."""
         self.data.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.data / ".lock", is_singleton=True)
+        lock = FileLock(self._lock_file, is_singleton=True)
         try:
             lock.acquire(blocking=False)
         except Timeout:

@@ -51,6 +51,18 @@ def test_a_refused_file_is_named_and_stops_no_other(cli, write, workspace):
     assert len(flapcast.table(workspace.root, "risk")) == 1
 
 
+def test_a_run_whose_only_file_is_refused_says_so(cli, write):
+    outcome = cli("run", write("notes.txt", "Call the vendor."))
+    assert outcome.code == 3
+    assert "nothing to score" in outcome.err
+
+
+def test_a_file_name_in_another_encoding_is_refused(cli, write):
+    outcome = cli("ingest", write("in/caf\udce9.csv", FALL.format("a")).parent)
+    assert outcome.code == 3
+    assert "its name is not UTF-8" in outcome.err
+
+
 def test_forget_takes_rows_back_out(cli, write):
     files = [write(f"{name}.csv", FALL.format(name)) for name in "ab"]
     cli("ingest", *files)

@@ -95,7 +95,7 @@ def tonight(scene, workspace, lake_of):
 
 
 @pytest.mark.parametrize(("stage", "nth"), [(s, n) for s in KILLS for n in range(KILLS[s])])
-def test_a_kill(scene, workspace, tonight, stage, nth):
+def test_a_kill(cli, scene, workspace, tonight, stage, nth):
     points = [point for point, during in enumerate(scene.changes) if during == stage]
     assert len(points) >= KILLS[stage]
     point = points[nth * len(points) // KILLS[stage]]
@@ -103,6 +103,7 @@ def test_a_kill(scene, workspace, tonight, stage, nth):
     process.start()
     process.join()
     assert process.exitcode == -9
+    assert "UTC: interrupted" in cli("status").out
     tonight()
 
 

@@ -1,6 +1,5 @@
 """The commands that run flows: run, backfill and schedule."""
 
-import logging
 import sys
 from datetime import date
 from pathlib import Path
@@ -22,8 +21,6 @@ from flapcast.text import counted
 if TYPE_CHECKING:
     from flapcast.flows.request import Request, RunResult
     from flapcast.workspace import Workspace
-
-log = logging.getLogger(__name__)
 
 
 @click.command()
@@ -63,8 +60,6 @@ def run(
         say("A dry run publishes nothing. " + ("It would send:" if result.would_send else ""))
         for line in result.would_send:
             say(f"  {line}")
-    for failure in result.sink_failures:
-        log.error("%s", failure)
     if result.refused or result.sink_failures:
         sys.exit((RefusedError if result.refused else SinkError).exit_code)
 

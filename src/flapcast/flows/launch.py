@@ -3,7 +3,7 @@
 import logging
 from datetime import date
 
-from prefect import get_client
+from prefect import flow, get_client
 from prefect.settings import get_current_settings
 
 from flapcast.errors import UsageError
@@ -15,8 +15,14 @@ log = logging.getLogger(__name__)
 
 
 def night(workspace: Workspace, request: Request) -> RunResult:
+    """The request is no parameter of the flow, as Prefect would refuse thousands of paths."""
+
+    @flow(name=orchestration.nightly.name, persist_result=False)
+    def by_hand() -> RunResult:
+        return orchestration.run_request(workspace, request)
+
     _prepare(workspace)
-    result: RunResult = orchestration.nightly(workspace.root, **vars(request))
+    result: RunResult = by_hand()
     return result
 
 

@@ -28,13 +28,17 @@ def nightly(
     retrain: bool = False,
     accept_quality: bool = False,
     dry_run: bool = False,
-    options: ReadOptions | None = None,
 ) -> RunResult:
     """Ingest, validate, train when due, score, recommend, publish and send tickets."""
     day = datetime.now(UTC).date() if as_of == "today" else as_of
-    request = Request(paths, options or ReadOptions(), day, retrain, accept_quality, dry_run)
-    with _engine(space := Workspace(workspace)) as engine:
-        result = steps.run_night(space, request, engine)
+    request = Request(paths, ReadOptions(), day, retrain, accept_quality, dry_run)
+    return run_request(Workspace(workspace), request)
+
+
+def run_request(workspace: Workspace, request: Request) -> RunResult:
+    """The body of the nightly flow."""
+    with _engine(workspace) as engine:
+        result = steps.run_night(workspace, request, engine)
     _summarise(
         "nightly",
         as_of=result.as_of,

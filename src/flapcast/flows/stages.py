@@ -99,6 +99,8 @@ def send_tickets(workspace: Workspace, as_of: date) -> list[str]:
     with workspace.state() as db:
         failures = outbox.deliver(db, workspace.settings)
     _export_tickets(workspace, as_of)
+    for failure in failures:
+        log.error("%s", failure)
     return failures
 
 

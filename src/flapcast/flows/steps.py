@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from datetime import UTC, date, datetime, timedelta
 from typing import NamedTuple, ParamSpec, Protocol, TypeVar
 
-from flapcast.errors import UsageError
+from flapcast.errors import RefusedError, UsageError
 from flapcast.flows import stages
 from flapcast.flows.changes import changing, ingest
 from flapcast.flows.request import Request, RunResult
-from flapcast.links.loading import default_as_of, load_history
+from flapcast.links.loading import default_as_of, holds_data, load_history
 from flapcast.spreading import Spread, on_threads
 from flapcast.store.damage import naming_damage, warn_of_damage
 from flapcast.store.retention import expire_raw
@@ -47,6 +47,8 @@ def run_night(workspace: Workspace, request: Request, engine: Engine = PLAIN) ->
     _refuse_future(request.as_of)
     with _running(workspace, "nightly") as run:
         refused = call(ingest, workspace, request.paths, request.options, spread)
+        if refused and not holds_data(workspace.lake):
+            raise RefusedError("No file could be read, so there is nothing to score.")
         as_of = request.as_of or default_as_of(workspace)
         call(stages.validate, workspace, run, as_of, request.accept_quality)
         history = call(load_history, workspace, as_of)

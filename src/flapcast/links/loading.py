@@ -32,11 +32,15 @@ def observed_days(lake: Lake) -> list[date]:
     )
 
 
+def holds_data(lake: Lake) -> bool:
+    return bool(observed_days(lake) or lake.files(LINKS))
+
+
 def default_as_of(workspace: Workspace) -> date:
     """The day after the newest observation; today, where there is only an inventory."""
     if days := observed_days(workspace.lake):
         return days[-1] + timedelta(days=1)
-    if workspace.lake.files(LINKS):
+    if holds_data(workspace.lake):
         return datetime.now(UTC).date()
     raise UsageError(
         f"{workspace.root} holds no data yet. Name files or folders to read, "

@@ -31,7 +31,7 @@ def check_health(workspace: Workspace, now: datetime) -> list[Finding]:
     with connect(workspace) as db, workspace.state() as state:
         unsent = outbox.pending(state, workspace.settings)
         return [
-            *_runs(read_table(state, RUNS)),
+            *_runs(read_table(state, RUNS), workspace),
             *_results(db, workspace),
             *_sources(workspace, now),
             *_joins(db),
@@ -40,11 +40,13 @@ def check_health(workspace: Workspace, now: datetime) -> list[Finding]:
         ]
 
 
-def _runs(runs: pl.DataFrame) -> Iterator[Finding]:
+def _runs(runs: pl.DataFrame, workspace: Workspace) -> Iterator[Finding]:
     if runs.is_empty():
         yield Finding("last run", "none", "`flapcast run` scores what is stored.")
         return
     run = runs.row(-1, named=True)
+    if run["status"] == "running" and not workspace.is_busy():
+        run["status"] = "interrupted"
     detail = f"{run['kind']}, begun {run['started_ts']:%F %R} UTC: {run['status']}"
     if run["quality_accepted"]:
         detail += ", with --accept-quality"

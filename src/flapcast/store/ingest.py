@@ -1,6 +1,7 @@
 """Putting files into the lake, and taking them back out."""
 
 import logging
+import os
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -82,6 +83,9 @@ def _stage(
 ) -> FileOutcome:
     outcome = FileOutcome(found.path, intake.file_id_of(str(found.path)), sha256="")
     try:
+        if (shown := Path(os.fsencode(found.path).decode(errors="replace"))) != found.path:
+            outcome.path = shown
+            raise RefusedError("its name is not UTF-8. Rename it.")
         if found.path.is_relative_to(workspace.inbox) and intake.being_written(found.path):
             raise RefusedError("it is still being written. The next run will take it.")
         outcome.sha256 = intake.sha256_of(found.path)
