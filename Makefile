@@ -10,7 +10,7 @@ demo: install
 	.venv/bin/flapcast demo
 
 test: install
-	.venv/bin/pytest --numprocesses 2 --dist loadfile
+	.venv/bin/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: install
 	.venv/bin/ruff check

@@ -10,6 +10,7 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from datetime import date
+from pathlib import Path
 
 import pytest
 
@@ -17,6 +18,7 @@ import flapcast
 from flapcast.flows import stages
 from flapcast.simulate.files import write_days
 from flapcast.simulate.fleet import Fleet
+from flapcast.tickets.sinks.tracker import Tracker
 from flapcast.workspace import Workspace
 from tests.flows import victim
 from tests.tickets import servers
@@ -33,6 +35,7 @@ class Scene:
     """Yesterday's workspace with a full inbox, and how tonight ends when left alone."""
 
     yesterday: Workspace
+    models: Path
     tracker: servers.Server
     changes: list
     lake: dict
@@ -41,7 +44,8 @@ class Scene:
 
 
 def tables_of(root):
-    return {name: flapcast.table(root, name).rows() for name in TABLES}
+    """A tracker numbers its issues as they arrive."""
+    return {n: flapcast.table(root, n).drop("external_id", strict=False).rows() for n in TABLES}
 
 
 def issues_in(tracker):
@@ -53,6 +57,7 @@ def scene(tmp_path_factory, lake_of):
     folder = tmp_path_factory.mktemp("faults")
     with servers.Gitea() as tracker, pytest.MonkeyPatch.context() as patch:
         patch.setenv(tracker.variable, servers.SECRET)
+        patch.setattr(Tracker, "lag_s", 0)  # As when the next run comes minutes later.
         patch.setattr(stages, "write_report", victim.without_charts)
         yesterday = Workspace(folder / "yesterday")
         fleet = Fleet(5, links=64, start=date(2025, 3, 1), samples_per_day=1, fault_scale=12)
@@ -72,20 +77,21 @@ def scene(tmp_path_factory, lake_of):
         ending = lake_of(Workspace(tonight)), tables_of(tonight), issues_in(tracker)
         assert len(tracker.issues) == 4
         assert list(tonight.glob("models/*/card.json"))
-        yield Scene(yesterday, tracker, changes, *ending)
+        yield Scene(yesterday, tonight / "models", tracker, changes, *ending)
         tracker.shutdown()
 
 
 @pytest.fixture
 def tonight(scene, workspace, lake_of):
-    """A copy of yesterday, and a check of how it ends."""
+    """A copy of yesterday that has tonight's model already, and a check of how it ends."""
     shutil.copytree(scene.yesterday.root, workspace.root)
+    shutil.copytree(scene.models, workspace.models)
     scene.tracker.issues.clear()
     old_risk = flapcast.table(workspace.root, "risk").rows()
 
     def recovers():
         assert flapcast.table(workspace.root, "risk").rows() in (old_risk, scene.tables["risk"])
-        assert not flapcast.run(workspace.root, retrain=True).sink_failures
+        assert not flapcast.run(workspace.root).sink_failures
         assert lake_of(workspace) == scene.lake
         assert tables_of(workspace.root) == scene.tables
         assert issues_in(scene.tracker) == scene.issues
@@ -96,9 +102,10 @@ def tonight(scene, workspace, lake_of):
 
 @pytest.mark.parametrize(("stage", "nth"), [(s, n) for s in KILLS for n in range(KILLS[s])])
 def test_a_kill(cli, scene, workspace, tonight, stage, nth):
-    points = [point for point, during in enumerate(scene.changes) if during == stage]
-    assert len(points) >= KILLS[stage]
-    point = points[nth * len(points) // KILLS[stage]]
+    assert scene.changes.count(stage) >= KILLS[stage]
+    point = stage, nth * scene.changes.count(stage) // KILLS[stage]
+    if stage == "train":
+        shutil.rmtree(workspace.models)
     process = processes.Process(target=victim.night, args=(workspace.root, point))
     process.start()
     process.join()
@@ -107,7 +114,7 @@ def test_a_kill(cli, scene, workspace, tonight, stage, nth):
     tonight()
 
 
-@pytest.mark.parametrize("files_that_fit", [2, 14, 19])
+@pytest.mark.parametrize("files_that_fit", [2, 12, 17])
 def test_a_full_disk(cli, tonight, monkeypatch, files_that_fit):
     written = itertools.count()
 
@@ -117,7 +124,7 @@ def test_a_full_disk(cli, tonight, monkeypatch, files_that_fit):
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", fsync)
-        outcome = cli("run", "--retrain")
+        outcome = cli("run")
     assert outcome.code == 1
     assert outcome.err.endswith("free some space, and run the command again.\n")
     tonight()
@@ -128,7 +135,7 @@ def test_a_second_run_waits_for_the_first(workspace, tonight):
     with workspace.locked():
         second = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
         assert "Another run is using" in second.stderr.readline()
-        flapcast.run(workspace.root, retrain=True)
+        flapcast.run(workspace.root)
     assert "0 new files" in second.communicate()[1]
     assert second.returncode == 0
     tonight()
@@ -136,7 +143,7 @@ def test_a_second_run_waits_for_the_first(workspace, tonight):
 
 def test_a_tracker_that_is_down_holds_up_nothing_else(cli, scene, workspace, tonight):
     scene.tracker.faults = [(401, {})] * 20
-    outcome = cli("run", "--retrain")
+    outcome = cli("run")
     scene.tracker.faults = []
     assert outcome.code == 4
     assert flapcast.table(workspace.root, "risk").rows() == scene.tables["risk"]

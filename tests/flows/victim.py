@@ -1,4 +1,4 @@
-"""A night that is killed just before its nth lasting change. It runs in a process of its own."""
+"""A night that is killed just before a stage's nth lasting change. It runs in a process of its own."""
 
 import os
 import signal
@@ -19,7 +19,7 @@ def night(root, die_at=None):
     changes, running = [], ["start"]
 
     def change():
-        if len(changes) == die_at:
+        if (running[-1], changes.count(running[-1])) == die_at:
             os.kill(os.getpid(), signal.SIGKILL)
         changes.append(running[-1])
 
@@ -35,5 +35,5 @@ def night(root, die_at=None):
     flapcast.workspace.open_state = traced
     stages.write_report = without_charts
     sys.addaudithook(lambda event, _: event in ("os.rename", "socket.connect") and change())
-    run_night(flapcast.workspace.Workspace(root), Request(retrain=True), Engine(call))
+    run_night(flapcast.workspace.Workspace(root), Request(), Engine(call))
     return changes
