@@ -86,7 +86,7 @@ def rows(folder: Path, links: int) -> Iterator[Row]:
     yield row(f"The night of {links // 10:,} links", small := net(night, tenth))
     yield ratio("Ten times the links", whole, "11× the time", small)
     yield ratio("400 days of history against 60", net(night, old), "1.2× the time", small)
-    yield row(f"{links * 10:,} links, 4 samples, 7 days", night(huge, work), target="8 GiB")
+    yield row(f"{links * 10:,} links, 4 samples, 7 days", first_night(huge, work), target="8 GiB")
     yield row(f"{lines:,} syslog lines", first_ingest(log, work), target="20 s")
     yield row(f"{files:,} mlxlink files", first_ingest(captures, work), target="60 s")
     shutil.rmtree(work)
@@ -111,6 +111,10 @@ def night(case: Path, work: Path) -> Cost:
     return cost_of(*FLAPCAST, "run", case / "day", "--no-prefect", "-w", yesterday(case, work))
 
 
+def first_night(case: Path, work: Path) -> Cost:
+    return cost_of(*FLAPCAST, "run", case / "day", "--no-prefect", "-w", copied(case, work))
+
+
 def retrain(case: Path, work: Path) -> Cost:
     return cost_of(sys.executable, "-c", RETRAIN, without_models(yesterday(case, work)))
 
@@ -124,6 +128,10 @@ def yesterday(case: Path, work: Path) -> Path:
     """A copy of the workspace after yesterday's night, which trained the model in use."""
     if not (case / "workspace/data/reports").exists():
         cost_of(*FLAPCAST, "run", "--no-prefect", "-w", case / "workspace")
+    return copied(case, work)
+
+
+def copied(case: Path, work: Path) -> Path:
     shutil.rmtree(work, ignore_errors=True)
     return shutil.copytree(case / "workspace", work, copy_function=link_or_copy)
 

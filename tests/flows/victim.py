@@ -1,4 +1,4 @@
-"""A night that is killed just before a stage's nth lasting change. It runs in a process of its own."""
+"""A night that is killed just before one of its lasting changes, in a process of its own."""
 
 import os
 import signal

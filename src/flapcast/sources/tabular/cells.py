@@ -19,6 +19,7 @@ from flapcast.tables.schema import COUNT, FLOAT, TEXT, TIME, Column
 # NA may be a pod and "none" a note, so text has fewer ways to say nothing than numbers have.
 _NO_TEXT = {"", "-", "--", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaN", "nan", "\\N"}
 _NO_VALUE = {*map(str.lower, _NO_TEXT), "na", "n.a.", "<na>", "nat", "nil", "–", "—"}
+_PLAIN = "^[!-~]([ -~]*[!-~])?$"  # ASCII without space at either end needs no tidying.
 _NOT_UTF8 = "\ufffd"
 
 
@@ -87,7 +88,10 @@ def _texts(cells: pl.Series, column: Column, spelling: Spelling) -> tuple[pl.Ser
         return None if text in _NO_TEXT else text
 
     numeric, cells = cells.dtype.is_float(), cells.cast(TEXT)
-    distinct = distinct_texts(cells)
+    seen = cells.unique()
+    if not (numeric or column.choices):
+        seen = seen.filter(~seen.str.contains(_PLAIN) | seen.is_in(list(_NO_TEXT)))
+    distinct = distinct_texts(seen)
     changes = {text: tidied for text in distinct if (tidied := tidy(text)) != text}
     garbled = [text for text in distinct if _NOT_UTF8 in text and column.required]
     return cells.replace(changes) if changes else cells, garbled
