@@ -1,6 +1,7 @@
 """`flapcast demo`."""
 
 import shlex
+from contextlib import nullcontext
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -31,6 +32,7 @@ _SEED, _LINKS, _DAYS = 7, 512, 75
 @prefect_option
 def demo(root: Path, prefect: bool) -> None:
     """Simulate a fleet, and run the night on it."""
+    from flapcast.flows import launch
     from flapcast.flows.request import Request
     from flapcast.simulate.files import write_days
     from flapcast.simulate.fleet import Fleet
@@ -38,9 +40,12 @@ def demo(root: Path, prefect: bool) -> None:
 
     workspace = Workspace(root)
     inputs = workspace.root / "simulated"
-    with progress(f"Simulating {_DAYS} days of {_LINKS} links into {inputs}"), workspace.locked():
-        write_days(Fleet(_SEED, _LINKS, start=_claim(workspace)), _DAYS, inputs)
-    _score_earlier_days(workspace, inputs)
+    with workspace.locked():
+        fleet = Fleet(_SEED, _LINKS, start=_claim(workspace))
+        with progress(f"Simulating {_DAYS} days of {_LINKS} links into {inputs}"):
+            write_days(fleet, _DAYS, inputs)
+        with launch.server_starting() if prefect else nullcontext():
+            _score_earlier_days(workspace, inputs)
     result = start_night(workspace, Request((inputs,)), prefect)
     say(f"{result.summary}\n\nThe worst links of the simulated fleet:")
     print_top(workspace, limit=10, output="table", filters={})

@@ -1,6 +1,9 @@
 """Starting a flow from the command line."""
 
 import logging
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from datetime import date
 
 from prefect import flow, get_client
@@ -31,6 +34,14 @@ def backfill(workspace: Workspace, first: date, last: date, every: int) -> list[
     return orchestration.backfill(workspace.root, first, last, every)
 
 
+@contextmanager
+def server_starting() -> Iterator[None]:
+    """Let the temporary server, if one is needed, start while other work goes on."""
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(get_client, sync_client=True)
+        yield
+
+
 def configured_server() -> str | None:
     """The address of the Prefect API that the user has set, once it has answered."""
     if address := get_current_settings().api.url:
@@ -47,4 +58,4 @@ def configured_server() -> str | None:
 def _prepare(workspace: Workspace) -> None:
     _ = workspace.settings  # A mistake in them is found before the wait for a server.
     if not configured_server():
-        log.info("Starting a temporary Prefect server (--no-prefect does without)")
+        log.info("Using a temporary Prefect server (--no-prefect does without)")

@@ -69,7 +69,7 @@ def run_night(workspace: Workspace, request: Request, engine: Engine = PLAIN) ->
             run.published = True
             failures = call(stages.send_tickets, workspace, as_of)
             call(expire_raw, workspace.lake, as_of, workspace.settings.lake.keep_raw_days)
-    statuses = dict(results[RISK.name]["status"].value_counts().sort("status").rows())
+    statuses = dict(results[RISK.name].group_by("status", maintain_order=True).len().rows())
     return RunResult(as_of, run.published, statuses, refused, failures, would_send)
 
 
