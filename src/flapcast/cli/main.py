@@ -73,5 +73,5 @@ def _explain(error: Exception) -> str:
 def _is_full_disk(error: Exception) -> bool:
     """Polars and DuckDB pass on the system's words, but not its number."""
     if isinstance(error, sqlite3.Error):
-        return error.sqlite_errorcode == sqlite3.SQLITE_FULL
+        return getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
     return any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT))

@@ -40,7 +40,7 @@ FROM (
 )
 """
 _ON_SCREEN = """
-rank, link_id, status, printf('%.0f%%', 100 * p_flap_7d) AS risk_7d, cause,
+rank, link_id, status, printf('%.1f%%', 100 * p_flap_7d) AS risk_7d, cause,
 concat_ws(', held by ', action, held_by) AS advice, split_part(reasons, '; ', 1) AS reason
 """
 

@@ -45,7 +45,7 @@ def naming_damage(workspace: Workspace) -> Iterator[None]:
     try:
         yield
     except sqlite3.DatabaseError as error:
-        if error.sqlite_errorcode not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+        if getattr(error, "sqlite_errorname", None) not in ("SQLITE_CORRUPT", "SQLITE_NOTADB"):
             raise
         raise DamageError(f"{workspace.state_file} is damaged. Restore it from a backup.") from None
     except _UNREADABLE as error:
