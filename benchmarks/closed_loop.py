@@ -17,15 +17,15 @@ import click
 import numpy as np
 import polars as pl
 
-from flapcast.flows import stages
+from flapcast.ingest.files import ingest
 from flapcast.links.loading import load_history
+from flapcast.pipeline import stages
 from flapcast.simulate.faults import BEST_REPAIR, CAUSES
 from flapcast.simulate.fleet import Fleet
 from flapcast.sources.reader import ReadOptions
-from flapcast.store.ingest import ingest
+from flapcast.storage.workspace import Workspace
 from flapcast.tables.inputs import REPAIRS
 from flapcast.tickets.faults import PRIORITIES
-from flapcast.workspace import Workspace
 
 WARM_UP_DAYS = 14
 REVISIT = timedelta(days=3)

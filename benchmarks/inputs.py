@@ -8,10 +8,10 @@ from pathlib import Path
 
 import polars as pl
 
-from flapcast.flows.changes import ingest
+from flapcast.pipeline.writing import ingest
 from flapcast.simulate.fleet import Fleet
 from flapcast.sources.reader import ReadOptions
-from flapcast.workspace import Workspace
+from flapcast.storage.workspace import Workspace
 
 _SEED = 1000
 _TONIGHT = date(2025, 6, 1)

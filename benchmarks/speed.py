@@ -24,8 +24,8 @@ from flapcast.cli.output import print_rows
 FLAPCAST = (sys.executable, "-m", "flapcast")
 FLOOR = (sys.executable, Path(__file__).with_name("floor.py"))
 RETRAIN = """import pathlib, sys
-from flapcast.flows.steps import run_retrain
-from flapcast.workspace import Workspace
+from flapcast.pipeline.runs import run_retrain
+from flapcast.storage.workspace import Workspace
 run_retrain(Workspace(pathlib.Path(sys.argv[1])))"""
 
 

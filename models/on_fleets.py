@@ -10,13 +10,13 @@ from workspaces import night, workspace_of
 
 from flapcast.links.history import History
 from flapcast.links.loading import load_history
-from flapcast.models import backtest, measures
-from flapcast.models.baselines import RULES
-from flapcast.models.prior import Prior
-from flapcast.models.timeline import day_number
+from flapcast.models.evaluation import backtest, metrics
+from flapcast.models.evaluation.baselines import RULES
+from flapcast.models.features.timeline import day_number
+from flapcast.models.risk.prior import Prior
 from flapcast.simulate.faults import MIXES
 from flapcast.simulate.fleet import Fleet
-from flapcast.workspace import Workspace
+from flapcast.storage.workspace import Workspace
 
 LINKS, DAYS, SEEDS_PER_MIX = 1024, 105, 2
 START = date(2026, 1, 1)
@@ -91,7 +91,7 @@ def _compared(mix: str, replays: list[pl.DataFrame]) -> pl.DataFrame:
     precisions = pl.col("^average_precision.*$")
     best_rule = precisions.filter(pl.col("method").is_in(list(RULES))).max()
     ratios = (precisions / best_rule).round(2).name.replace("average_precision", "over_rules")
-    return measures.compare(pooled).select(pl.lit(mix).alias("mix"), pl.all(), ratios)
+    return metrics.compare(pooled).select(pl.lit(mix).alias("mix"), pl.all(), ratios)
 
 
 def _after_two_weeks(workspace: Workspace, began: date) -> pl.DataFrame:

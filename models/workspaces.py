@@ -6,11 +6,11 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
+from flapcast.ingest.files import ingest
 from flapcast.links.loading import load_history
-from flapcast.models.lifecycle import train_when_due
+from flapcast.models.risk.training import train_when_due
 from flapcast.models.scoring import score
-from flapcast.store.ingest import ingest
-from flapcast.workspace import Workspace
+from flapcast.storage.workspace import Workspace
 
 
 def workspace_of(root: Path, **tables: pl.DataFrame) -> Workspace:

@@ -12,7 +12,7 @@ import flapcast
 from flapcast.cli.main import main
 from flapcast.simulate.files import write_days
 from flapcast.simulate.fleet import Fleet
-from flapcast.workspace import Workspace
+from flapcast.storage.workspace import Workspace
 
 
 @pytest.fixture(scope="session")

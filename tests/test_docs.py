@@ -7,8 +7,8 @@ import pytest
 
 import flapcast
 from docs.generate import pages
-from flapcast.flows.steps import run_backfill
-from flapcast.workspace import Workspace
+from flapcast.pipeline.runs import run_backfill
+from flapcast.storage.workspace import Workspace
 
 ROOT = Path(__file__).parents[1]
 COOKBOOK = (ROOT / "docs/cookbook.md").read_text()

@@ -9,11 +9,11 @@ from typing import Any
 import polars as pl
 
 from flapcast.errors import FlapcastError
-from flapcast.flows.request import Request, RunResult
+from flapcast.pipeline.request import Request, RunResult
 from flapcast.publish.catalog import table_named
 from flapcast.publish.database import connect, explaining_sql
 from flapcast.sources.reader import ReadOptions
-from flapcast.workspace import Workspace
+from flapcast.storage.workspace import Workspace
 
 __all__ = ["FlapcastError", "RunResult", "query", "run", "table"]
 
@@ -29,7 +29,7 @@ def run(
     timezone: str | None = None,
 ) -> RunResult:
     """Run the night on `paths`, or on the inbox, in this process and without Prefect."""
-    from flapcast.flows.steps import run_night
+    from flapcast.pipeline.runs import run_night
 
     options = ReadOptions(year=year, timezone=timezone)
     request = Request(tuple(map(Path, paths)), options, as_of, retrain, accept_quality, dry_run)

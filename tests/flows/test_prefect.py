@@ -16,9 +16,9 @@ import httpx
 import pytest
 
 import flapcast
-from flapcast.store.ingest import ingest
+from flapcast.ingest.files import ingest
+from flapcast.storage.workspace import Workspace
 from flapcast.tables.inputs import OPTICS
-from flapcast.workspace import Workspace
 
 ROOT = Path(__file__).parents[2]
 FLAPCAST = (sys.executable, "-m", "flapcast")

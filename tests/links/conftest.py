@@ -2,8 +2,8 @@ import itertools
 
 import pytest
 
+from flapcast.ingest.files import ingest
 from flapcast.links.loading import load_history
-from flapcast.store.ingest import ingest
 
 HEADERS = {
     "links": "a_device,a_port,z_device,z_port",

@@ -3,8 +3,8 @@ from datetime import date
 
 import pytest
 
+from flapcast.ingest.files import ingest
 from flapcast.links.loading import load_history
-from flapcast.store.ingest import ingest
 
 
 def fall(port, day="01"):

@@ -3,11 +3,11 @@ from datetime import UTC, date, datetime
 import polars as pl
 import pytest
 
+from flapcast.ingest.files import ingest
 from flapcast.links.loading import load_history
 from flapcast.models.scoring import score
 from flapcast.simulate.fleet import Fleet
-from flapcast.store.ingest import ingest
-from flapcast.workspace import Workspace
+from flapcast.storage.workspace import Workspace
 
 AS_OF = date(2026, 3, 1)
 

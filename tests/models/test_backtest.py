@@ -12,10 +12,10 @@ from polars.testing import assert_frame_equal
 from flapcast.cli.backtest import backtest
 from flapcast.errors import UsageError
 from flapcast.links.loading import load_history
-from flapcast.models.backtest import past_examples, replay
-from flapcast.models.examples import gather_examples
-from flapcast.models.learner import FEATURES
-from flapcast.models.timeline import day_number, timeline_of
+from flapcast.models.evaluation.backtest import past_examples, replay
+from flapcast.models.features.timeline import day_number, timeline_of
+from flapcast.models.risk.estimator import FEATURES
+from flapcast.models.risk.examples import gather_examples
 
 
 def test_flapcast_beats_every_rule_on_a_simulated_fleet(simulated):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from flapcast.models.ber_drift import NO_ERRORS, above_floor, forecast_ber
+from flapcast.models.features.ber_drift import NO_ERRORS, above_floor, forecast_ber
 from flapcast.physics.fec import ber_from_q, q_from_ber
 
 DAYS, SERIES = 40, 300

@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 from flapcast.links.loading import load_history
-from flapcast.models.examples import gather_examples, outcomes
-from flapcast.models.timeline import day_number, timeline_of
+from flapcast.models.features.timeline import day_number, timeline_of
+from flapcast.models.risk.examples import gather_examples, outcomes
 
 END = day_number(date(2026, 3, 1))
 CUTOFF = END - 10

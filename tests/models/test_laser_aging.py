@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from flapcast.models.laser_aging import forecast_lasers
+from flapcast.models.features.laser_aging import forecast_lasers
 
 DAYS, LASERS = 120, 100
 TIMES = np.arange(-DAYS, 0, dtype=np.float32) + 0.5

@@ -12,7 +12,8 @@ from flapcast.tables.advice import RECOMMENDATIONS
 from flapcast.tables.facts import FLAPS, FLEET, LINK_PORTS, MODULE_HISTORY
 from flapcast.tables.inputs import ACTIONS
 from flapcast.tables.scores import RISK, SCORES
-from flapcast.tickets.book import read_tickets, record_tickets
+from flapcast.tickets.lifecycle import record_tickets
+from flapcast.tickets.ticket_store import read_tickets
 
 
 def link(a, z, **details):

@@ -9,9 +9,9 @@ import polars as pl
 import pytest
 
 import flapcast
+from flapcast.ingest.files import ingest
 from flapcast.publish.catalog import PUBLISHED
 from flapcast.publish.database import refresh
-from flapcast.store.ingest import ingest
 
 FALL = "ts,device,port,state\n2025-03-01 10:00:00,{0},e1,down\n2025-03-01 10:00:09,{0},e1,up\n"
 

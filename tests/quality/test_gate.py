@@ -3,10 +3,10 @@ from datetime import date
 import pytest
 
 from flapcast.errors import QualityError
+from flapcast.ingest.files import forget, ingest
 from flapcast.links.loading import default_as_of
 from flapcast.quality.gate import check_quality
-from flapcast.store.ingest import forget, ingest
-from flapcast.store.runs import recorded_run
+from flapcast.storage.run_log import recorded_run
 
 
 def optics(days, ports=40, rx=lambda port: -3 + port / 20, bias=60):

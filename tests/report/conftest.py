@@ -4,7 +4,7 @@ import pytest
 
 from flapcast.simulate.files import write_days
 from flapcast.simulate.fleet import Fleet
-from flapcast.workspace import Workspace
+from flapcast.storage.workspace import Workspace
 
 SCRIPT = "<script>alert(1)</script>"
 FORMULA = "=cmd|' /C calc'!A0"

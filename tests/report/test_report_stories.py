@@ -5,10 +5,10 @@ from datetime import date, timedelta
 
 import pytest
 
+from flapcast.publish import wording
 from flapcast.publish.report.alarms import worst_alarms
 from flapcast.publish.report.link_charts import draw_story
 from flapcast.publish.report.svg import page_style
-from flapcast.queries import wording
 from flapcast.queries.series import series_of
 from flapcast.queries.story import Story
 

@@ -5,11 +5,11 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from flapcast.quality.rules import apply_rules
+from flapcast.ingest.row_rules import apply_rules
+from flapcast.ingest.staging import frame_of
 from flapcast.settings.sources import SourceSettings
 from flapcast.sources.files import open_source, read_source
 from flapcast.sources.reader import ReadOptions, Record, Rows, Unread
-from flapcast.store.staging import frame_of
 from flapcast.tables.inputs import INPUTS
 
 NOW = datetime(2100, 1, 1, tzinfo=UTC)

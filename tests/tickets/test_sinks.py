@@ -8,7 +8,7 @@ import pytest
 
 from flapcast.settings import Settings
 from flapcast.tickets.outbox import deliver, pending
-from flapcast.tickets.store import Store
+from flapcast.tickets.ticket_store import Store
 from tests.policy.bench import Bench, clos
 from tests.tickets import servers
 

@@ -32,15 +32,15 @@ _ENOUGH_FAILURES = 50
 def backtest(as_of: date | None, output: str, root: Path) -> None:
     """Replay your own history: Flapcast against rules and a plain model."""
     from flapcast.links.loading import load_history
-    from flapcast.models import measures
-    from flapcast.models.backtest import replay
-    from flapcast.workspace import Workspace
+    from flapcast.models.evaluation import metrics
+    from flapcast.models.evaluation.backtest import replay
+    from flapcast.storage.workspace import Workspace
 
     workspace = Workspace(root)
     with progress("Replaying the history, week by week"):
         history = load_history(workspace, as_of)
         replayed = replay(history, workspace.settings)
-    methods = measures.compare(replayed)
+    methods = metrics.compare(replayed)
     if output == "table":
         methods = methods.select(*_HEADINGS).rename(_HEADINGS)
     print_rows(methods.columns, methods.iter_rows(), output)
@@ -49,7 +49,7 @@ def backtest(as_of: date | None, output: str, root: Path) -> None:
     failures = int(weekly["flapped_7"].sum())
     if output == "table":
         say(_LEGEND.format(chance=failures / len(weekly)))
-        for days, above_p, predicted, observed in measures.calibration(replayed).iter_rows():
+        for days, above_p, predicted, observed in metrics.calibration(replayed).iter_rows():
             among = f" above p = {above_p}" if above_p else ""
             if predicted or observed:
                 span = counted(days, "day")

@@ -15,7 +15,7 @@ from flapcast.cli.top import print_top
 from flapcast.errors import UsageError
 
 if TYPE_CHECKING:
-    from flapcast.workspace import Workspace
+    from flapcast.storage.workspace import Workspace
 
 _SEED, _LINKS, _DAYS = 7, 512, 75
 
@@ -33,10 +33,10 @@ _SEED, _LINKS, _DAYS = 7, 512, 75
 def demo(root: Path, prefect: bool) -> None:
     """Simulate a fleet, and run the night on it."""
     from flapcast.flows import launch
-    from flapcast.flows.request import Request
+    from flapcast.pipeline.request import Request
     from flapcast.simulate.files import write_days
     from flapcast.simulate.fleet import Fleet
-    from flapcast.workspace import Workspace
+    from flapcast.storage.workspace import Workspace
 
     workspace = Workspace(root)
     inputs = workspace.root / "simulated"
@@ -60,14 +60,14 @@ def demo(root: Path, prefect: bool) -> None:
 
 def _score_earlier_days(workspace: "Workspace", inputs: Path) -> None:
     """So that the report has a yesterday to compare with, and a week-old call to judge."""
-    from flapcast.flows import changes, steps
     from flapcast.links.loading import default_as_of
+    from flapcast.pipeline import runs, writing
     from flapcast.sources.reader import ReadOptions
 
-    with changes.changing(workspace), progress("Reading"):
-        changes.ingest(workspace, [inputs], ReadOptions())
+    with writing.changing(workspace), progress("Reading"):
+        writing.ingest(workspace, [inputs], ReadOptions())
     yesterday = default_as_of(workspace) - timedelta(days=1)
-    steps.run_backfill(workspace, yesterday - timedelta(days=7), yesterday, every=7)
+    runs.run_backfill(workspace, yesterday - timedelta(days=7), yesterday, every=7)
 
 
 def _claim(workspace: "Workspace") -> date:

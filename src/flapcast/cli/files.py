@@ -41,9 +41,9 @@ def inspect(file: Path, table: str | None, output: str, root: Path, **reading: A
     """Print the rows that FILE gives, and its rejects. Nothing is stored."""
     import polars as pl
 
+    from flapcast.ingest.preview import preview
     from flapcast.sources.reader import ReadOptions
-    from flapcast.store.preview import preview
-    from flapcast.workspace import Workspace
+    from flapcast.storage.workspace import Workspace
 
     options = ReadOptions(table=None if table == "rejects" else table, **reading)
     seen = preview(Workspace(root), file, options)
@@ -81,13 +81,13 @@ def ingest(paths: tuple[Path, ...], root: Path, **reading: Any) -> None:
 
     The same file with other flags replaces its rows.
     """
-    from flapcast.flows import changes
+    from flapcast.pipeline import writing
     from flapcast.sources.reader import ReadOptions
-    from flapcast.workspace import Workspace
+    from flapcast.storage.workspace import Workspace
 
     workspace = Workspace(root)
-    with changes.changing(workspace), progress("Reading"):
-        refused = changes.ingest(workspace, paths, ReadOptions(**reading))
+    with writing.changing(workspace), progress("Reading"):
+        refused = writing.ingest(workspace, paths, ReadOptions(**reading))
     if refused:
         sys.exit(RefusedError.exit_code)
 
@@ -97,9 +97,9 @@ def ingest(paths: tuple[Path, ...], root: Path, **reading: Any) -> None:
 @workspace_option
 def forget(file: Path, root: Path) -> None:
     """Take FILE's rows back out. The file itself need not exist any more."""
-    from flapcast.flows.changes import changing
-    from flapcast.store import ingest as store
-    from flapcast.workspace import Workspace
+    from flapcast.ingest import files as store
+    from flapcast.pipeline.writing import changing
+    from flapcast.storage.workspace import Workspace
 
     workspace = Workspace(root)
     with changing(workspace):
@@ -111,9 +111,9 @@ def forget(file: Path, root: Path) -> None:
 @workspace_option
 def repair(root: Path) -> None:
     """Read every lake file, set the damaged ones aside, and rebuild what can be."""
-    from flapcast.flows.changes import changing
-    from flapcast.store import damage
-    from flapcast.workspace import Workspace
+    from flapcast.ingest import damage
+    from flapcast.pipeline.writing import changing
+    from flapcast.storage.workspace import Workspace
 
     workspace = Workspace(root)
     with changing(workspace), progress("Reading the lake"):
@@ -142,10 +142,10 @@ def mark(
 
     ACTION is clean, reseat, replace_module, replace_fiber, quarantine, release, snooze or retire.
     """
-    from flapcast.flows.changes import changing
-    from flapcast.links.lookup import port_named
-    from flapcast.store.ingest import add_action
-    from flapcast.workspace import Workspace
+    from flapcast.ingest.files import add_action
+    from flapcast.pipeline.writing import changing
+    from flapcast.publish.lookup import port_named
+    from flapcast.storage.workspace import Workspace
 
     at = _in_utc(at) if at else datetime.now(UTC).replace(microsecond=0)
     until = until and _in_utc(until)

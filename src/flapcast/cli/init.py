@@ -14,7 +14,7 @@ from flapcast.errors import UsageError
 def init(root: Path) -> None:
     """Write a commented flapcast.toml, and make the inbox."""
     from flapcast.settings.file import FILE_NAME, template
-    from flapcast.workspace import Workspace
+    from flapcast.storage.workspace import Workspace
 
     workspace = Workspace(root)
     target = workspace.root / FILE_NAME

@@ -19,8 +19,8 @@ from flapcast.errors import RefusedError, SinkError
 from flapcast.text import counted
 
 if TYPE_CHECKING:
-    from flapcast.flows.request import Request, RunResult
-    from flapcast.workspace import Workspace
+    from flapcast.pipeline.request import Request, RunResult
+    from flapcast.storage.workspace import Workspace
 
 
 @click.command()
@@ -46,9 +46,9 @@ def run(
 
     It ingests, validates, trains when due, scores, recommends, publishes and sends tickets.
     """
-    from flapcast.flows.request import Request
+    from flapcast.pipeline.request import Request
     from flapcast.sources.reader import ReadOptions
-    from flapcast.workspace import Workspace
+    from flapcast.storage.workspace import Workspace
 
     workspace = Workspace(root)
     request = Request(paths, ReadOptions(**reading), as_of, retrain, accept_quality, dry_run)
@@ -69,7 +69,7 @@ def start_night(workspace: "Workspace", request: "Request", prefect: bool) -> "R
         from flapcast.flows import launch
 
         return launch.night(workspace, request)
-    from flapcast.flows.steps import run_night
+    from flapcast.pipeline.runs import run_night
 
     return run_night(workspace, request)
 
@@ -82,8 +82,8 @@ def start_night(workspace: "Workspace", request: "Request", prefect: bool) -> "R
 @workspace_option
 def backfill(first: date, last: date, every: int, prefect: bool, root: Path) -> None:
     """Score past days into the history tables, each with what was known then."""
-    from flapcast.flows.steps import run_backfill
-    from flapcast.workspace import Workspace
+    from flapcast.pipeline.runs import run_backfill
+    from flapcast.storage.workspace import Workspace
 
     if prefect:
         from flapcast.flows import launch
@@ -109,6 +109,6 @@ def schedule(cron: str, ui_port: int | None, root: Path) -> None:
     It uses the server that PREFECT_API_URL or your Prefect profile names, else starts one.
     """
     from flapcast.flows.serving import serve
-    from flapcast.workspace import Workspace
+    from flapcast.storage.workspace import Workspace
 
     serve(Workspace(root), cron, ui_port)

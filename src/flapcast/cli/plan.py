@@ -95,7 +95,7 @@ def retries(
     from flapcast.physics.fec import ber_at_retry_rate
     from flapcast.physics.planning import retry_case
     from flapcast.physics.profiles import load_profiles, require_profile
-    from flapcast.workspace import Workspace
+    from flapcast.storage.workspace import Workspace
 
     known = load_profiles(Workspace(root).settings)
     profiles = [require_profile(known, name) for name in names] or list(known.values())
@@ -171,7 +171,7 @@ def _measure(root: Path, days: int) -> tuple["Rate", list[str]]:
     from flapcast.publish.database import connect
     from flapcast.queries.flap_rate import flap_rates
     from flapcast.queries.results import Results
-    from flapcast.workspace import Workspace
+    from flapcast.storage.workspace import Workspace
 
     workspace = Workspace(root)
     if not workspace.database.exists():

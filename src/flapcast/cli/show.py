@@ -33,13 +33,13 @@ def show(link: str, days: int, output: str, root: Path) -> None:
     LINK is a link_id, DEVICE:PORT or a module's serial. CSV gives the verdict as one row a link,
     and JSON adds the signals, modules and history to that row.
     """
-    from flapcast.cli.story import print_story
     from flapcast.publish.database import connect
+    from flapcast.publish.terminal import print_story
     from flapcast.quality.freshness import newest_rows, staleness
     from flapcast.queries.links import find_links
     from flapcast.queries.results import Results
     from flapcast.queries.story import stories
-    from flapcast.workspace import Workspace
+    from flapcast.storage.workspace import Workspace
 
     workspace = Workspace(root)
     with connect(workspace) as db:

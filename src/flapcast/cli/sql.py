@@ -16,7 +16,7 @@ from flapcast.cli.output import print_rows
 def sql(query: str, output: str, root: Path) -> None:
     """Run a read-only QUERY on the published database; - reads it from standard input."""
     from flapcast.publish.database import connect, explaining_sql
-    from flapcast.workspace import Workspace
+    from flapcast.storage.workspace import Workspace
 
     with connect(Workspace(root)) as db, explaining_sql():
         result = db.sql(sys.stdin.read() if query == "-" else query)

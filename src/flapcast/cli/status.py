@@ -15,6 +15,6 @@ from flapcast.cli.output import print_rows
 def status(output: str, root: Path) -> None:
     """Tell how the pipeline is doing: its runs, and each source's freshness and coverage."""
     from flapcast.publish.health import Finding, check_health
-    from flapcast.workspace import Workspace
+    from flapcast.storage.workspace import Workspace
 
     print_rows(Finding._fields, check_health(Workspace(root), datetime.now(UTC)), output)

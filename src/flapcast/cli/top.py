@@ -11,7 +11,7 @@ from flapcast.cli.options import output_option, workspace_option
 from flapcast.cli.output import print_rows, say
 
 if TYPE_CHECKING:
-    from flapcast.workspace import Workspace
+    from flapcast.storage.workspace import Workspace
 
 _STATUSES = ("ok", "watch", "at_risk", "down", "unknown")
 _CAUSES = (
@@ -67,7 +67,7 @@ log = logging.getLogger(__name__)
 @workspace_option
 def top(limit: int, output: str, root: Path, **filters: object) -> None:
     """List the links most likely to flap."""
-    from flapcast.workspace import Workspace
+    from flapcast.storage.workspace import Workspace
 
     given = {name: value for name, value in filters.items() if value not in (None, ())}
     print_top(Workspace(root), limit, output, given)

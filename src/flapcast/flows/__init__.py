@@ -1,1 +1,1 @@
-"""The order of the stages, and Prefect's flows around it."""
+"""Prefect's flows, tasks, artifacts and server, around the pipeline."""

@@ -11,8 +11,8 @@ from prefect.settings import get_current_settings
 
 from flapcast.errors import UsageError
 from flapcast.flows import orchestration
-from flapcast.flows.request import Request, RunResult
-from flapcast.workspace import Workspace
+from flapcast.pipeline.request import Request, RunResult
+from flapcast.storage.workspace import Workspace
 
 log = logging.getLogger(__name__)
 

@@ -11,11 +11,11 @@ from prefect import Flow, flow
 from prefect.artifacts import create_table_artifact
 from prefect.logging.handlers import APILogHandler
 
-from flapcast.flows import steps
-from flapcast.flows.request import Request, RunResult
 from flapcast.flows.tasks import as_task, cluster
+from flapcast.pipeline import runs
+from flapcast.pipeline.request import Request, RunResult
 from flapcast.sources.reader import ReadOptions
-from flapcast.workspace import Workspace
+from flapcast.storage.workspace import Workspace
 
 log = logging.getLogger("flapcast")
 
@@ -38,7 +38,7 @@ def nightly(
 def run_request(workspace: Workspace, request: Request) -> RunResult:
     """The body of the nightly flow."""
     with _engine(workspace) as engine:
-        result = steps.run_night(workspace, request, engine)
+        result = runs.run_night(workspace, request, engine)
     _summarise(
         "nightly",
         as_of=result.as_of,
@@ -54,7 +54,7 @@ def run_request(workspace: Workspace, request: Request) -> RunResult:
 def retrain(workspace: Path, as_of: date | None = None) -> str | None:
     """Train the risk model now. The next night uses it if it beats the one in use."""
     with _engine(space := Workspace(workspace)) as engine:
-        version = steps.run_retrain(space, as_of, engine)
+        version = runs.run_retrain(space, as_of, engine)
     _summarise("retrain", model=version or "too few failures to learn from")
     return version
 
@@ -63,7 +63,7 @@ def retrain(workspace: Path, as_of: date | None = None) -> str | None:
 def backfill(workspace: Path, first: date, last: date, every: int = 1) -> list[date]:
     """Score past days into the history tables."""
     with _engine(space := Workspace(workspace)) as engine:
-        days = steps.run_backfill(space, first, last, every, engine)
+        days = runs.run_backfill(space, first, last, every, engine)
     _summarise("backfill", first=days[0], last=days[-1], days=len(days))
     return days
 
@@ -72,16 +72,16 @@ FLOWS: tuple[Flow[..., Any], ...] = (nightly, retrain, backfill)
 
 
 @contextmanager
-def _engine(workspace: Workspace) -> Iterator[steps.Engine]:
+def _engine(workspace: Workspace) -> Iterator[runs.Engine]:
     handler = APILogHandler()
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
         if address := workspace.settings.cluster.scheduler:
             with cluster(address) as spread:
-                yield steps.Engine(as_task, spread)
+                yield runs.Engine(as_task, spread)
         else:
-            yield steps.Engine(as_task)
+            yield runs.Engine(as_task)
     finally:
         log.removeHandler(handler)
 

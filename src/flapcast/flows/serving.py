@@ -21,7 +21,7 @@ from prefect.types.entrypoint import EntrypointType
 from flapcast.errors import FlapcastError, UsageError
 from flapcast.flows.launch import configured_server
 from flapcast.flows.orchestration import FLOWS, nightly
-from flapcast.workspace import Workspace
+from flapcast.storage.workspace import Workspace
 
 _LOOPBACK = "127.0.0.1"
 _USUAL_PORT = 4200

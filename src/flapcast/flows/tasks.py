@@ -10,7 +10,7 @@ from prefect import State, Task
 from prefect.cache_policies import NO_CACHE
 
 from flapcast.errors import FlapcastError, UsageError
-from flapcast.spreading import Job, Spread
+from flapcast.executor import Job, Spread
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -1,1 +1,1 @@
-"""From ports as sources name them to links, their flaps and their history."""
+"""The facts that every later stage shares: links, flaps, modules, repairs and quarantines."""

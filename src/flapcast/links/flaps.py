@@ -5,7 +5,7 @@ from datetime import timedelta
 import polars as pl
 
 from flapcast.links.outages import counted_outages, logged_outages
-from flapcast.store.ordering import previous_in
+from flapcast.storage.sorting import previous_in
 from flapcast.tables.facts import FLAPS
 from flapcast.tables.inputs import REPAIRS
 

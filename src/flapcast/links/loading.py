@@ -5,23 +5,23 @@ from datetime import UTC, date, datetime, time, timedelta
 import polars as pl
 
 from flapcast.errors import UsageError
+from flapcast.ingest.merge import STORED
 from flapcast.links.breakouts import lanes_listed_as_ports
 from flapcast.links.flaps import find_flaps
 from flapcast.links.fleet import describe_fleet
 from flapcast.links.history import History
+from flapcast.links.module_placements import sightings, stays
 from flapcast.links.names import Names, resolve_names
-from flapcast.links.placement import Placement
-from flapcast.links.sightings import sightings, stays
+from flapcast.links.port_map import Placement
 from flapcast.links.topology import cable
-from flapcast.store.lake import Lake
-from flapcast.store.merge import STORED
-from flapcast.store.state import read_table
+from flapcast.storage.lake import Lake
+from flapcast.storage.state import read_table
+from flapcast.storage.workspace import Workspace
 from flapcast.tables.facts import LINK_PORTS, MODULE_HISTORY
 from flapcast.tables.inputs import ACTIONS, ALIASES, EVENTS, LINKS, MAINTENANCE
 from flapcast.tables.records import FILES
 from flapcast.tables.rollups import COUNTER_STEPS, COUNTERS_DAILY, OPTICS_DAILY
 from flapcast.tables.schema import Table
-from flapcast.workspace import Workspace
 
 _PORT = ["device", "port"]
 

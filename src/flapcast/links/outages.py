@@ -9,7 +9,7 @@ from datetime import timedelta
 
 import polars as pl
 
-from flapcast.store.ordering import previous_in
+from flapcast.storage.sorting import previous_in
 
 _SKEW = timedelta(seconds=30)
 _FOREVER = pl.datetime(9000, 1, 1, time_zone="UTC")

@@ -1,1 +1,1 @@
-"""From a history to risks, forecasts and causes. `scoring` and `lifecycle` are the ways in."""
+"""From a history to risks, forecasts and causes. Start at `scoring` and `risk.training`."""

@@ -6,22 +6,22 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from flapcast.executor import Spread
 from flapcast.links.history import History
-from flapcast.models.batches import Batch, batches_of
-from flapcast.models.cohorts import compare_cohorts
-from flapcast.models.diagnosis import diagnose, shows
-from flapcast.models.features import link_frame, with_record
-from flapcast.models.lifecycle import SCRATCH, model_in_use
-from flapcast.models.panel import load_panel
-from flapcast.models.prior import HORIZONS
-from flapcast.models.promotion import Model
-from flapcast.models.reasons import explain
-from flapcast.models.series import Columns
-from flapcast.models.signals import read_signals
-from flapcast.models.timeline import Timeline, day_number, timeline_of
+from flapcast.models.diagnosis.causes import diagnose, shows
+from flapcast.models.diagnosis.evidence import explain
+from flapcast.models.features.batches import Batch, batches_of
+from flapcast.models.features.build import link_frame, with_record
+from flapcast.models.features.cohorts import compare_cohorts
+from flapcast.models.features.panel import load_panel
+from flapcast.models.features.series import Columns
+from flapcast.models.features.signals import read_signals
+from flapcast.models.features.timeline import Timeline, day_number, timeline_of
+from flapcast.models.risk.prior import HORIZONS
+from flapcast.models.risk.promotion import Model
+from flapcast.models.risk.training import SCRATCH, model_in_use
 from flapcast.settings import Settings
 from flapcast.settings.models import ModelSettings
-from flapcast.spreading import Spread
 from flapcast.tables.schema import Table
 from flapcast.tables.scores import (
     BER_FORECAST,

@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 import polars as pl
 
 from flapcast.links.history import History
+from flapcast.links.modules import module_changes
 from flapcast.policy.condition import REMEMBERED, Repair
-from flapcast.policy.modules import module_changes
 from flapcast.tables.inputs import REPAIRS
 
 _OPEN_ENDED_SNOOZE = timedelta(days=30)

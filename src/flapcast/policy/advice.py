@@ -8,13 +8,13 @@ import polars as pl
 
 from flapcast.links.history import History
 from flapcast.policy import breaker
+from flapcast.policy.candidates import conditions
 from flapcast.policy.condition import Condition
-from flapcast.policy.earlier import Earlier, last_advice
 from flapcast.policy.guards import Guards, Hold
 from flapcast.policy.impact import FAR_END_UNKNOWN, describe_impact
 from flapcast.policy.network import Network
+from flapcast.policy.previous_advice import Earlier, last_advice
 from flapcast.policy.repairs import next_step
-from flapcast.policy.survey import conditions
 from flapcast.policy.verdicts import Verdict, judge, priority
 from flapcast.settings import Settings
 from flapcast.settings.policy import PolicySettings

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from math import ceil
 
 from flapcast.links.history import History
-from flapcast.policy.modules import fitted_modules
+from flapcast.links.modules import fitted_modules
 from flapcast.policy.topologies import Link, Route, Unit, units_and_fabric
 from flapcast.settings.policy import PolicySettings
 

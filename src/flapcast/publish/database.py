@@ -9,16 +9,17 @@ from pathlib import Path
 import duckdb
 import polars as pl
 
-from flapcast.atomic import replacing
 from flapcast.errors import UsageError
 from flapcast.publish import catalog, views
-from flapcast.store.lake import FORMAT_VERSION
-from flapcast.store.state import read_table
+from flapcast.storage.atomic import replacing
+from flapcast.storage.lake import FORMAT_VERSION
+from flapcast.storage.state import read_table
+from flapcast.storage.workspace import Workspace
 from flapcast.tables.advice import TICKETS
 from flapcast.tables.facts import LINK_DAILY
 from flapcast.tables.records import WORKSPACE
 from flapcast.tables.schema import Table
-from flapcast.workspace import Workspace
+from flapcast.tickets.ticket_store import read_tickets
 
 Database = duckdb.DuckDBPyConnection
 
@@ -108,8 +109,6 @@ def _drop_log(database: Path) -> None:
 
 
 def _put_records(db: Database, workspace: Workspace) -> None:
-    from flapcast.tickets.book import read_tickets
-
     with workspace.state() as state:
         _put(db, TICKETS, read_tickets(state))
         for table in catalog.LEDGERS:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from flapcast.atomic import replacing
+from flapcast.storage.atomic import replacing
 from flapcast.text import FORMULA_START
 
 _TICKETS_SCHEMA_VERSION = 1

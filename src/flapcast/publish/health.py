@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import polars as pl
 
+from flapcast.ingest.summaries import DAY_SUMMARIES
 from flapcast.publish.database import Database, connect
 from flapcast.quality.freshness import STALE, newest_rows
-from flapcast.quality.summaries import DAY_SUMMARIES
-from flapcast.store.state import read_table
+from flapcast.storage.state import read_table
+from flapcast.storage.workspace import Workspace
 from flapcast.tables.inputs import OBSERVATIONS
 from flapcast.tables.records import FILES, RUNS
 from flapcast.text import counted
 from flapcast.tickets import outbox
-from flapcast.workspace import Workspace
 
 _EXAMPLES = 5
 

@@ -4,7 +4,7 @@ from prometheus_client import CollectorRegistry, Gauge, write_to_textfile
 
 from flapcast.publish.database import connect
 from flapcast.quality.freshness import newest_rows
-from flapcast.workspace import Workspace
+from flapcast.storage.workspace import Workspace
 
 # Each gauge's help text and query. The last column is the value, and the others are its labels.
 _GAUGES = {

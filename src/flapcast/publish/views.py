@@ -1,6 +1,6 @@
 """The SQL of the views over the lake."""
 
-from flapcast.store.lake import Lake
+from flapcast.storage.lake import Lake
 from flapcast.tables.schema import Table
 
 LINK_DAILY_SQL = """

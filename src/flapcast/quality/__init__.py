@@ -1,1 +1,1 @@
-"""Row rules, and the Great Expectations gate on each day's summary."""
+"""Whether the data can be trusted: its freshness, and the Great Expectations gate."""

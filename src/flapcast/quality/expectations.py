@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from flapcast.quality.summaries import READINGS
+from flapcast.ingest.summaries import READINGS
 from flapcast.settings.pipeline import QualitySettings
 
 _CHECK_UNIT = "Check the unit; `flapcast forget FILE` takes a wrong file out."

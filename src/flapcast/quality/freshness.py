@@ -4,8 +4,8 @@ from datetime import UTC, date, datetime, timedelta
 
 import polars as pl
 
-from flapcast.quality.summaries import DAY_SUMMARIES
-from flapcast.store.lake import Lake, scan_files
+from flapcast.ingest.summaries import DAY_SUMMARIES
+from flapcast.storage.lake import Lake, scan_files
 from flapcast.tables.inputs import EVENTS
 
 STALE = timedelta(days=2)

@@ -16,9 +16,9 @@ from great_expectations.expectations.core.expect_column_values_to_be_between imp
 from flapcast.errors import QualityError
 from flapcast.quality.expectations import Expectation, expectations
 from flapcast.quality.measures import measure
-from flapcast.store.runs import Run
-from flapcast.store.state import insert
-from flapcast.workspace import Workspace
+from flapcast.storage.run_log import Run
+from flapcast.storage.state import insert
+from flapcast.storage.workspace import Workspace
 
 _SHOWN = 10
 

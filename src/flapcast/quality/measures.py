@@ -5,8 +5,8 @@ from datetime import date, time, timedelta
 
 import polars as pl
 
-from flapcast.quality.summaries import DAY_SUMMARIES, READINGS
-from flapcast.store.lake import UNDATED, Lake
+from flapcast.ingest.summaries import DAY_SUMMARIES, READINGS
+from flapcast.storage.lake import UNDATED, Lake
 from flapcast.tables.schema import DATE, FLOAT, TEXT
 
 _RECENT = timedelta(days=60)

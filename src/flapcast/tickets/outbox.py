@@ -11,14 +11,14 @@ import httpx
 
 from flapcast.settings import Settings
 from flapcast.text import counted
-from flapcast.tickets.courier import Courier
+from flapcast.tickets.sender import Courier
 from flapcast.tickets.sinks.gitea import Gitea
 from flapcast.tickets.sinks.http import SinkError
 from flapcast.tickets.sinks.jira import Jira
 from flapcast.tickets.sinks.servicenow import ServiceNow
 from flapcast.tickets.sinks.webhook import Webhook
-from flapcast.tickets.store import Delivery, Store
 from flapcast.tickets.ticket import Ticket
+from flapcast.tickets.ticket_store import Delivery, Store
 
 _TRACKERS = {"jira": Jira, "servicenow": ServiceNow, "gitea": Gitea}
 _FAILURES_IN_A_ROW = 3

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from flapcast.ingest.files import ingest
 from flapcast.links.loading import load_history
 from flapcast.sources.reader import ReadOptions
-from flapcast.store.ingest import ingest
 
 NOON = 1740830400
 

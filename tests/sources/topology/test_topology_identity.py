@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 
 import pytest
 
+from flapcast.ingest.files import ingest
 from flapcast.links.loading import load_history
 from flapcast.sources.reader import ReadOptions
-from flapcast.store.ingest import ingest
 
 NOON = datetime(2025, 3, 1, 12, tzinfo=UTC)
 FABRIC = """\

@@ -9,23 +9,24 @@ from typing import Any
 import duckdb
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from flapcast.atomic import replacing
 from flapcast.physics.profiles import find_profile, load_profiles
 from flapcast.physics.reliability import measured_rate
+from flapcast.publish import wording
 from flapcast.publish.report import fleet_charts
 from flapcast.publish.report.alarms import Alarm, alarm_levels, worst_alarms
 from flapcast.publish.report.link_charts import Direction, draw_story, lane_style
 from flapcast.publish.report.svg import page_style
-from flapcast.queries import fleet, wording
+from flapcast.publish.sparklines import sparklines
+from flapcast.queries import fleet
 from flapcast.queries.briefing import STATUSES, brief
 from flapcast.queries.flap_rate import flap_rates
 from flapcast.queries.links import gravest_links
 from flapcast.queries.results import Results, Row
 from flapcast.queries.series import SIGNALS
-from flapcast.queries.sparklines import sparklines
 from flapcast.queries.story import Story, stories
 from flapcast.queries.track_record import track_record
 from flapcast.settings import Settings
+from flapcast.storage.atomic import replacing
 from flapcast.text import counted
 
 # These bound the page's size and the time to draw it, however large the fleet.

@@ -1,0 +1,1 @@
+"""From files to the lake: intake, row rules, staging, merging and daily rollups."""

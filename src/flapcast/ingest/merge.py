@@ -1,0 +1,85 @@
+"""One stored row per key, whatever arrived in whatever order.
+
+Rows that share a key merge by column, taking the greater of two values. The merged row keeps its
+originals in `claims`, so that forgetting one file restores exactly what the others said.
+"""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+import polars as pl
+
+from flapcast.storage.sorting import in_key_order
+from flapcast.tables.inputs import ALIASES, EVENTS, INPUTS, LINKS
+from flapcast.tables.records import FILE_ID, LINE
+from flapcast.tables.schema import INT, Column, Table
+
+_OCCURRENCE = Column("occurrence", INT, "Tells apart a port's equal events within one stamp.")
+_TURN = Column("turn", INT, "The event's order among its port's events of the same stamp.")
+
+
+def _stored(table: Table) -> Table:
+    columns, key = (*table.columns, FILE_ID), table.key
+    if table is EVENTS:
+        columns, key = (*columns, _OCCURRENCE, _TURN), (*key, "occurrence")
+    if table in (LINKS, ALIASES):  # A later row overrides an earlier one, so these never merge.
+        columns, key = (*columns, LINE), ("file_id", "line", *key)
+    claim = pl.Struct({column.name: column.dtype for column in columns if column.name not in key})
+    claims = Column("claims", pl.List(claim), "The rows that were merged into this one.")
+    return replace(table, columns=(*columns, claims), key=key)
+
+
+STORED = {name: _stored(table) for name, table in INPUTS.items()}
+
+
+def number_events(events: pl.LazyFrame) -> pl.LazyFrame:
+    """Add `turn` and `occurrence`. Lines that repeat a port's state within a stamp share both."""
+    newest_first = (pl.col("ts").diff() <= pl.duration()).all() & (pl.col("ts").n_unique() > 1)
+    stamp = ("file_id", "device", "port", "ts")
+    return (
+        events.sort("file_id", "line", maintain_order=True)
+        .with_row_index("order")
+        .with_columns(pl.col("order") * pl.when(newest_first.over("file_id")).then(-1).otherwise(1))
+        .sort(*stamp, "order")
+        .with_columns(turn=pl.struct(*stamp, "state").rle_id())
+        .with_columns(
+            turn=pl.col("turn") - pl.col("turn").min().over(stamp) + 1,
+            occurrence=pl.col("turn").rank("dense").over(*stamp, "state"),
+        )
+    )
+
+
+def merge(
+    table: Table, stored: pl.DataFrame, incoming: Iterable[pl.DataFrame], leaving: Collection[int]
+) -> pl.DataFrame:
+    """The stored rows without those of the leaving files, and with the incoming ones.
+
+    Columns that no row has a value for may be absent, from the incoming rows and from the result.
+    """
+    key = list(table.key)
+    kept = _originals(stored, key).filter(~pl.col("file_id").is_in(list(leaving)))
+    kept = kept.select(c.name for c in kept if c.name in (*key, "file_id") or c.count())
+    rows = pl.concat([kept, *incoming], how="diagonal")
+    rows = in_key_order(rows.select(name for name in table.names if name in rows.columns), key)
+
+    repeats = pl.all_horizontal(pl.col(name).eq_missing(pl.col(name).shift()) for name in key)
+    shared = rows.select(repeats | repeats.shift(-1, fill_value=False)).to_series()
+    if not shared.any():
+        return rows
+    values = [name for name in table.names if name not in (*key, "claims")]
+    merged = (
+        table.conform(rows.filter(shared))
+        .drop("claims")
+        .unique()
+        .sort(values)
+        .group_by(key)
+        .agg(pl.col(values).max(), claims=pl.struct(values))
+        .with_columns(claims=pl.when(pl.col("claims").list.len() > 1).then("claims"))
+    )
+    return in_key_order(pl.concat([rows.filter(~shared), merged], how="diagonal"), key)
+
+
+def _originals(stored: pl.DataFrame, key: list[str]) -> pl.DataFrame:
+    merged = pl.col("claims").is_not_null()
+    claims = stored.filter(merged).select(*key, "claims").explode("claims").unnest("claims")
+    return pl.concat([stored.filter(~merged).drop("claims"), claims], how="diagonal")

@@ -1,0 +1,59 @@
+"""The work on one shard of one partition. It may be repeated, and may run on another machine."""
+
+import hashlib
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import date
+from typing import NamedTuple
+
+import polars as pl
+
+from flapcast.ingest.merge import STORED, merge
+from flapcast.ingest.rollups import ROLLUPS, Rollup
+from flapcast.ingest.staged_files import Piece
+from flapcast.storage.lake import Lake, scan_files
+from flapcast.storage.ledger import Partition
+from flapcast.storage.shards import Shard
+
+
+@dataclass(frozen=True)
+class ShardJob:
+    lake: Lake
+    partition: Partition
+    shard: Shard
+    pieces: list[Piece] | None
+    """The rows to add; None where only the rollup is out of date."""
+    leaving: Collection[int]
+    eve: date | None
+    """The last earlier day with samples."""
+
+
+class Rebuilt(NamedTuple):
+    rows: int
+    carry_digest: str = ""
+
+
+def rebuild(job: ShardJob) -> Rebuilt:
+    table = STORED[job.partition.table_name]
+    rows = job.lake.read(table, job.partition.name, job.shard)
+    if job.pieces is not None:
+        incoming = pl.collect_all(piece.scan() for piece in job.pieces)
+        rows = merge(table, rows, incoming, job.leaving)
+        job.lake.write(table, job.partition.name, rows, job.shard)
+    if rollup := ROLLUPS.get(table.name):
+        return Rebuilt(len(rows), _roll(job, rollup, rollup.source.conform(rows)))
+    return Rebuilt(len(rows))
+
+
+def _roll(job: ShardJob, rollup: Rollup, samples: pl.DataFrame) -> str:
+    day = date.fromisoformat(job.partition.name)
+    outputs, carry = rollup.roll(day, samples, _carried(job, rollup))
+    for table, rows in zip((*rollup.outputs, rollup.carry), (*outputs, carry), strict=True):
+        job.lake.write(table, day, rows, job.shard)
+    return "" if carry.is_empty() else hashlib.sha256(carry.write_csv().encode()).hexdigest()
+
+
+def _carried(job: ShardJob, rollup: Rollup) -> pl.DataFrame:
+    files = job.lake.files(rollup.carry, job.eve) if job.eve else []
+    near = [file for file in files if job.shard.overlaps(Shard.of_file(file))]
+    return scan_files(rollup.carry, near).filter(job.shard.holds()).collect()

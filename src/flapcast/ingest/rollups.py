@@ -1,0 +1,183 @@
+"""A day's raw samples, distilled.
+
+Each function takes one day's rows, after the earlier rows that its differences start from.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+import polars as pl
+
+from flapcast.ingest import increases
+from flapcast.storage.sorting import in_key_order, run_of
+from flapcast.tables.inputs import COUNTERS, CUMULATIVE, MODULE, OPTICS
+from flapcast.tables.rollups import COUNTER_STEPS, COUNTERS_DAILY, OPTICS_DAILY
+from flapcast.tables.schema import Table
+
+_DARK_DBM = -30.0  # EOS reports no light as -30 dBm, others as -40 or less.
+_MAX_FALLS_PER_SAMPLE = 10_000
+_CARRIED_FOR = timedelta(days=35)
+_COUNTS = [column.name for column in CUMULATIVE]
+
+
+@dataclass(frozen=True)
+class Rollup:
+    source: Table
+    accumulating: tuple[str, ...]
+    outputs: tuple[Table, ...]
+    distil: Callable[[pl.DataFrame, date], tuple[pl.DataFrame, ...]]
+
+    @property
+    def carry(self) -> Table:
+        """Each series' last accumulating readings, which the next day starts from."""
+        kept = {*self.source.key, *self.accumulating, "pre_fec_ber"}
+        columns = tuple(column for column in self.source.columns if column.name in kept)
+        return Table(f"{self.source.name}_carry", "", columns, self.source.key)
+
+    def roll(
+        self, day: date, samples: pl.DataFrame, carried: pl.DataFrame
+    ) -> tuple[tuple[pl.DataFrame, ...], pl.DataFrame]:
+        """The output tables' rows, and the rows to carry on."""
+        if not carried.is_empty():
+            samples = in_key_order(pl.concat([samples, carried], how="diagonal"), self.source.key)
+        samples = samples.with_columns(
+            *(increases.known(name) for name in _COUNTS if name in samples.columns),
+            series=run_of(*self.source.key[:-1]),
+            ber_window_s=pl.when(pl.col("pre_fec_ber").is_not_null()).then("ber_window_s"),
+        )
+        last = pl.any_horizontal(
+            pl.lit(False),
+            *(
+                pl.when(pl.col(name).is_not_null()).then("series").is_last_distinct()
+                & pl.col(name).is_not_null()
+                for name in _reported(samples, self.accumulating)
+            ),
+        )
+        carry = samples.filter(last).filter(pl.col("ts").dt.date() > day - _CARRIED_FOR)
+        return self.distil(samples, day), self.carry.conform(carry)
+
+
+def _optics(samples: pl.DataFrame, day: date) -> tuple[pl.DataFrame]:
+    rx, tx, bias, heat = map(pl.col, ("rx_power_dbm", "tx_power_dbm", "bias_ma", "temperature_c"))
+    paired_heat = pl.when(bias.is_not_null()).then(heat)
+    serial = pl.col("serial")
+    daily = (
+        _with_ber(samples)
+        .filter(pl.col("ts").dt.date() == day)
+        .with_columns(
+            dark=rx <= _DARK_DBM,
+            rx_power_dbm=pl.when(rx > _DARK_DBM).then(rx),
+            tx_power_dbm=pl.when(tx > _DARK_DBM).then(tx),
+            bias_ma=pl.when((bias > 0) & (tx > _DARK_DBM).fill_null(True)).then(bias),
+        )
+        .with_columns(paired_heat=paired_heat, bias_by_heat=bias * heat)
+        .group_by("series")
+        .agg(
+            pl.col("device", "port", "lane").first(),
+            pl.col(column.name for column in MODULE).last(ignore_nulls=True),
+            **_SPAN,
+            **_BER_PARTS,
+            dark_samples=pl.col("dark").sum(),
+            rx_mean_dbm=rx.mean(),
+            rx_min_dbm=rx.min(),
+            rx_sd_db=rx.std(),
+            tx_mean_dbm=tx.mean(),
+            tx_min_dbm=tx.min(),
+            bias_mean_ma=bias.mean(),
+            temperature_mean_c=heat.mean(),
+            temperature_max_c=heat.max(),
+            temperature_sd_c=heat.std(),
+            snr_mean_db=pl.col("snr_db").mean(),
+            first_serial=serial.first(ignore_nulls=True),
+            paired=pl.col("bias_by_heat").count() == bias.count(),
+            product=pl.col("bias_by_heat").mean(),
+            heat_mean=pl.col("paired_heat").mean(),
+            heat_variance=pl.col("paired_heat").var(ddof=0),
+        )
+    )
+    covariance = pl.col("product") - pl.col("bias_mean_ma") * pl.col("heat_mean")
+    varies = pl.col("paired") & (pl.col("heat_variance") > 1e-6)
+    return (
+        _finish(daily, day).with_columns(
+            swapped=pl.col("first_serial").ne_missing(serial),
+            bias_slope_ma_per_c=pl.when(varies).then(covariance / pl.col("heat_variance")),
+        ),
+    )
+
+
+def _counters(samples: pl.DataFrame, day: date) -> tuple[pl.DataFrame, pl.DataFrame]:
+    counts = _reported(samples, _COUNTS)
+    changes = (
+        _with_ber(samples)
+        .with_columns(increases.previous(name, name).alias(f"{name}_before") for name in counts)
+        .with_columns(
+            *(increases.increase(name).alias(name) for name in counts),
+            span_s=increases.elapsed_s("ts"),
+            boot_ts=increases.boot_ts(),
+            since_ts=pl.coalesce(increases.previous("ts", n) for n in ("link_downs", "uptime_s")),
+        )
+        .filter(pl.col("ts").dt.date() == day)
+    )
+    daily = changes.group_by("series").agg(
+        pl.col("device", "port").first(),
+        pl.col("profile").last(ignore_nulls=True),
+        *(pl.when(pl.col(n).count() > 0).then(pl.col(n).sum()) for n in (*counts, "span_s")),
+        **_SPAN,
+        **_BER_PARTS,
+    )
+    falls = pl.col("link_downs").fill_null(0).clip(upper_bound=_MAX_FALLS_PER_SAMPLE)
+    steps = changes.with_columns(falls).filter((falls > 0) | pl.col("boot_ts").is_not_null())
+    return _finish(daily, day), steps
+
+
+def _reported(samples: pl.DataFrame, names: tuple[str, ...] | list[str]) -> list[str]:
+    return [name for name in names if samples[name].null_count() < samples.height]
+
+
+def _with_ber(samples: pl.DataFrame) -> pl.DataFrame:
+    if _reported(samples, ["ber_window_s"]):
+        samples = samples.with_columns(**increases.recent_ber())
+    else:
+        samples = samples.with_columns(ber="pre_fec_ber", ber_weight_s="ber_window_s")
+    ber = pl.col("ber")
+    return samples.with_columns(
+        ber_log=pl.when(ber > 0).then(ber.log10()), ber_weighted=ber * pl.col("ber_weight_s")
+    )
+
+
+_SPAN = {"samples": pl.len(), "first_ts": pl.col("ts").min(), "last_ts": pl.col("ts").max()}
+_BER_PARTS = {
+    "ber_mean": pl.col("ber").mean(),
+    "ber_max": pl.col("ber").max(),
+    "ber_log_mean": pl.col("ber_log").mean(),
+    "ber_log_sd": pl.col("ber_log").std(),
+    "ber_samples": pl.col("ber").count(),
+    "ber_positives": pl.col("ber_log").count(),
+    "ber_weighted": pl.col("ber_weighted").sum(),
+    "ber_weight_s": pl.col("ber_weight_s").sum(),
+}
+
+
+def _finish(daily: pl.DataFrame, day: date) -> pl.DataFrame:
+    """Add the day, and sum up differenced BERs, of which only the whole day's is trustworthy."""
+    differenced = pl.col("ber_weight_s") > 0
+    whole = (pl.col("ber_weighted") / pl.col("ber_weight_s")).clip(0, 0.5)
+    zero_share = (1 - pl.col("ber_positives") / pl.col("ber_samples")).fill_nan(None)
+    log_whole = pl.when(whole > 0).then(whole.log10())
+    return daily.sort("series").with_columns(
+        day=day,
+        ber_mean=pl.when(differenced).then(whole).otherwise("ber_mean"),
+        ber_max=pl.when(differenced).then(whole).otherwise("ber_max"),
+        ber_log_mean=pl.when(differenced).then(log_whole).otherwise("ber_log_mean"),
+        ber_log_sd=pl.when(~differenced).then("ber_log_sd"),
+        ber_zero_share=pl.when(differenced).then(whole == 0).otherwise(zero_share),
+    )
+
+
+ROLLUPS = {
+    OPTICS.name: Rollup(OPTICS, ("ber_window_s",), (OPTICS_DAILY,), _optics),
+    COUNTERS.name: Rollup(
+        COUNTERS, ("ber_window_s", "uptime_s", *_COUNTS), (COUNTERS_DAILY, COUNTER_STEPS), _counters
+    ),
+}

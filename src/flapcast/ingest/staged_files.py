@@ -1,0 +1,40 @@
+"""Rows that wait in scratch files to be merged into the lake."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+
+from flapcast.storage.shards import Shard, shard_index
+
+
+class Piece(NamedTuple):
+    path: Path
+    shard: Shard
+
+    def scan(self) -> pl.LazyFrame:
+        return pl.scan_ipc(self.path, glob=False, hive_partitioning=False)
+
+
+def scatter(
+    rows: pl.LazyFrame, label: pl.Expr, shards: int, folder: Path
+) -> list[tuple[str, Piece]]:
+    """Write rows out by label and shard, in one pass and bounded memory."""
+    keys = {"label": label, "shard": shard_index(shards)}
+    rows.sink_ipc(pl.PartitionBy(folder, key=keys, include_key=False), mkdir=True)
+    return [
+        (name, Piece(file, Shard(int(index), shards)))
+        for file in sorted(folder.glob("label=*/shard=*/*"))
+        for name, index in [(key.partition("=")[2] for key in file.parts[-3:-1])]
+    ]
+
+
+def split_into(pieces: Sequence[Piece], shards: int) -> list[Piece]:
+    """The same rows, in pieces that each lie within one of so many shards."""
+    fine = [piece for piece in pieces if piece.shard.count >= shards]
+    if coarse := [piece for piece in pieces if piece.shard.count < shards]:
+        rows = pl.concat((piece.scan() for piece in coarse), how="diagonal")
+        folder = coarse[0].path.with_suffix(".split")
+        fine += [piece for _, piece in scatter(rows, pl.lit("all"), shards, folder)]
+    return fine

@@ -1,0 +1,158 @@
+"""Files' rows, judged and sorted by partition in scratch, before the lake is touched."""
+
+import shutil
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from flapcast.errors import RefusedError
+from flapcast.ingest.merge import STORED, number_events
+from flapcast.ingest.row_rules import apply_rules
+from flapcast.ingest.staged_files import Piece, scatter
+from flapcast.sources.reader import Item, Record, Rows, Unread
+from flapcast.storage.lake import UNDATED
+from flapcast.storage.ledger import FileOutcome, Partition
+from flapcast.storage.shards import shards_for
+from flapcast.tables.inputs import EVENTS, INPUTS, OBSERVATIONS
+from flapcast.tables.records import FILE_ID, LINE, REJECTS
+from flapcast.tables.schema import TEXT, Table
+
+_BATCH_RECORDS = 200_000
+_TEXT_CHARS = 500
+_PIECE_BYTES = 64_000_000
+
+
+class Stage:
+    """Records of many small files are judged together: a query costs more than such a file."""
+
+    def __init__(self, folder: Path, now: datetime) -> None:
+        self.outcomes: dict[int, FileOutcome] = {}
+        self.partitions: defaultdict[Partition, list[Piece]] = defaultdict(list)
+        self._folders = (folder / str(number) for number in count())
+        self._now = now
+        self._records: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
+        self._unread: list[dict[str, Any]] = []
+        self._rejects: list[pl.DataFrame] = []
+
+    def add(self, outcome: FileOutcome, items: list[Item], size: int = 0) -> None:
+        """Stage all of a file, or raise RefusedError and stage none of it."""
+        file_id = outcome.file_id
+        with _refusing():
+            written = [
+                (item.table, self._write(item.table, _labelled(item, file_id), size))
+                for item in items
+                if isinstance(item, Rows)
+            ]
+        self.outcomes[file_id] = outcome
+        for table, pieces in written:
+            self._register(table, pieces)
+        for item in items:
+            if isinstance(item, Record):
+                row = {**item.values, "line": item.line, "file_id": file_id}
+                self._records[item.table.name].append(row)
+            elif isinstance(item, Unread):
+                self._unread.append({**item._asdict(), "file_id": file_id})
+        if sum(map(len, self._records.values())) > _BATCH_RECORDS:
+            self._flush()
+
+    def close(self) -> pl.DataFrame:
+        """Complete the outcomes, and give the rejects."""
+        self._flush()
+        paths = {file_id: str(outcome.path) for file_id, outcome in self.outcomes.items()}
+        rejects = (
+            pl.concat([REJECTS.frame(self._unread), *self._rejects])
+            .with_columns(
+                file=pl.col("file_id").replace_strict(paths, return_dtype=TEXT),
+                text=pl.col("text").str.head(_TEXT_CHARS),
+            )
+            .sort(REJECTS.key)
+        )
+        for file_id, table_name, rows in rejects.group_by("file_id", "table_name").len().rows():
+            self.outcomes[file_id].rejects[table_name] = rows
+        firsts = rejects.unique("file_id", keep="first", maintain_order=True)
+        for file_id, line, reason in firsts.select("file_id", "line", "reason").rows():
+            outcome = self.outcomes[file_id]
+            outcome.first_reject = f"line {line}: {reason}" if line else reason
+            if not outcome.rows and any(outcome.rejects):
+                outcome.refusal = f"every row was rejected, starting with {outcome.first_reject}"
+        return rejects
+
+    def _flush(self) -> None:
+        while self._records:
+            name, records = self._records.popitem()
+            self._register(INPUTS[name], self._write(INPUTS[name], frame_of(INPUTS[name], records)))
+
+    def _write(self, table: Table, rows: pl.LazyFrame, size: int = 0) -> list[tuple[str, Piece]]:
+        """Pieces by partition. A big file is split at once, as its day will most likely be."""
+        stored = STORED[table.name]
+        given = {*rows.collect_schema(), *table.required, *stored.key, "turn"}
+        types = {**stored.schema, "line": LINE.dtype, "fault": TEXT}
+        judged = apply_rules(table, rows, self._now)
+        if table is EVENTS:
+            judged = number_events(judged)
+        day, shards = pl.col("ts").dt.date(), len(shards_for(size, _PIECE_BYTES))
+        if table not in OBSERVATIONS:
+            day, shards = pl.date(2000, 1, 1), 1
+        typed = judged.select(pl.col(n).cast(dtype) for n, dtype in types.items() if n in given)
+        label = pl.when(pl.col("fault").is_null()).then(day)
+        return scatter(typed, label, shards, next(self._folders))
+
+    def _register(self, table: Table, pieces: list[tuple[str, Piece]]) -> None:
+        for day, piece in pieces:
+            if not day[0].isdigit():
+                self._rejects.append(as_rejects(table, piece.scan()))
+                continue
+            partition = Partition(table.name, day if table in OBSERVATIONS else UNDATED)
+            self.partitions[partition].append(piece)
+            for file_id, added in piece.scan().group_by("file_id").len().collect().rows():
+                counts = self.outcomes[file_id].rows
+                counts[partition] = counts.get(partition, 0) + added
+
+
+@contextmanager
+def empty_folder(folder: Path) -> Iterator[Path]:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def frame_of(table: Table, records: Iterable[dict[str, Any]]) -> pl.LazyFrame:
+    schema = {**table.schema, "line": LINE.dtype, "file_id": FILE_ID.dtype, "fault": TEXT}
+    return pl.DataFrame(records, schema=schema, strict=False).lazy()
+
+
+def as_rejects(table: Table, faulty: pl.LazyFrame) -> pl.DataFrame:
+    given = [name for name in table.names if name in faulty.collect_schema()]
+    cells = (pl.format(f"{name}={{}}", pl.col(name).cast(TEXT)) for name in given)
+    return REJECTS.conform(
+        faulty.with_columns(
+            text=pl.concat_str(cells, separator=" ", ignore_nulls=True),
+            reason="fault",
+            table_name=pl.lit(table.name),
+        )
+    ).collect()
+
+
+def _labelled(rows: Rows, file_id: int) -> pl.LazyFrame:
+    return rows.frame.with_columns(
+        pl.col("line").cast(LINE.dtype), file_id=pl.lit(file_id, FILE_ID.dtype)
+    )
+
+
+@contextmanager
+def _refusing() -> Iterator[None]:
+    """Readers are lazy, so a file that is damaged far from its start fails only when it is run."""
+    try:
+        yield
+    except pl.exceptions.PolarsError as error:
+        cause = str(error).splitlines()[0]
+        raise RefusedError(f"it is damaged ({cause}). Export it again.") from error

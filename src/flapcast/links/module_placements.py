@@ -1,0 +1,113 @@
+"""When each port reported, and which modules it held."""
+
+import hashlib
+from datetime import date, timedelta
+from pathlib import Path
+
+import polars as pl
+
+from flapcast.storage.atomic import replacing
+from flapcast.storage.lake import Lake, scan_files
+from flapcast.storage.sorting import in_key_order, run_of
+from flapcast.tables.inputs import MODULE
+from flapcast.tables.schema import INT, TEXT, Table
+
+_PORT = ["device", "port"]
+_MODULE = [column.name for column in MODULE]
+_SPAN = (pl.col("first_ts").min(), pl.col("last_ts").max())
+_SETTLED_AFTER = timedelta(days=2)
+_CACHED = 3
+_READ_AT_ONCE_BYTES = 20_000_000
+
+
+def stays(lake: Lake, rollup: Table, as_of: date, cache: Path) -> pl.DataFrame:
+    """One row per port and unbroken stay of a serial. Days without one continue the stay before.
+
+    The stays of days that late files seldom touch are cached under a digest of those days' files,
+    so that a night reads only the last few days.
+    """
+    days = [day for day in lake.days(rollup) if day < as_of]
+    known, since = _stays_in(scan_files(rollup, [])), 0
+    entries = _cache_entries(lake, rollup, days, cache / rollup.name)
+    if found := [number for number, entry in enumerate(entries, 1) if entry.exists()]:
+        known, since = pl.read_parquet(entries[found[-1] - 1], glob=False), found[-1]
+    settled = max(since, sum(day < as_of - _SETTLED_AFTER for day in days))
+    known = _extended(known, lake, rollup, days[since:settled])
+    if settled > since:
+        _keep(known, entries[settled - 1])
+    return _extended(known, lake, rollup, days[settled:])
+
+
+def sightings(optics: pl.DataFrame, counters: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
+    """Each port's `first_ts`, `last_ts` and sampled `days`, by `source`, from stays and events."""
+    sampled = (
+        rows.group_by(_PORT).agg(*_SPAN, pl.col("days").sum(), source=pl.lit(name))
+        for name, rows in (("optics", optics), ("counters", counters))
+    )
+    logged = events.group_by(_PORT).agg(
+        first_ts=pl.col("ts").min(), last_ts=pl.col("ts").max(), source=pl.lit("events")
+    )
+    return pl.concat([*sampled, logged], how="diagonal")
+
+
+def _cache_entries(lake: Lake, rollup: Table, days: list[date], folder: Path) -> list[Path]:
+    digest, entries = hashlib.sha256(), []
+    for day in days:
+        stats = [file.stat() for file in lake.files(rollup, day)]
+        digest.update(repr((day, [(stat.st_size, stat.st_mtime_ns) for stat in stats])).encode())
+        entries.append(folder / f"{day}-{digest.hexdigest()[:16]}.parquet")
+    return entries
+
+
+def _keep(rows: pl.DataFrame, entry: Path) -> None:
+    with replacing(entry) as draft:
+        rows.write_parquet(draft)
+    by_age = sorted(entry.parent.glob("*.parquet"), key=lambda file: file.stat().st_mtime_ns)
+    for old in by_age[:-_CACHED]:
+        old.unlink(missing_ok=True)
+
+
+def _extended(known: pl.DataFrame, lake: Lake, rollup: Table, days: list[date]) -> pl.DataFrame:
+    batch: list[Path] = []
+    for day in days:
+        batch += lake.files(rollup, day)
+        if day == days[-1] or sum(file.stat().st_size for file in batch) > _READ_AT_ONCE_BYTES:
+            known = _joined(pl.concat([known, _stays_in(scan_files(rollup, batch))]))
+            batch = []
+    return known
+
+
+def _stays_in(daily: pl.LazyFrame) -> pl.DataFrame:
+    """Each port's day as a stay of its own. A rollup lists a port's lanes in a row."""
+    if "lane" not in daily.collect_schema():
+        daily = daily.with_columns(*(pl.lit(None, TEXT).alias(name) for name in _MODULE), lane=1)
+    return (
+        daily.select("day", *_PORT, "lane", "first_ts", "last_ts", *_MODULE)
+        .collect()
+        .group_by(run_of("day", *_PORT), maintain_order=True)
+        .agg(
+            pl.col(_PORT).first(),
+            *_SPAN,
+            pl.col(_MODULE).last(ignore_nulls=True),
+            days=pl.lit(1, INT),
+            lanes=pl.col("lane").max(),
+        )
+        .drop("run")
+    )
+
+
+def _joined(parts: pl.DataFrame) -> pl.DataFrame:
+    """Join each port's successive stays of one serial."""
+    return (
+        in_key_order(parts.with_columns(ts="first_ts"), [*_PORT, "ts"])
+        .with_columns(pl.col("serial").forward_fill().over(run_of(*_PORT)))
+        .group_by(run_of(*_PORT, "serial"), maintain_order=True)
+        .agg(
+            pl.col(_PORT).first(),
+            *_SPAN,
+            pl.col(_MODULE).last(ignore_nulls=True),
+            pl.col("days").sum(),
+            pl.col("lanes").max(),
+        )
+        .drop("run")
+    )

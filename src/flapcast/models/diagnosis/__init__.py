@@ -1,0 +1,1 @@
+"""From features to symptoms, a cause, and the findings that support it."""

@@ -1,0 +1,1 @@
+"""The backtest, its baselines and its metrics."""

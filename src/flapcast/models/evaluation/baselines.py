@@ -1,0 +1,64 @@
+"""What Flapcast has to beat: the peers' rules, and the model that a notebook would give."""
+
+import numpy as np
+import polars as pl
+
+from flapcast.models.features import series
+from flapcast.models.features.panel import Panel
+from flapcast.models.features.series import Array, Columns, highest
+from flapcast.models.risk.estimator import one_thread
+
+RULES = {
+    "flapped lately": pl.col("flaps_7d") + pl.col("flaps_before_repair"),
+    "BER level": pl.col("plain_ber_1d") - pl.col("ber_limit").log10(),
+    "low Rx": pl.col("plain_dimness_1d"),
+    "error counts": pl.col("plain_errors_3d"),
+}
+"""Each as a score, so that it is judged at its best threshold and not at a vendor's default."""
+
+_FLAP_FEATURES = ("week_flaps", "week_episodes", "month_episodes", "flaps_2d", "days_since_flap")
+
+
+def plain_features(panel: Panel) -> Columns:
+    """Window means and deltas of each signal, at the link's worst lane."""
+    lanes, ports = panel.lanes, panel.ports
+    signals = {
+        "ber": np.concatenate([ports["ber"], lanes["ber"]], axis=3).clip(-15),
+        "ber_max": np.concatenate([ports["ber_max"], lanes["ber_max"]], axis=3).clip(-15),
+        "dimness": -lanes["rx_min"],
+        "rx": -lanes["rx"],
+        "tx": -lanes["tx"],
+        "bias": np.log(lanes["bias"]),
+        "heat": lanes["heat"],
+        "errors": np.log1p(np.fmax(ports["uncorrectable"], ports["symbol_errors"])),
+        "retries": np.log1p(ports["retries"]),
+    }
+    age = -panel.times
+    features: Columns = {}
+    for name, values in signals.items():
+        now, week = (series.mean(values[age < days]) for days in (3, 7))
+        windows = {
+            "1d": series.newest(values, 1)[0],
+            "3d": now,
+            "7d": week,
+            "week_delta": now - series.mean(values[(age > 7) & (age < 14)]),
+            "month_delta": now - series.mean(values[(age > 14) & (age < 30)]),
+        }
+        features |= {f"plain_{name}_{span}": highest(of, (1, 2)) for span, of in windows.items()}
+    return features
+
+
+def notebook_risks(examples: pl.DataFrame, as_of: int, scored: pl.DataFrame) -> Array:
+    """The 7-day risks of `scored`, by gradient boosting on the examples known on `as_of`."""
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    flapped = pl.col("flap_in") < 7
+    known = examples.filter(pl.col("cutoff") + 7 <= as_of, flapped | (pl.col("seen_7") > 0))
+    inputs = known.select(pl.col("^plain_.*$"), *_FLAP_FEATURES)
+    names = [column.name for column in inputs if column.count()]
+    model = HistGradientBoostingClassifier(
+        learning_rate=0.06, max_depth=4, l2_regularization=1, early_stopping=False, random_state=0
+    )
+    with one_thread():
+        model.fit(known[names].to_numpy(), known.select(flapped).to_series())
+        return np.asarray(model.predict_proba(scored[names].to_numpy())[:, 1])

@@ -1,0 +1,1 @@
+"""What a link's readings and flaps say as of a cut-off: the input of risk and diagnosis."""

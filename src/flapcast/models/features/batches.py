@@ -1,0 +1,178 @@
+"""The rollups, read once and dealt into batches of links, each small enough for any worker."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from threadpoolctl import threadpool_limits
+
+from flapcast.links.history import History
+from flapcast.models.features import readings
+from flapcast.models.features.timeline import SIDE, Timeline, day_number, day_of
+from flapcast.physics.profiles import ber_limits, load_profiles
+from flapcast.settings import Settings
+
+WINDOW_DAYS = 28
+BATCH_LINKS = 2048
+
+_ROWS_PER_LINK = 10  # A day of two ports with four lanes each.
+_ROWS_AT_ONCE = 2_000_000
+_OLD_DAYS = range(8, 366)
+_OLD_ROWS = 500_000
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Its frames number the links by `row`, from 0."""
+
+    folder: Path
+    days: tuple[int, ...]
+    links: pl.DataFrame
+    """`link` and `ber_limit`."""
+    falls: pl.DataFrame
+    """Each `day` on which a link fell, and whether that was `planned`."""
+    repairs: pl.DataFrame
+    stays: pl.DataFrame
+    elsewhere: pl.DataFrame
+    """What the lasers of a stay's module read in earlier ports, by the stay's `time`."""
+    end_of_life_pct: float
+
+
+@contextmanager
+def batches_of(
+    history: History,
+    timeline: Timeline,
+    links: pl.DataFrame,
+    first_cutoff: int,
+    settings: Settings,
+    scratch: Path,
+) -> Iterator[list[Batch]]:
+    """Batches that serve any cut-off from `first_cutoff` on. `scratch` is emptied, then removed."""
+    place = pl.int_range(pl.len(), dtype=pl.Int32)
+    links = links.with_columns(batch=place // BATCH_LINKS, row=place % BATCH_LINKS)
+    shutil.rmtree(scratch, ignore_errors=True)
+    try:
+        days = _deal_days(history, links, first_cutoff - WINDOW_DAYS, scratch)
+        # Batches are the unit of parallel work, and BLAS threads within one only get in the way.
+        with threadpool_limits(1, "blas"):
+            yield _describe(history, timeline, links, days, settings, scratch)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _describe(
+    history: History,
+    timeline: Timeline,
+    links: pl.DataFrame,
+    days: list[int],
+    settings: Settings,
+    scratch: Path,
+) -> list[Batch]:
+    def by_batch(rows: pl.DataFrame) -> Callable[[int], pl.DataFrame]:
+        placed = rows.join(links["link", "batch", "row"], on="link", maintain_order="left")
+        parts = placed.partition_by("batch", as_dict=True)
+        return lambda batch: parts.get((batch,), placed.clear())
+
+    limits = by_batch(_limits(history, links, days, settings))
+    falls = by_batch(
+        timeline.outages.select("link", day=pl.col("time").floor().cast(int), planned="planned")
+        .filter(pl.col("day").is_in(days))
+        .unique()
+    )
+    repairs = by_batch(timeline.repairs)
+    stays = by_batch(timeline.stays["link", "side", "time", "swap"])
+    elsewhere = by_batch(_elsewhere(history, timeline.stays, days))
+    return [
+        Batch(
+            folder=scratch / str(batch),
+            days=tuple(days),
+            links=limits(batch),
+            falls=falls(batch),
+            repairs=repairs(batch),
+            stays=stays(batch),
+            elsewhere=elsewhere(batch),
+            end_of_life_pct=settings.laser.end_of_life_pct,
+        )
+        for batch in links["batch"].unique().sort()
+    ]
+
+
+def _deal_days(history: History, links: pl.DataFrame, since: int, scratch: Path) -> list[int]:
+    """Every day `since`, and as baselines a bounded pick of older ones, thinning with age."""
+    as_of = day_number(history.as_of)
+    first = min(day_number(history.first_day or history.as_of), as_of - 1)
+    recent = list(range(max(first, since), as_of))
+    rows_a_day = _deal(history, links, recent, scratch) / len(recent)
+    affordable = max(_OLD_ROWS, len(links) * _ROWS_PER_LINK * _OLD_DAYS.start) / max(rows_a_day, 1)
+    count = int(np.clip(affordable, _OLD_DAYS.start, _OLD_DAYS.stop))
+    older = list(range(first, recent[0]))
+    if len(older) > count:
+        ages = np.geomspace(len(older) + WINDOW_DAYS, WINDOW_DAYS, count, endpoint=False)
+        older = np.unique(recent[0] + WINDOW_DAYS - np.ceil(ages - 1e-6).astype(int)).tolist()
+    _deal(history, links, older, scratch)
+    return [*older, *recent]
+
+
+def _deal(history: History, links: pl.DataFrame, days: list[int], scratch: Path) -> int:
+    """Write these days into the batches' folders, and count the rows."""
+    places = links.lazy().select("link_id", "batch", "row")
+    at_once = max(1, _ROWS_AT_ONCE // (len(links) * _ROWS_PER_LINK or 1))
+    written = 0
+    for start in range(0, len(days), at_once):
+        some = days[start : start + at_once]
+        for name, rollup, columns in (
+            ("lanes", history.optics, readings.OF_LANES),
+            ("ports", history.counters, readings.OF_PORTS),
+        ):
+            rows = _on_days(rollup, some).join(places, on="link_id")
+            dealt = rows.select("batch", "row", SIDE, **columns).collect()
+            written += len(dealt)
+            dealt = dealt.drop(name for name in columns if not dealt[name].count())
+            for (batch,), part in dealt.partition_by("batch", as_dict=True).items():
+                (scratch / str(batch)).mkdir(parents=True, exist_ok=True)
+                part.drop("batch").write_ipc(scratch / str(batch) / f"{name}-{some[0]}.arrow")
+    return written
+
+
+def _on_days(rollup: pl.LazyFrame, days: list[int]) -> pl.LazyFrame:
+    return rollup.filter(pl.col("day").is_in([day_of(day) for day in days]))
+
+
+def _limits(
+    history: History, links: pl.DataFrame, days: list[int], settings: Settings
+) -> pl.DataFrame:
+    """The inventory's limit, else its profile's, else that of the profile that a port reports."""
+    reported = (
+        _on_days(history.counters, days)
+        .drop_nulls("profile")
+        .group_by("link_id")
+        .agg(reported=pl.col("profile").sort_by("day", "side").last())
+        .collect()
+    )
+    links = links.join(reported, on="link_id", how="left", maintain_order="left")
+    limits = ber_limits(load_profiles(settings), links["profile"].fill_null(links["reported"]))
+    return links.select("link", pl.col("ber_limit").fill_null(limits))
+
+
+def _elsewhere(history: History, stays: pl.DataFrame, days: list[int]) -> pl.DataFrame:
+    """A serial in two ports at once is a breakout or a placeholder, and cannot be followed."""
+    apart = (pl.col("time") >= pl.col("until").shift().floor()).all().over("serial")
+    moves = (
+        stays.filter(pl.col("serial").is_duplicated())
+        .sort("serial", "time")
+        .filter(apart, ~pl.col("serial").is_first_distinct())
+    )
+    columns = {name: readings.OF_LANES[name] for name in ("day", "lane", *readings.OF_LASERS)}
+    optics = _on_days(history.optics, days) if len(moves) else history.optics.clear()
+    return (
+        optics.filter(pl.col("serial").is_in(moves["serial"].implode()), ~pl.col("swapped"))
+        .select("serial", **columns)
+        .join(moves.lazy().select("serial", "link", "side", "time"), on="serial")
+        .filter(pl.col("day") < pl.col("time").floor())
+        .drop("serial")
+        .collect()
+    )

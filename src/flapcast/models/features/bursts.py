@@ -1,0 +1,71 @@
+"""Errors that come in clumps, which break a link while its mean BER still looks fine."""
+
+from functools import cache
+
+import numpy as np
+
+from flapcast.models.features import series
+from flapcast.models.features.panel import Panel, has_any
+from flapcast.models.features.readings import CODEWORDS_PER_S
+from flapcast.models.features.series import Array, Columns, highest, known, only, zeroed
+from flapcast.physics.fec import expected_top_bin
+
+_RECENT_DAYS = 3
+_HARMLESS_LOG_ERRORS = 2.5
+_UNITS = {"errors": 1, "retries": 1.5, "tail": 5, "spikes": 1}
+"""Surges that are about equally grave: e-fold counts, histogram bins and decades of BER."""
+_LOG_BERS = np.arange(-15, -2, 0.1)
+
+
+def burst_evidence(panel: Panel) -> Columns:
+    """For each sign of bursts, its level `lately` and its `surge` over the port's own usual."""
+    signs = _signs(panel)
+    found, surges = {}, {}
+    for name, values in signs.items():
+        recent = panel.since(panel.repaired, values)[-2 * _RECENT_DAYS :]
+        lately = series.mean(series.newest(recent, _RECENT_DAYS))
+        earlier = values[: max(len(values) - _RECENT_DAYS, 1)]
+        usual = (series.mean(earlier) - series.best_stretch(-earlier)) / 2
+        surges[name] = lately - zeroed(usual)
+        found[f"{name}_lately"] = highest(lately, axis=(1, 2))
+        found[f"{name}_surge"] = highest(surges[name], axis=(1, 2))
+    week = np.expm1(panel.since(panel.repaired, signs["errors"])[-7:]).round()
+    # Lost codewords by the hundred are a fault even if they have always been there.
+    standing = series.mean(np.log1p(week[-_RECENT_DAYS:])) - _HARMLESS_LOG_ERRORS
+    standing = only(has_any(panel.ports["uncorrectable"]), standing / 3)
+    burstiness = highest(np.stack([standing, *(surges[name] / _UNITS[name] for name in signs)]))
+    return found | series.at_worst(
+        "burst",
+        burstiness,
+        burstiness=burstiness,
+        errors_7d=zeroed(week).sum(axis=0),
+        error_days=(week > 0).sum(axis=0).astype(np.float32),
+        errors_last_day=np.log1p(week[-1]),
+    )
+
+
+def _signs(panel: Panel) -> Columns:
+    """By day and port. Any fall of a link, even a planned one, leaves errors that do not count."""
+    ports, up = panel.ports, ~panel.fell[..., None, None]
+    # InfiniBand's symbol errors got past FEC, but some Ethernet switches count corrected ones.
+    errors = np.where(
+        has_any(ports["uncorrectable"]), ports["uncorrectable"], ports["symbol_errors"]
+    )
+    typical, peak = (
+        np.fmax(ports[name], highest(panel.lanes[name], axis=3)[..., None])
+        for name in ("ber", "ber_max")
+    )
+    worst = np.where(known(peak), peak, ports["counted_ber"])
+    tail = ports["top_bin"] - np.interp(worst, _LOG_BERS, _top_bins()).astype(np.float32)
+    return {
+        "errors": np.log1p(only(up, errors)),
+        "retries": np.log1p(only(up, ports["retries"])),
+        "tail": only(up, tail.clip(0)),
+        "spikes": peak - typical,
+    }
+
+
+@cache
+def _top_bins() -> Array:
+    """The fullest codeword that random errors give in a day, by BER."""
+    return expected_top_bin(10**_LOG_BERS, CODEWORDS_PER_S * 86_400)

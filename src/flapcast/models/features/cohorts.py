@@ -1,0 +1,101 @@
+"""Flap rates by vendor, part and firmware.
+
+Cohorts are compared by the links that flapped, not by their flaps, so one lemon condemns nobody.
+"""
+
+import numpy as np
+import polars as pl
+from scipy.special import betaincinv
+
+from flapcast.models.features.series import Array
+from flapcast.models.features.timeline import Timeline
+from flapcast.physics.reliability import FIT_HOURS
+from flapcast.tables.scores import COHORTS
+
+SPAN_DAYS = 90
+
+_NAMES = ("vendor", "part_number", "firmware")
+_FALSE_ALARM = 0.05
+_LEAST_RATIO = 1.25
+_SHRINK_LINKS = 10
+
+
+def cohort_ratios(timeline: Timeline, cutoff: int, flapped: Array, watched_days: Array) -> Array:
+    """How much likelier the other links with a link's kinds of module were to flap, shrunk to 1."""
+    fitted = timeline.stays.filter(pl.col("time") < cutoff)
+    fitted = fitted.filter(pl.struct("link", "side").is_last_distinct())
+    link = fitted["link"].to_numpy()
+    kind = fitted.select(pl.struct(_NAMES).rank("dense")).to_series().to_numpy()
+    expected = watched_days * flapped.sum() / max(watched_days.sum(), 1)
+    seen, due = (np.bincount(kind, of[link])[kind] - of[link] for of in (flapped, expected))
+    log_ratios = np.log((seen + _SHRINK_LINKS) / (due + _SHRINK_LINKS))
+    return np.exp(np.bincount(link, log_ratios, len(flapped)))
+
+
+def compare_cohorts(timeline: Timeline, as_of: int) -> pl.DataFrame:
+    """The `cohorts` table, without `as_of`. A flap counts against the modules at both ends."""
+    start = as_of - SPAN_DAYS
+    stays = timeline.stays.filter(pl.col("until") >= start).with_columns(
+        days=(pl.col("until").floor() + 1 - pl.col("time").floor().clip(start))
+    )
+    episodes = timeline.episodes.filter(pl.col("start") >= start).select("link", "start")
+    levels = [_level(stays, episodes, list(_NAMES[:depth])) for depth in (3, 2, 1)]
+    # A vendor with one part, or a part with one firmware, would only repeat that row.
+    cohorts = pl.concat(levels, how="diagonal").unique(["vendor", "members"], keep="first")
+    flapped, others = (cohorts[name].to_numpy() for name in ("flapped_links", "others_flapped"))
+    odds = cohorts.select(pl.col("link_days") / pl.col("others_days")).to_series().to_numpy()
+
+    def bound(tail: float) -> pl.Series:
+        """The exact interval of a ratio of two Poisson rates."""
+        high = tail > 0.5
+        share = betaincinv(flapped + high, others + (not high), tail)
+        return pl.Series(share / (1 - share) / odds).fill_nan(None if high else 0)
+
+    compared = pl.col("others_days") > 0
+    rest_rate = pl.col("others_flapped") / pl.col("others_days")
+    ratio = pl.col("flapped_links") / pl.col("link_days") / rest_rate
+    sure = bound(_FALSE_ALARM / max(len(cohorts), 1)) > 1
+    table = cohorts.with_columns(
+        flap_fit=pl.col("episodes") / pl.col("link_days") / 24 * FIT_HOURS,
+        rate_ratio=pl.when(rest_rate > 0, compared).then(ratio),
+        rate_ratio_low=pl.when(compared).then(bound(0.025)),
+        rate_ratio_high=pl.when(compared).then(bound(0.975)),
+        flagged=compared & sure & (ratio >= _LEAST_RATIO),
+    ).sort("rate_ratio_low", *_NAMES, descending=[True, False, False, False], nulls_last=True)
+    return COHORTS.conform(table.with_columns(rank=pl.int_range(1, pl.len() + 1)))
+
+
+def _level(stays: pl.DataFrame, episodes: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    def by_link(*cohort: str) -> pl.DataFrame:
+        during = pl.col("start").is_between(pl.col("time").floor(), pl.col("until").floor() + 1)
+        counts = (
+            stays.join(episodes, on="link")
+            .filter(during)
+            .group_by("link", *cohort)
+            .agg(episodes=pl.col("start").n_unique())
+        )
+        return (
+            stays.group_by("link", "side", *cohort)
+            .agg(pl.col("days").sum(), modules=pl.len())
+            .group_by("link", *cohort)
+            .agg(pl.col("days").max(), pl.col("modules").sum())
+            .join(counts, on=["link", *cohort], how="left", nulls_equal=True)
+        )
+
+    fleet = by_link()
+    return (
+        by_link(*names)
+        .filter(pl.col(names[-1]).is_not_null())
+        .group_by(names)
+        .agg(
+            pl.col("modules", "episodes").sum(),
+            members=pl.struct(pl.col("link").cast(pl.Int64).sum(), pl.col("modules").sum()),
+            links=pl.len(),
+            link_days=pl.col("days").sum(),
+            flapped_links=pl.col("episodes").count(),
+        )
+        .with_columns(
+            others_days=fleet["days"].sum() - pl.col("link_days"),
+            others_flapped=fleet["episodes"].count() - pl.col("flapped_links"),
+        )
+    )

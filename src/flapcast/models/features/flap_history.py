@@ -1,0 +1,72 @@
+"""What a link's flaps, repairs and neighbours say as of one cut-off."""
+
+import numpy as np
+import polars as pl
+
+from flapcast.models.features.cohorts import cohort_ratios
+from flapcast.models.features.series import Array, Columns, only
+from flapcast.models.features.timeline import Timeline
+
+_USUAL_FIRST_FLAPS_PER_DAY = 0.001  # Some 3% of links go down in a month.
+_USUAL_RATE_WEIGHT = 5
+_RATE_DAYS = 56
+
+
+def read_record(timeline: Timeline, cutoff: int) -> Columns:
+    """One value for every link of the fleet. Counts fade with the half-life in their name."""
+    size = len(timeline.links)
+    episodes = timeline.episodes.filter(pl.col("time") < cutoff)
+    link, weight = episodes["link"].to_numpy(), episodes["weight"].to_numpy()
+    age = cutoff - episodes["time"].to_numpy()
+    repair_age = _days_since(timeline.repairs, cutoff, size)
+    standing = ~(age > repair_age[link])
+
+    def total(amounts: Array) -> Array:
+        return np.bincount(link, amounts, size).astype(float)
+
+    def faded(half_life_days: float, counted: Array) -> Array:
+        return total(weight * counted * 0.5 ** (age / half_life_days))
+
+    flap_age = _days_since(episodes, cutoff, size)
+    outages = timeline.outages.filter(pl.col("time") < cutoff, pl.col("until") > cutoff)
+    lately = flap_age < _RATE_DAYS
+    watched_days = np.nan_to_num(cutoff - timeline.links["since"].to_numpy()).clip(0, _RATE_DAYS)
+    return {
+        "flaps_2d": faded(2, standing),
+        "flaps_7d": faded(7, standing),
+        "flaps_30d": faded(30, standing),
+        "flaps_before_repair": faded(7, ~standing),
+        "days_since_flap": flap_age,
+        "days_since_repair": repair_age,
+        "in_outage": np.isin(np.arange(size), outages["link"]),
+        "week_flaps": total(episodes["flaps"].to_numpy() * (age <= 7)),
+        "week_episodes": total(age <= 7),
+        "month_episodes": total(age <= 30),
+        "neighbours_flapping": _neighbours(timeline.ends, flap_age < 3),
+        "cohort_ratio": cohort_ratios(timeline, cutoff, lately, watched_days),
+        "fleet_rate": np.full(size, _fleet_rate(lately, watched_days)),
+    }
+
+
+def _days_since(events: pl.DataFrame, cutoff: int, size: int) -> Array:
+    past = events.filter(pl.col("time") < cutoff)
+    latest = np.full(size, -np.inf)
+    np.maximum.at(latest, past["link"].to_numpy(), past["time"].to_numpy())
+    return only(np.isfinite(latest), cutoff - latest)
+
+
+def _fleet_rate(flapped: Array, watched_days: Array) -> float:
+    """Links a day that begin to flap. A fleet without any flap may have no source of them."""
+    if not flapped.any():
+        return _USUAL_FIRST_FLAPS_PER_DAY
+    usual_days = _USUAL_RATE_WEIGHT / _USUAL_FIRST_FLAPS_PER_DAY
+    return float((flapped.sum() + _USUAL_RATE_WEIGHT) / (watched_days.sum() + usual_days))
+
+
+def _neighbours(ends: pl.DataFrame, flapping: Array) -> Array:
+    """The share of the other links that are flapping, on the worse of a link's two devices."""
+    link, device = ends["link"].to_numpy(), ends["device"].rank("dense").to_numpy()
+    others = np.bincount(device, flapping[link])[device] - flapping[link]
+    share = np.zeros(len(flapping))
+    np.maximum.at(share, link, others / (np.bincount(device)[device] + 4))
+    return share

@@ -1,0 +1,117 @@
+"""A batch's readings as dense arrays, and the view of them from one cut-off."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from flapcast.models.features import readings
+from flapcast.models.features.batches import WINDOW_DAYS, Batch
+from flapcast.models.features.series import Array, Columns, along, known, only
+
+_KEYS = ("day", "lane")
+
+
+@dataclass(frozen=True)
+class Panel:
+    batch: Batch
+    cutoff: int
+    days: Array
+    lanes: Columns
+    """Signals as (day, link, side, lane)."""
+    ports: Columns
+    """Signals as (day, link, side, 1)."""
+    sampled: Array
+    """Whether anything was read, as (day, link)."""
+    fell: Array
+    """Whether the link fell for any reason, as (day, link)."""
+    flapped: Array
+    """Whether it fell unplanned."""
+
+    @property
+    def times(self) -> Array:
+        """The middle of each day, in days from the cut-off."""
+        return (self.days + 0.5 - self.cutoff).astype(np.float32)
+
+    def before(self, cutoff: int) -> "Panel":
+        return replace(self._part(slice(np.searchsorted(self.days, cutoff))), cutoff=cutoff)
+
+    def last(self, days: int = WINDOW_DAYS) -> "Panel":
+        start = np.searchsorted(self.days, self.cutoff - days)
+        return self._part(slice(min(int(start), len(self.days) - 1), None))
+
+    def fitted(self, swaps_only: bool = True) -> Array:
+        """When each end's present module arrived, as (link, side); -inf where it always was."""
+        stays = self.batch.stays.filter(pl.col("time") < self.cutoff)
+        stays = stays.filter("swap") if swaps_only else stays
+        latest = np.full((len(self.batch.links), 2), -np.inf)
+        np.maximum.at(latest, (stays["row"], stays["side"]), stays["time"].to_numpy())
+        return latest
+
+    @cached_property
+    def repaired(self) -> Array:
+        """When each link was last repaired; -inf for never."""
+        repairs = self.batch.repairs.filter(pl.col("time") < self.cutoff)
+        latest = np.full(len(self.batch.links), -np.inf)
+        np.maximum.at(latest, repairs["row"].to_numpy(), repairs["time"].to_numpy())
+        return latest
+
+    def since(self, moments: Array, values: Array) -> Array:
+        """Only the days after each link's or end's moment. Its own day mixes before and after."""
+        moments = moments.reshape(moments.shape + (1,) * (values.ndim - 1 - moments.ndim))
+        return only(along(self.days, values) > moments, values)
+
+    def lasers(self) -> Columns:
+        """The readings of the modules now fitted, with those from their earlier ports."""
+        fitted, arrived = self.fitted(), self.fitted(swaps_only=False)
+        own = {name: self.since(fitted, self.lanes[name]) for name in readings.OF_LASERS}
+        moved = self.batch.elsewhere.filter(pl.col("lane") < self.lanes["tx"].shape[-1])
+        moved = moved.filter(arrived[moved["row"], moved["side"]] == moved["time"].to_numpy())
+        cells = (np.searchsorted(self.days, moved["day"]), *moved["row", "side", "lane"])
+        for name, values in own.items():
+            values[cells] = moved[name].to_numpy()
+        return own
+
+    def _part(self, days: slice) -> "Panel":
+        return replace(
+            self,
+            days=self.days[days],
+            lanes={name: values[days] for name, values in self.lanes.items()},
+            ports={name: values[days] for name, values in self.ports.items()},
+            sampled=self.sampled[days],
+            fell=self.fell[days],
+            flapped=self.flapped[days],
+        )
+
+
+def load_panel(batch: Batch) -> Panel:
+    days = np.array(batch.days)
+    sampled, fell, flapped = np.zeros((3, len(days), len(batch.links)), bool)
+    lanes = _dense(batch, "lanes", readings.OF_LANES, sampled)
+    ports = _dense(batch, "ports", readings.OF_PORTS, sampled)
+    for marks, falls in ((fell, batch.falls), (flapped, batch.falls.filter(planned=False))):
+        marks[np.searchsorted(days, falls["day"]), falls["row"]] = True
+    return Panel(batch, batch.days[-1] + 1, days, lanes, ports, sampled, fell, flapped)
+
+
+def _dense(batch: Batch, name: str, columns: dict[str, pl.Expr], sampled: Array) -> Columns:
+    """Also marks the days that have a row in `sampled`."""
+    signals = [signal for signal in columns if signal not in _KEYS]
+    parts = [pl.read_ipc(file.read_bytes()) for file in batch.folder.glob(f"{name}-*.arrow")]
+    lanes = max((int(part["lane"].to_numpy().max()) + 1 for part in parts), default=1)
+    shape = (*sampled.shape, 2, lanes)
+    arrays = {signal: np.full(shape, np.nan, np.float32) for signal in signals}
+    columns_of = np.searchsorted(batch.days, np.arange(batch.days[0], batch.days[-1] + 1))
+    for part in parts:
+        day, row, side, lane = (part[key].to_numpy() for key in ("day", "row", "side", "lane"))
+        column = columns_of[day - batch.days[0]]
+        sampled[column, row] = True
+        cells = np.ravel_multi_index((column, row, side, lane), shape)
+        for signal in arrays.keys() & part.columns:
+            arrays[signal].reshape(-1)[cells] = part[signal].fill_null(np.nan).to_numpy()
+    return arrays
+
+
+def has_any(values: Array) -> Array:
+    return np.asarray(known(values).any(axis=0))

@@ -1,0 +1,76 @@
+"""The signals that the models take from a day's rollups."""
+
+import polars as pl
+
+from flapcast.models.features.ber_drift import NO_ERRORS
+from flapcast.physics.fec import RS544
+from flapcast.tables.inputs import FEC_BINS, NO_LIGHT_DBM
+
+CODEWORDS_PER_S = 78.125e6
+"""Of a 400G port. Another speed shifts what is worked out from it by a fraction of a decade."""
+
+OF_LASERS = ("bias", "bias_per_c", "tx", "heat")
+
+_LEAST_SWING_C = 0.7  # Below this, the slope within a day is mostly the thermometer's noise.
+_DAY = {"day": pl.col("day").cast(pl.Int32)}
+
+
+def _log(ber: pl.Expr) -> pl.Expr:
+    return ber.cast(pl.Float32).log10().clip(NO_ERRORS)
+
+
+def _typical_ber() -> pl.Expr:
+    """The mean of the logarithm, which one burst hardly moves, lowered for samples of zero."""
+    typical = pl.col("ber_log_mean") + _log(1 - pl.col("ber_zero_share").fill_null(0))
+    mean = _log(pl.col("ber_mean"))
+    # NVIDIA's tools write no errors as 15E-255, which would sink a mean of logarithms.
+    return pl.when(mean - typical < 4).then(typical).otherwise(mean)
+
+
+def _counted_ber() -> pl.Expr:
+    share = pl.col("fec_corrected") / (pl.col("span_s") * CODEWORDS_PER_S)
+    return _log(-(-share.clip(0, 0.99)).log1p() / RS544.bits)
+
+
+def _top_bin() -> pl.Expr:
+    filled = (pl.when(pl.col(name) > 0).then(errors) for errors, name in enumerate(FEC_BINS))
+    return pl.max_horizontal(filled)
+
+
+def _singles(**signals: pl.Expr) -> dict[str, pl.Expr]:
+    return {name: signal.cast(pl.Float32) for name, signal in signals.items()}
+
+
+_BER = _singles(ber=_typical_ber(), ber_max=_log(pl.col("ber_max")))
+
+OF_LANES = {
+    **_DAY,
+    "lane": (pl.col("lane") - 1).cast(pl.Int8),
+    **_BER,
+    **_singles(
+        rx=pl.col("rx_mean_dbm"),
+        rx_min=pl.col("rx_min_dbm").fill_null(
+            pl.when(pl.col("dark_samples") > 0).then(NO_LIGHT_DBM)
+        ),
+        tx=pl.col("tx_mean_dbm"),
+        snr=pl.col("snr_mean_db"),
+        heat=pl.col("temperature_mean_c"),
+        bias=pl.col("bias_mean_ma"),
+        bias_per_c=pl.when(pl.col("temperature_sd_c") >= _LEAST_SWING_C).then(
+            (pl.col("bias_slope_ma_per_c") / pl.col("bias_mean_ma")).clip(-0.01, 0.04)
+        ),
+    ),
+}
+
+OF_PORTS = {
+    **_DAY,
+    "lane": pl.lit(0, pl.Int8),
+    **_BER,
+    **_singles(
+        counted_ber=_counted_ber(),
+        uncorrectable=pl.col("fec_uncorrectable"),
+        symbol_errors=pl.col("symbol_errors"),
+        retries=pl.col("retries"),
+        top_bin=_top_bin(),
+    ),
+}

@@ -1,0 +1,130 @@
+"""Past cut-offs with their outcomes: what a model learns from and is judged on."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from flapcast.executor import Spread
+from flapcast.links.history import History
+from flapcast.models.features.batches import WINDOW_DAYS, Batch, batches_of
+from flapcast.models.features.build import link_frame, with_record
+from flapcast.models.features.panel import Panel, load_panel
+from flapcast.models.features.series import Array, Columns
+from flapcast.models.features.signals import read_signals
+from flapcast.models.features.timeline import Timeline, day_number
+from flapcast.models.risk.prior import HORIZONS
+from flapcast.settings import Settings
+
+Extra = Callable[[Panel], Columns]
+
+_AHEAD = max(HORIZONS)
+
+
+def gather_examples(
+    history: History,
+    timeline: Timeline,
+    links: pl.DataFrame,
+    cutoffs: Sequence[int],
+    settings: Settings,
+    scratch: Path,
+    spread: Spread = map,
+    extra: Extra | None = None,
+) -> pl.DataFrame:
+    """A row for each cut-off and each of `links` that was then in service and observed.
+
+    Beside the features it has the link's `weight`, `flap_in` (days to its next flap, if that came
+    before any repair or quarantine) and `seen_N` (the share of the next N days in which a flap
+    would have been seen and counted).
+    """
+    end = day_number(history.newest_day or history.as_of) + 1
+    with batches_of(history, timeline, links, cutoffs[0], settings, scratch) as batches:
+        parts = list(spread(partial(_replay, cutoffs=tuple(cutoffs), extra=extra), batches))
+    features = with_record([frame for frames, _ in parts for frame in frames], timeline)
+    days = np.arange(cutoffs[0] - 1, cutoffs[-1] + _AHEAD)
+    covered = np.zeros((len(days), len(links)), bool)
+    sampled = np.concatenate([marks for _, marks in parts], axis=1)[: len(days)]
+    covered[: len(sampled)] = sampled
+    by_logs = ~links["sampled"].to_numpy() & (days[:, None] + 1 > links["since"].to_numpy())
+    observed = (covered | by_logs) & (days[:, None] < end)
+    return _with_outcomes(features, timeline, links, days, observed)
+
+
+def _replay(
+    batch: Batch, cutoffs: tuple[int, ...], extra: Extra | None
+) -> tuple[list[pl.DataFrame], Array]:
+    """The features at each cut-off, and the days covered by samples from the eve of the first."""
+    whole = load_panel(batch)
+    panels = [whole.before(cutoff) for cutoff in cutoffs]
+    frames = [
+        link_frame(panel, read_signals(panel).links | (extra(panel) if extra else {}))
+        for panel in panels
+    ]
+    span_days = whole.cutoff - cutoffs[0]
+    return frames, _covered(whole.last(span_days + WINDOW_DAYS).sampled)[-span_days - 1 :]
+
+
+def _covered(sampled: Array) -> Array:
+    """A sample speaks for the days until the next is due, by its link's own rhythm."""
+    day = np.arange(len(sampled))[:, None]
+    last = np.maximum.accumulate(np.where(sampled, day, -len(sampled)), axis=0)
+    first = sampled.argmax(axis=0)
+    rhythm = np.round((last[-1] - first) / (sampled.sum(axis=0) - 1).clip(1)).clip(1)
+    return np.asarray(day - last < rhythm)
+
+
+def _with_outcomes(
+    features: pl.DataFrame, timeline: Timeline, links: pl.DataFrame, days: Array, observed: Array
+) -> pl.DataFrame:
+    cutoff = features["cutoff"].to_numpy()
+    column = np.searchsorted(links["link"], features["link"])
+    interruptions = pl.concat([timeline.repairs, timeline.quarantines.select("link", "time")])
+    ends_in = _next(features, interruptions, "time") - cutoff
+    flap_in = _next(features, timeline.episodes, "start") - cutoff
+    watched = np.cumsum(observed, axis=0)
+    eve = cutoff - 1 - days[0]
+
+    def seen(horizon: int) -> Array:
+        whole_days = np.minimum(ends_in, horizon).astype(int)
+        return np.asarray((watched[eve + whole_days, column] - watched[eve, column]) / horizon)
+
+    quarantined = (
+        features.select("link", "cutoff")
+        .join(timeline.quarantines, on="link")
+        .filter(pl.col("time") < pl.col("cutoff"), pl.col("cutoff") < pl.col("until"))
+    )
+    return (
+        features.with_columns(
+            *(pl.Series(f"seen_{horizon}", seen(horizon)) for horizon in HORIZONS),
+            flap_in=np.where(flap_in < ends_in, flap_in, np.inf),
+            weight=links["weight"].gather(column),
+        )
+        .filter(observed[eve, column], ~pl.col("in_outage"))
+        .join(quarantined, on=["link", "cutoff"], how="anti", maintain_order="left")
+    )
+
+
+def _next(features: pl.DataFrame, events: pl.DataFrame, time: str) -> Array:
+    """When each row's link next has such an event; infinity for never."""
+    found = features.select("link", now=pl.col("cutoff").cast(pl.Float64)).join_asof(
+        events.select("link", time).sort(time),
+        left_on="now",
+        right_on=time,
+        by="link",
+        strategy="forward",
+        check_sortedness=False,
+    )
+    return found[time].fill_null(np.inf).to_numpy()
+
+
+def outcomes(examples: pl.DataFrame, horizon: int, as_of: int) -> tuple[Array, Array]:
+    """Whether each example flapped within the horizon, and its weight as known on `as_of`.
+
+    A quiet spell counts for the share of it that was seen. An unfinished one counts for nothing,
+    even with a flap in it, or the newest examples would all be failures.
+    """
+    flapped = examples["flap_in"].to_numpy() < horizon
+    weight = examples["weight"].to_numpy() * np.where(flapped, 1, examples[f"seen_{horizon}"])
+    return flapped, weight * (examples["cutoff"].to_numpy() + horizon <= as_of)

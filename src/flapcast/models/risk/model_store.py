@@ -1,0 +1,119 @@
+"""Trained models on disk: `<version>/card.json`, and `model.skops` if it was promoted."""
+
+import hashlib
+import shutil
+from datetime import date
+from functools import lru_cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from flapcast.models.risk.estimator import Trained
+from flapcast.storage.atomic import replacing
+
+FORMAT = 4
+"""Raised whenever a feature or a hazard changes its meaning, so that older models are retrained."""
+
+_CARD, _MODEL = "card.json", "model.skops"
+_VERSIONS = "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]-*"
+_PARTS = ("weights", "features", "trees", "calibration")
+_TRUSTED = ["sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor"]
+
+
+class UnusableModelError(Exception):
+    """A model's files are damaged, or were written for other code."""
+
+
+class Figures(BaseModel):
+    log_loss: float
+    average_precision: float
+    predicted_failures: float
+
+
+class Trial(BaseModel):
+    """A candidate that learnt only from earlier days, against the model in use."""
+
+    first_cutoff: date
+    last_cutoff: date
+    failures: float
+    rival: str
+    rival_figures: Figures
+    figures: Figures
+
+
+class Card(BaseModel):
+    version: str
+    as_of: date
+    promoted: bool
+    first_cutoff: date
+    last_cutoff: date
+    links: int
+    examples: int
+    failures: int
+    trial: Trial
+    features: list[str] = []
+    hazard_weights: dict[str, float] = {}
+    libraries: dict[str, str]
+    format: int = FORMAT
+    model_sha256: str | None = None
+
+
+def libraries() -> dict[str, str]:
+    names = ("flapcast", "scikit-learn", "skops", "numpy", "scipy", "polars")
+    return {name: metadata.version(name) for name in names}
+
+
+def versions(folder: Path, as_of: date) -> list[Path]:
+    """The versions trained as of that day or earlier, newest first."""
+    found = (path for path in folder.glob(_VERSIONS) if path.name[:10] <= as_of.isoformat())
+    return sorted((path for path in found if path.is_dir()), reverse=True)
+
+
+def read_card(path: Path) -> Card:
+    try:
+        return Card.model_validate_json((path / _CARD).read_bytes())
+    except (OSError, ValueError) as error:
+        raise UnusableModelError(f"its {_CARD} is missing or damaged") from error
+
+
+def load(path: Path) -> Trained:
+    card = read_card(path)
+    written_by = card.libraries.get("scikit-learn")
+    if card.format != FORMAT or written_by != metadata.version("scikit-learn"):
+        raise UnusableModelError("another release of Flapcast or scikit-learn wrote it")
+    content = (path / _MODEL).read_bytes() if (path / _MODEL).is_file() else b""
+    if hashlib.sha256(content).hexdigest() != card.model_sha256:
+        raise UnusableModelError(f"its {_MODEL} is missing, or not the file that its card names")
+    return Trained(card.version, **_parts(content))
+
+
+def save(folder: Path, card: Card, model: Trained | None) -> None:
+    """The version appears whole, and replaces any other of its day."""
+    import skops.io
+
+    draft = folder / ".draft"
+    shutil.rmtree(draft, ignore_errors=True)
+    if model:
+        content = skops.io.dumps({name: getattr(model, name) for name in _PARTS})
+        card = card.model_copy(update={"model_sha256": hashlib.sha256(content).hexdigest()})
+        with replacing(draft / _MODEL) as file:
+            file.write_bytes(content)
+    with replacing(draft / _CARD) as file:
+        file.write_text(card.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    for replaced in folder.glob(f"{card.as_of}-*"):
+        shutil.rmtree(folder / ".replaced", ignore_errors=True)
+        replaced.rename(folder / ".replaced")
+    draft.rename(folder / card.version)
+    shutil.rmtree(folder / ".replaced", ignore_errors=True)
+
+
+@lru_cache(maxsize=1)
+def _parts(content: bytes) -> dict[str, Any]:
+    import skops.io
+
+    try:
+        return dict(skops.io.loads(content, trusted=_TRUSTED))
+    except TypeError as error:
+        raise UnusableModelError(f"its {_MODEL} holds more than trees") from error

@@ -1,0 +1,1 @@
+"""A night's stages and their order. Nothing here imports Prefect."""

@@ -1,0 +1,123 @@
+"""The order of the stages, written once. Prefect runs them as tasks; anything else calls them."""
+
+import logging
+import operator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, date, datetime, timedelta
+from typing import NamedTuple, ParamSpec, Protocol, TypeVar
+
+from flapcast.errors import RefusedError, UsageError
+from flapcast.executor import Spread, on_threads
+from flapcast.ingest.damage import naming_damage, warn_of_damage
+from flapcast.ingest.retention import expire_raw
+from flapcast.links.loading import default_as_of, holds_data, load_history
+from flapcast.pipeline import stages
+from flapcast.pipeline.request import Request, RunResult
+from flapcast.pipeline.writing import changing, ingest
+from flapcast.storage.run_log import Run, recorded_run
+from flapcast.storage.score_history import latest_night
+from flapcast.storage.workspace import Workspace
+from flapcast.tables.scores import RISK
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+log = logging.getLogger(__name__)
+
+
+class Call(Protocol):
+    """A way to run one stage."""
+
+    def __call__(self, stage: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T: ...
+
+
+class Engine(NamedTuple):
+    """How the stages, and the shards within them, are run."""
+
+    call: Call = operator.call
+    spread: Spread = on_threads
+
+
+PLAIN = Engine()
+
+
+def run_night(workspace: Workspace, request: Request, engine: Engine = PLAIN) -> RunResult:
+    call, spread = engine
+    _refuse_future(request.as_of)
+    with _running(workspace, "nightly") as run:
+        refused = call(ingest, workspace, request.paths, request.options, spread)
+        if refused and not holds_data(workspace.lake):
+            raise RefusedError("No file could be read, so there is nothing to score.")
+        as_of = request.as_of or default_as_of(workspace)
+        call(stages.validate, workspace, run, as_of, request.accept_quality)
+        history = call(load_history, workspace, as_of)
+        call(stages.train, workspace, history, request.retrain, spread)
+        scores = call(stages.score, workspace, history, spread)
+        results = call(stages.recommend, workspace, history, scores)
+
+        failures, would_send = [], []
+        if request.dry_run:
+            would_send = call(stages.rehearse_tickets, workspace, history, results)
+        elif as_of < (latest := latest_night(workspace.lake) or as_of):
+            log.warning("%s is before the latest night, %s: only history is added.", as_of, latest)
+            run.note(kind="backfill")
+            call(stages.add_to_history, workspace, as_of, results)
+        else:
+            results = call(stages.record_tickets, workspace, history, results)
+            call(stages.publish, workspace, history, results)
+            run.published = True
+            failures = call(stages.send_tickets, workspace, as_of)
+            call(expire_raw, workspace.lake, as_of, workspace.settings.lake.keep_raw_days)
+    statuses = dict(results[RISK.name].group_by("status", maintain_order=True).len().rows())
+    return RunResult(as_of, run.published, statuses, refused, failures, would_send)
+
+
+def run_retrain(
+    workspace: Workspace, as_of: date | None = None, engine: Engine = PLAIN
+) -> str | None:
+    """Train now, and give the new model's version, if there was enough to learn from."""
+    call, spread = engine
+    _refuse_future(as_of)
+    with _running(workspace, "retrain") as run:
+        as_of = as_of or default_as_of(workspace)
+        call(stages.validate, workspace, run, as_of, accept=False)
+        return call(
+            stages.train, workspace, call(load_history, workspace, as_of), force=True, spread=spread
+        )
+
+
+def run_backfill(
+    workspace: Workspace, first: date, last: date, every: int = 1, engine: Engine = PLAIN
+) -> list[date]:
+    """Score past days, oldest first, each with what was known then. Gives the days."""
+    call, spread = engine
+    if last < first or every < 1:
+        raise UsageError(f"No day lies from {first} to {last}. Check their order.")
+    _refuse_future(last)
+    days = [first + timedelta(days=ahead) for ahead in range(0, (last - first).days + 1, every)]
+    with _running(workspace, "backfill") as run:
+        default_as_of(workspace)  # Refuses an empty workspace.
+        for day in days:
+            log.info("Going back to %s", day)
+            run.note(as_of=day)
+            history = call(load_history, workspace, day)
+            call(stages.train, workspace, history, force=False, spread=spread)
+            scores = call(stages.score, workspace, history, spread)
+            results = call(stages.recommend, workspace, history, scores)
+            call(stages.add_to_history, workspace, day, results)
+    return days
+
+
+@contextmanager
+def _running(workspace: Workspace, kind: str) -> Iterator[Run]:
+    with changing(workspace), recorded_run(workspace, kind) as run, naming_damage(workspace):
+        warn_of_damage(workspace)
+        yield run
+
+
+def _refuse_future(as_of: date | None) -> None:
+    """Every real night until then would count as a past day, and publish nothing."""
+    tomorrow = datetime.now(UTC).date() + timedelta(days=1)
+    if as_of and as_of > tomorrow:
+        raise UsageError(f"{as_of} is in the future. Give a day up to {tomorrow}.")

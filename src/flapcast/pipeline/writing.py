@@ -1,0 +1,67 @@
+"""Changing a workspace: the lock around every change, and what is said about the files read."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from flapcast.errors import FlapcastError
+from flapcast.executor import Spread, on_threads
+from flapcast.ingest import files
+from flapcast.ingest.damage import naming_damage
+from flapcast.publish.database import refresh
+from flapcast.publish.metrics import write_metrics
+from flapcast.sources.reader import ReadOptions
+from flapcast.storage.ledger import FileOutcome
+from flapcast.storage.workspace import Workspace
+from flapcast.text import counted
+
+_SHOWN = 20
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def changing(workspace: Workspace) -> Iterator[None]:
+    """Be the only writer, and afterwards show analysts and monitoring what happened."""
+    _ = workspace.settings  # A mistake in them is found before anything changes.
+    with workspace.locked(), naming_damage(workspace):
+        try:
+            yield
+        except FlapcastError:
+            _show_records(workspace)
+            raise
+        _show_records(workspace)
+
+
+def ingest(
+    workspace: Workspace, paths: Iterable[Path], options: ReadOptions, spread: Spread = on_threads
+) -> dict[Path, str]:
+    """Store files, tell what became of them, and give the refusals."""
+    outcomes = files.ingest(workspace, paths, options, spread)
+    refused = {each.path: each.refusal for each in outcomes if each.refusal}
+    read = [each for each in outcomes if not each.known and not each.refusal]
+    for each in [each for each in read if each.rejects][:_SHOWN]:
+        rejected = counted(each.reject_count, "row")
+        log.warning("%s: %s rejected, starting with %s", each.path, rejected, each.first_reject)
+    for path, refusal in refused.items():
+        log.error("%s was refused: %s", path, refusal)
+    log.info(_summary(outcomes, read))
+    return refused
+
+
+def _summary(outcomes: list[FileOutcome], read: list[FileOutcome]) -> str:
+    asides = {
+        "rejected": counted(sum(each.reject_count for each in read), "row"),
+        "without rows": counted(sum(not each.rows for each in read), "file"),
+        "known already": counted(sum(each.known for each in outcomes), "file"),
+        "refused": counted(sum(bool(each.refusal) for each in outcomes), "file"),
+    }
+    rows = counted(sum(each.row_count for each in read), "row")
+    told = "".join(f"; {n} {what}" for what, n in asides.items() if not n.startswith("0 "))
+    return f"Read {rows} from {counted(len(read), 'new file')}{told}."
+
+
+def _show_records(workspace: Workspace) -> None:
+    refresh(workspace)
+    write_metrics(workspace)

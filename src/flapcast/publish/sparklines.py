@@ -1,0 +1,49 @@
+"""A link's signals as lines of text, for the terminal and for stories without charts."""
+
+import math
+from collections.abc import Iterator, Mapping
+from datetime import date
+
+from flapcast.publish import wording
+from flapcast.queries.series import SIGNALS, scaled
+from flapcast.queries.story import Story
+
+_BLOCKS = "▁▂▃▄▅▆▇█"
+_MOST_BLOCKS = 30
+# The least change that fills a sparkline's height, so that a healthy lane's noise stays flat.
+_SPANS = {"ber": 3, "rx_dbm": 3, "tx_dbm": 3, "bias_rise_pct": 10, "temperature_c": 15}
+
+
+def sparklines(story: Story) -> Iterator[tuple[str, ...]]:
+    """Name, course, first and last value of each signal, in each end's most worsened lane."""
+    for signal, name in SIGNALS.items():
+        for side in story.sides:
+            if not (lanes := story.lanes(signal, side)):
+                continue
+            worst = max(lanes, key=lambda series: series.worsening)
+            values = {day: scaled(signal, value) for day, value in worst.values.items()}
+            yield (
+                f"{name}, {worst.place}",
+                _sparkline(story, values, _SPANS[signal]),
+                *(wording.reading(value, signal) for value in (worst.before, worst.now)),
+            )
+    if len(risks := list(story.risks.values())) > 1:
+        was, now = wording.percent(risks[0]), wording.percent(risks[-1])
+        yield "7-day risk", _sparkline(story, story.risks, 1, floor=0), was, now
+    flaps = story.by_day("flap")
+    yield "Flaps", _sparkline(story, flaps, 1, floor=0), "", f"{flaps.total():,} in all"
+
+
+def _sparkline(
+    story: Story, values: Mapping[date, float], span: float, floor: float | None = None
+) -> str:
+    """A block for each day, or for the highest of several days; a dot where there is no value."""
+    days = (story.until - story.since).days + 1
+    step = math.ceil(days / _MOST_BLOCKS)
+    low = min(values.values()) if floor is None else floor
+    span = max(span, max(values.values(), default=low) - low)
+    blocks = ["·"] * math.ceil(days / step)
+    for day, value in sorted(values.items(), key=lambda item: item[1]):
+        place = min((day - story.since).days, days - 1) // step
+        blocks[place] = _BLOCKS[round((value - low) / span * (len(_BLOCKS) - 1))]
+    return "".join(blocks)

@@ -1,0 +1,78 @@
+"""A link's story on a terminal."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from flapcast.publish import wording
+from flapcast.publish.sparklines import sparklines
+from flapcast.queries.story import Story
+from flapcast.text import counted, for_terminal
+
+_MOST_EVENTS = 15
+_STYLES = {"down": "bold red", "at_risk": "bold red", "watch": "bold yellow"}
+
+
+def print_story(story: Story, simulated: bool) -> None:
+    console = Console(width=None if Console().is_terminal else 200)
+    status = story.link["status"]
+    console.print(
+        Text.assemble(
+            (for_terminal(story.link["link_id"]), "bold"),
+            (f"  {wording.words(status)}", _STYLES.get(status, "bold")),
+            ", quarantined" if story.link["quarantined"] else "",
+            f"  as of {story.as_of}{', simulated' if simulated else ''}",
+        )
+    )
+    _print_grid(console, list(_verdict(story)))
+    span = f"{story.since} to {story.until}"
+    _print_grid(console, list(sparklines(story)), ("Signal", span, "was", "now"))
+    if story.happenings:
+        _print_grid(console, list(_history(story)), ("History, UTC", ""))
+    console.print()
+
+
+def _print_grid(
+    console: Console, rows: Sequence[Sequence[str]], header: Sequence[str] = ()
+) -> None:
+    grid = Table.grid(padding=(0, 2))
+    for _ in rows[0]:
+        grid.add_column(overflow="fold")
+    if header:
+        grid.add_row(*header, style="bold")
+    for row in rows:
+        grid.add_row(*(Text(for_terminal(cell)) for cell in row))
+    with console.capture() as padded:
+        console.print("", grid)
+    for line in padded.get().splitlines():
+        print(line.rstrip())
+
+
+def _verdict(story: Story) -> Iterator[tuple[str, str]]:
+    link = story.link
+    for side in story.sides:
+        yield f"{side.upper()} end", f"{story.end(side)}  {wording.module(story.module(side))}"
+    risks = (
+        f"{wording.percent(link[f'p_flap_{days}d'])} in {counted(days, 'day')}"
+        for days in (1, 7, 30)
+    )
+    yield "Risk", f"{', '.join(risks)} (rank {link['rank']:,}, {link['basis']})"
+    facts = {
+        "Cause": wording.words(link["cause"]),
+        "Suspect": wording.suspect(link),
+        "Why": "\n".join(wording.reasons(link["reasons"])),
+        "Outlook": "\n".join(wording.outlook(story)),
+        "Advice": "\n".join(filter(None, [wording.advice(link), *wording.grounds(link)])),
+        "Ticket": link["ticket_key"],
+        "Last seen": link["last_seen_ts"] and f"{link['last_seen_ts']:%Y-%m-%d %H:%M} UTC",
+    }
+    yield from ((label, text) for label, text in facts.items() if text)
+
+
+def _history(story: Story) -> Iterator[tuple[str, str]]:
+    if (earlier := len(story.happenings) - _MOST_EVENTS) > 0:
+        yield "...", f"{earlier:,} earlier; --output json gives all"
+    for event in story.happenings[-_MOST_EVENTS:]:
+        yield f"{event['ts']:%Y-%m-%d %H:%M:%S}", wording.happening(event)

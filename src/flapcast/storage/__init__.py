@@ -1,0 +1,1 @@
+"""The workspace folder: the Parquet lake, and the SQLite state with its ledger of files."""

@@ -1,0 +1,111 @@
+"""Plain Parquet by table, day and shard: `<table>/<day>/<shard>-of-<shards>.parquet`."""
+
+import glob
+import json
+import shutil
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+import polars as pl
+
+from flapcast.errors import UsageError
+from flapcast.storage.atomic import replacing
+from flapcast.storage.shards import WHOLE, Shard
+from flapcast.tables.schema import Table
+
+FORMAT_VERSION = 1
+
+UNDATED = "all"
+"""The one partition of a table that is not kept by day."""
+
+_EXPIRED = "expired"
+
+
+@dataclass(frozen=True)
+class Lake:
+    root: Path
+
+    @property
+    def _format_file(self) -> Path:
+        return self.root / "format.json"
+
+    def create(self) -> None:
+        if not self._format_file.exists():
+            with replacing(self._format_file) as draft:
+                draft.write_text(json.dumps({"format_version": FORMAT_VERSION}) + "\n")
+
+    def check_format(self) -> None:
+        if not self._format_file.exists():
+            return
+        version = json.loads(self._format_file.read_text())["format_version"]
+        if version > FORMAT_VERSION:
+            raise UsageError(
+                f"The lake {self.root} has format version {version}, and this Flapcast reads "
+                f"up to version {FORMAT_VERSION}. Upgrade Flapcast; nothing was changed."
+            )
+
+    def glob(self, table: Table) -> Path:
+        return Path(glob.escape(str(self.root)), table.name, "*", "*.parquet")
+
+    def path(self, table: Table, partition: date | str, shard: Shard = WHOLE) -> Path:
+        return self.root / table.name / str(partition) / shard.file_name
+
+    def files(self, table: Table, partition: date | str = "*") -> list[Path]:
+        return sorted((self.root / table.name).glob(f"{partition}/*.parquet"))
+
+    def days(self, table: Table) -> list[date]:
+        return sorted({date.fromisoformat(file.parent.name) for file in self.files(table)})
+
+    def marks(self, table: Table, partition: date | str) -> dict[str, str]:
+        """The metadata that an unsharded partition was written with."""
+        path = self.path(table, partition)
+        return pl.read_parquet_metadata(path) if path.exists() else {}
+
+    def scan(self, table: Table, since: date = date.min, before: date = date.max) -> pl.LazyFrame:
+        files = self.files(table)
+        if (since, before) != (date.min, date.max):
+            files = [file for file in files if str(since) <= file.parent.name < str(before)]
+        return scan_files(table, files)
+
+    def read(self, table: Table, partition: date | str, shard: Shard = WHOLE) -> pl.DataFrame:
+        path = self.path(table, partition, shard)
+        return scan_files(table, [path] if path.exists() else []).collect()
+
+    def write(
+        self,
+        table: Table,
+        partition: date | str,
+        rows: pl.DataFrame,
+        shard: Shard = WHOLE,
+        metadata: dict[str, str] | None = None,
+    ) -> None:
+        with replacing(self.path(table, partition, shard)) as draft:
+            table.conform(rows).write_parquet(draft, compression_level=1, metadata=metadata)
+
+    def drop(self, table: Table, partition: date | str) -> None:
+        folder = self.path(table, partition).parent
+        if folder.exists():
+            shutil.rmtree(folder)
+
+    def expire(self, table: Table, day: date) -> None:
+        self.path(table, day).with_name(_EXPIRED).touch()
+        for file in self.files(table, day):
+            file.unlink()
+
+    def is_expired(self, table: Table, day: date | str) -> bool:
+        return self.path(table, day).with_name(_EXPIRED).exists()
+
+
+def scan_files(table: Table, files: list[Path]) -> pl.LazyFrame:
+    """Columns that a file predates are null, so a release may add one without a migration."""
+    if not files:
+        return table.frame().lazy()
+    return pl.scan_parquet(
+        files,
+        schema=table.schema,
+        missing_columns="insert",
+        extra_columns="ignore",
+        glob=False,
+        hive_partitioning=False,
+    )

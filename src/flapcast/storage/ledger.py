@@ -1,0 +1,146 @@
+"""Which files the lake holds, and in which partitions.
+
+A file is `pending` while its rows go in and `leaving` while they come out. Either mark that
+outlives a crash is finished the same way: the file's rows are taken out.
+"""
+
+import os
+import sqlite3
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from flapcast.errors import UsageError
+from flapcast.storage.state import insert
+
+
+class Partition(NamedTuple):
+    table_name: str
+    name: str
+
+
+@dataclass
+class FileOutcome:
+    """What became of one file."""
+
+    path: Path
+    file_id: int
+    sha256: str
+    format: str | None = None
+    known: bool = False
+    """The lake held it already."""
+    refusal: str | None = None
+    rows: dict[Partition, int] = field(default_factory=dict)
+    rejects: dict[str | None, int] = field(default_factory=dict)
+    """By table, with None for lines that were not understood."""
+    first_reject: str | None = None
+
+    @property
+    def row_count(self) -> int:
+        return sum(self.rows.values())
+
+    @property
+    def reject_count(self) -> int:
+        return sum(self.rejects.values())
+
+
+def stored_ids(db: sqlite3.Connection) -> set[int]:
+    return {id_ for (id_,) in db.execute("SELECT file_id FROM files WHERE status = 'stored'")}
+
+
+def begin(db: sqlite3.Connection, outcome: FileOutcome, read_ts: datetime) -> None:
+    insert(
+        db,
+        "files",
+        file_id=outcome.file_id,
+        sha256=outcome.sha256,
+        path=str(outcome.path),
+        format=outcome.format,
+        status="pending",
+        rows=outcome.row_count,
+        rejects=outcome.reject_count,
+        message=outcome.refusal,
+        read_ts=read_ts,
+    )
+    # A reject may have no readable time, so it counts against its file's newest day.
+    rejects = dict(outcome.rejects)
+    for partition, rows in sorted(outcome.rows.items(), reverse=True):
+        insert(
+            db,
+            "file_partitions",
+            file_id=outcome.file_id,
+            table_name=partition.table_name,
+            partition=partition.name,
+            rows=rows,
+            rejects=rejects.pop(partition.table_name, 0),
+        )
+
+
+def finish(db: sqlite3.Connection, outcome: FileOutcome) -> None:
+    """Settle a file's status, and send away the earlier readings that this one replaces."""
+    refused = outcome.refusal is not None
+    db.execute(
+        "UPDATE files SET status = ? WHERE file_id = ?",
+        ("refused" if refused else "stored", outcome.file_id),
+    )
+    db.execute(
+        """UPDATE files SET status = 'leaving'
+        WHERE path = ? AND file_id != ? AND (status = 'refused' OR (sha256 = ? AND NOT ?))""",
+        (str(outcome.path), outcome.file_id, outcome.sha256, refused),
+    )
+
+
+def relocate(db: sqlite3.Connection, file_id: int, path: Path) -> None:
+    db.execute("UPDATE files SET path = ? WHERE file_id = ?", (str(path), file_id))
+
+
+def find(db: sqlite3.Connection, file: Path, sha256: str | None) -> dict[int, str]:
+    """The readings of a file: by its path, else its content, else its name if only one has it."""
+    rows = db.execute("SELECT file_id, path, sha256 FROM files").fetchall()
+    wanted = os.path.normpath(file.absolute())
+    here = [row for row in rows if row[1] == wanted]
+    # A path may have held a new export each night: the present content is the one meant.
+    for matches in (
+        [row for row in here if row[2] == sha256],
+        here,
+        [row for row in rows if row[2] == sha256],
+    ):
+        if matches:
+            return {row[0]: row[1] for row in matches}
+    named = {row[0]: row[1] for row in rows if Path(row[1]).name == file.name}
+    if len(set(named.values())) != 1:
+        raise UsageError(
+            f"{len(named) or 'No'} stored files match {file}. "
+            'Give a path that `flapcast sql "FROM files"` lists.'
+        )
+    return named
+
+
+def send_away(db: sqlite3.Connection, file_ids: Iterable[int]) -> None:
+    db.executemany("UPDATE files SET status = 'leaving' WHERE file_id = ?", zip(file_ids))
+
+
+def reopen(db: sqlite3.Connection, partition: Partition) -> list[str]:
+    """Let the files that a damaged partition held be read again, and give their paths."""
+    rows = db.execute(
+        """UPDATE files SET status = 'incomplete' WHERE file_id IN
+        (SELECT file_id FROM file_partitions WHERE table_name = ? AND partition = ?)
+        RETURNING path""",
+        partition,
+    )
+    return sorted({path for (path,) in rows})
+
+
+def unsettled(db: sqlite3.Connection) -> tuple[set[int], set[Partition]]:
+    """The files that are half in or half out, and the partitions that they touch."""
+    rows = db.execute(
+        """SELECT file_id, table_name, partition FROM files LEFT JOIN file_partitions
+        USING (file_id) WHERE status IN ('pending', 'leaving')"""
+    ).fetchall()
+    return {row[0] for row in rows}, {Partition(*row[1:]) for row in rows if row[1]}
+
+
+def erase(db: sqlite3.Connection, file_ids: Iterable[int]) -> None:
+    db.executemany("DELETE FROM files WHERE file_id = ?", zip(file_ids))

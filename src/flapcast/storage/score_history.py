@@ -1,0 +1,35 @@
+"""The scores and advice of every day, kept in the lake."""
+
+from collections.abc import Mapping
+from datetime import date
+
+import polars as pl
+
+from flapcast.storage.lake import Lake
+from flapcast.tables.advice import RECOMMENDATIONS
+from flapcast.tables.records import RECOMMENDATIONS_HISTORY, RISK_HISTORY
+from flapcast.tables.scores import RISK
+
+NIGHTLY, BACKFILL = "nightly", "backfill"
+
+
+def keep(lake: Lake, as_of: date, results: Mapping[str, pl.DataFrame], origin: str) -> None:
+    """The risk file is written last, and its presence says that the day was scored."""
+    if origin == BACKFILL and _origin(lake, as_of) == NIGHTLY:
+        return
+    for table, history in ((RECOMMENDATIONS, RECOMMENDATIONS_HISTORY), (RISK, RISK_HISTORY)):
+        rows = results[table.name].with_columns(origin=pl.lit(origin))
+        lake.write(history, as_of, rows, metadata={"origin": origin})
+
+
+def latest_night(lake: Lake) -> date | None:
+    days = reversed(lake.days(RISK_HISTORY))
+    return next((day for day in days if _origin(lake, day) == NIGHTLY), None)
+
+
+def advice_before(lake: Lake, as_of: date) -> pl.LazyFrame:
+    return lake.scan(RECOMMENDATIONS_HISTORY, before=as_of)
+
+
+def _origin(lake: Lake, day: date) -> str | None:
+    return lake.marks(RISK_HISTORY, day).get("origin")

@@ -1,1 +1,0 @@
-"""The Parquet lake, its daily rollups, and the SQLite state."""

@@ -1,0 +1,192 @@
+"""One night's changes to the tickets: open, update, merge, resolve and reopen."""
+
+import logging
+import sqlite3
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from datetime import timedelta
+
+import polars as pl
+
+from flapcast.links.history import History
+from flapcast.policy.candidates import conditions
+from flapcast.policy.condition import Condition
+from flapcast.policy.verdicts import cured
+from flapcast.settings import Settings
+from flapcast.settings.policy import PolicySettings
+from flapcast.text import counted
+from flapcast.tickets.faults import Advice, Fault, Need, find_faults
+from flapcast.tickets.keys import links_of, new_key
+from flapcast.tickets.ticket import BREAKER, Port, Ticket
+from flapcast.tickets.ticket_store import Store
+from flapcast.tickets.wording import work_for, write
+
+log = logging.getLogger(__name__)
+
+
+def record_tickets(
+    db: sqlite3.Connection,
+    history: History,
+    scores: Mapping[str, pl.DataFrame],
+    recommendations: pl.DataFrame,
+    settings: Settings,
+) -> pl.DataFrame:
+    """Write the night's tickets in one transaction, and give the advice with their keys."""
+    store, as_of = Store(db), history.as_of
+    before = store.tickets(before=as_of)
+    drafts = [ticket for key, ticket in store.tickets().items() if key not in before]
+    night = Night(history, list(before.values()), drafts, settings.policy)
+    tonight = {ticket.ticket_key: ticket for ticket in night.run(scores, recommendations)}
+
+    # A draft that later data has made needless vanishes, unless a sink may have it.
+    offered = {delivery.ticket_key for delivery in store.deliveries()}
+    withdrawn = [
+        draft.ended("closed", as_of, "later data shows that it was not needed, or was a duplicate")
+        for draft in drafts
+        if draft.ticket_key in offered and draft.ticket_key not in tonight
+    ]
+    changed = [ticket for key, ticket in tonight.items() if ticket != before.get(key)]
+    store.write_night(as_of, changed + withdrawn)
+    keys = pl.col("link_id").replace_strict(night.owners, default=None, return_dtype=pl.String)
+    return recommendations.with_columns(ticket_key=keys)
+
+
+class Night:
+    """`drafts` are the tickets that an earlier run of this night opened. They keep their keys."""
+
+    def __init__(
+        self, history: History, before: list[Ticket], drafts: list[Ticket], policy: PolicySettings
+    ) -> None:
+        self._history, self._as_of, self._policy = history, history.as_of, policy
+        # Of two tickets about one link, the open one speaks for it, and then the older.
+        self._live = sorted(filter(self._is_live, before), key=lambda ticket: not ticket.is_open)
+        self._drafts = list(drafts)
+        self._links = links_of([*self._live, *drafts], history)
+        self._budget = policy.max_new_tickets - sum(t.opened_as_of == self._as_of for t in before)
+        self.owners: dict[str, str] = {}
+        """The ticket key of each link that has one."""
+        for ticket in reversed(self._live):
+            if ticket.scope != BREAKER:
+                self.owners |= dict.fromkeys(self._links[ticket.ticket_key], ticket.ticket_key)
+
+    def run(self, scores: Mapping[str, pl.DataFrame], advised: pl.DataFrame) -> list[Ticket]:
+        """Every ticket that is live tonight."""
+        rows = advised.filter(pl.col("priority").is_not_null() | (pl.col("held_by") == "breaker"))
+        advice = {key: Advice(*row) for key, *row in rows.select("link_id", *Advice._fields).rows()}
+        links = conditions(self._history, scores, self._policy, also=[*advice, *self.owners])
+        self._conditions = {link.link_id: link for link in links}
+        wanting = advice.keys() - self._owned_by(t for t in self._live if t.closed_by_person)
+        needs = [Need(link, advice[link.link_id]) for link in links if link.link_id in wanting]
+        ticketed = self._owned_by(ticket for ticket in self._live if ticket.is_open)
+        known, new = self._match(find_faults(needs, ticketed))
+        opened = self._open(new)
+        return [self._carry(t, known.get(t.ticket_key)) for t in self._live] + opened
+
+    def _owned_by(self, tickets: Iterable[Ticket]) -> set[str]:
+        keys = {ticket.ticket_key for ticket in tickets}
+        return {link_id for link_id, key in self.owners.items() if key in keys}
+
+    def _is_live(self, ticket: Ticket) -> bool:
+        if ticket.resolved_as_of is None:
+            return True
+        lately = self._as_of - ticket.resolved_as_of <= timedelta(self._policy.probation_days)
+        return lately and (ticket.state == "resolved" or ticket.closed_by_person)
+
+    def _match(self, faults: list[Fault]) -> tuple[dict[str, list[Need]], list[Fault]]:
+        """The needs of the tickets that exist, and the faults that have none."""
+        order = {ticket.ticket_key: place for place, ticket in enumerate(self._live)}
+        scopes = {
+            ticket.scope: ticket.ticket_key for ticket in reversed(self._live) if ticket.scope
+        }
+        known: dict[str, list[Need]] = {}
+        new = []
+        for fault in faults:
+            keys = {scopes.get(fault.scope or "")}
+            if fault.scope != BREAKER:
+                keys.update(map(self.owners.get, fault.link_ids))
+            if key := min(filter(None, keys), key=order.__getitem__, default=None):
+                known.setdefault(key, []).extend(fault.needs)
+                self.owners |= dict.fromkeys(fault.link_ids, key)
+            else:
+                new.append(fault)
+        return known, new
+
+    def _open(self, faults: list[Fault]) -> list[Ticket]:
+        drafted = {link for draft in self._drafts for link in self._links[draft.ticket_key]}
+        faults = sorted(faults, key=lambda f: f.scope != BREAKER and drafted.isdisjoint(f.link_ids))
+        budget = max(self._budget, 0)
+        if waiting := faults[budget:]:
+            log.warning(
+                "max_new_tickets leaves %s without a ticket until a later night.",
+                counted(len(waiting), "fault"),
+            )
+        return [self._new_ticket(fault) for fault in faults[:budget]]
+
+    def _new_ticket(self, fault: Fault) -> Ticket:
+        key, link_ids, work = self._key_for(fault), sorted(fault.link_ids), work_for(fault)
+        self.owners |= dict.fromkeys(link_ids, key)
+        title, text = write(fault, work, self._as_of)
+        ports = self._ports(link_ids)
+        return Ticket(
+            key, fault.scope, ports, tuple(link_ids), work, title, text, self._as_of, self._as_of
+        )
+
+    def _key_for(self, fault: Fault) -> str:
+        fresh, link_ids = new_key(fault, self._history), set(fault.link_ids)
+        drafts = [
+            draft
+            for draft in self._drafts
+            if (draft.scope == BREAKER) == (fault.scope == BREAKER)
+            and not link_ids.isdisjoint(self._links[draft.ticket_key])
+        ]
+        if not drafts:
+            return fresh
+        draft = min(drafts, key=lambda draft: draft.ticket_key != fresh)
+        self._drafts.remove(draft)
+        return draft.ticket_key
+
+    def _carry(self, ticket: Ticket, needs: list[Need] | None) -> Ticket:
+        key = ticket.ticket_key
+        if ticket.closed_by_person or not (needs or ticket.is_open):
+            return ticket
+        if ticket.scope == BREAKER and not needs:
+            why = "the breaker has reset, and links that are still bad get their own tickets"
+            return ticket.ended("resolved", self._as_of, why)
+        former = [] if ticket.scope == BREAKER else self._links[key]
+        link_ids = {need.link.link_id for need in needs or ()}
+        link_ids.update(link_id for link_id in former if self.owners[link_id] == key)
+        if not link_ids:
+            why = f"{self.owners[former[0]]} covers it now" if former else "its link is gone"
+            return ticket.ended("closed", self._as_of, why)
+        moved = replace(ticket, link_ids=tuple(sorted(link_ids)), ports=self._ports(link_ids))
+        links = [self._conditions[link_id] for link_id in link_ids]
+        if needs:
+            moved = self._update(moved, Fault(ticket.scope, needs), moved != ticket)
+        elif all(cured(link, ticket.needed_as_of, self._policy) for link in links):
+            return moved.ended("resolved", self._as_of, "the signals recovered and stayed so")
+        asks_again = any(need.advice.repair for need in needs or ())
+        return moved if asks_again else _noting_repair(moved, links)
+
+    def _update(self, ticket: Ticket, fault: Fault, links_changed: bool) -> Ticket:
+        work = work_for(fault)
+        ticket = replace(ticket, needed_as_of=self._as_of)
+        if not ticket.is_open:
+            note = f"Reopened on {self._as_of}: the fault is back."
+            ticket = replace(ticket, state="open", resolved_as_of=None, note=note)
+        elif not links_changed and (work == ticket.work or work.repair is None):
+            return ticket
+        else:
+            ticket = replace(ticket, note=None)
+        title, text = write(fault, work, self._as_of)
+        return replace(ticket, work=work, title=title, text=text)
+
+    def _ports(self, link_ids: Iterable[str]) -> tuple[Port, ...]:
+        ends = (end for link_id in link_ids for end in self._conditions[link_id].ends)
+        return tuple(sorted((end.device, end.port) for end in ends))
+
+
+def _noting_repair(ticket: Ticket, links: list[Condition]) -> Ticket:
+    day = max((link.repaired_ts.date() for link in links if link.repaired_ts), default=None)
+    if day is None or day < ticket.opened_as_of:
+        return ticket
+    return replace(ticket, note=f"Repaired on {day}. Nothing to do while that is verified.")

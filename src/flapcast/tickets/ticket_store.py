@@ -1,0 +1,126 @@
+"""Tickets and their deliveries in the SQLite state.
+
+A night writes a new version of each ticket that it changes, and keeps the one before. A rerun
+starts again from those, so it gives what a first run on the same data would.
+"""
+
+import sqlite3
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from datetime import date
+
+import polars as pl
+from pydantic import TypeAdapter
+
+from flapcast.storage.state import insert
+from flapcast.tables.advice import TICKETS
+from flapcast.tickets.ticket import Ticket
+
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS ticket_versions (
+    ticket_key TEXT NOT NULL, as_of TEXT NOT NULL, by_person INTEGER NOT NULL, ticket TEXT NOT NULL,
+    PRIMARY KEY (ticket_key, as_of)
+);
+CREATE TABLE IF NOT EXISTS ticket_nights (as_of TEXT PRIMARY KEY);
+CREATE TABLE IF NOT EXISTS deliveries (
+    sink TEXT NOT NULL, ticket_key TEXT NOT NULL, remote_id TEXT, external_id TEXT, revision TEXT,
+    left_open INTEGER NOT NULL, doubt_since REAL, failures INTEGER NOT NULL,
+    PRIMARY KEY (sink, ticket_key)
+);
+CREATE TABLE IF NOT EXISTS sink_pauses (sink TEXT PRIMARY KEY, until REAL NOT NULL, why TEXT);
+"""
+_JSON = TypeAdapter(Ticket)
+
+
+@dataclass
+class Delivery:
+    """What one sink is known to have of one ticket."""
+
+    sink: str
+    ticket_key: str
+    remote_id: str | None = None
+    external_id: str | None = None
+    revision: str | None = None
+    left_open: bool = False
+    """We left it open there, so whoever closed it was a person."""
+    doubt_since: float | None = None
+    """When a create was sent whose outcome is not known, in Unix time."""
+    failures: int = 0
+
+
+class Store:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        db.executescript(_SCHEMA)
+
+    def tickets(self, before: date = date.max) -> dict[str, Ticket]:
+        """The newest versions, oldest ticket first. What a person did is never taken back."""
+        rows = self._db.execute(
+            "SELECT ticket, max(as_of) FROM ticket_versions WHERE as_of < ? OR by_person "
+            "GROUP BY ticket_key ORDER BY ticket_key",
+            [before.isoformat()],
+        )
+        tickets = (_JSON.validate_json(text) for text, _ in rows)
+        return {ticket.ticket_key: ticket for ticket in tickets}
+
+    def write_night(self, as_of: date, changed: Iterable[Ticket]) -> None:
+        day = as_of.isoformat()
+        with self._db:
+            insert(self._db, "ticket_nights", as_of=day)
+            self._db.execute(
+                "DELETE FROM ticket_versions WHERE (as_of = :day AND NOT by_person) "
+                "OR (ticket_key, as_of) NOT IN (SELECT ticket_key, max(as_of) "
+                "FROM ticket_versions WHERE as_of < :day OR by_person GROUP BY ticket_key)",
+                {"day": day},
+            )
+            for ticket in changed:
+                self._insert(ticket, as_of)
+
+    def latest_night(self) -> date:
+        (day,) = self._db.execute("SELECT max(as_of) FROM ticket_nights").fetchone()
+        return date.fromisoformat(day)
+
+    def changed_last_night(self) -> list[Ticket]:
+        before = {ticket.revision for ticket in self.tickets(self.latest_night()).values()}
+        return [ticket for ticket in self.tickets().values() if ticket.revision not in before]
+
+    def amend(self, ticket: Ticket) -> None:
+        with self._db:
+            self._insert(ticket, self.latest_night())
+
+    def deliveries(self) -> list[Delivery]:
+        """In the order of their last change."""
+        names = ", ".join(field.name for field in fields(Delivery))
+        rows = self._db.execute(f"SELECT {names} FROM deliveries ORDER BY rowid")
+        return [Delivery(*row) for row in rows]
+
+    def save(self, *deliveries: Delivery) -> None:
+        with self._db:
+            for delivery in deliveries:
+                insert(self._db, "deliveries", **vars(delivery))
+
+    def pause(self, sink: str, until: float, why: str) -> None:
+        with self._db:
+            insert(self._db, "sink_pauses", sink=sink, until=until, why=why)
+
+    def paused(self, sink: str, now: float) -> str | None:
+        query = "SELECT why FROM sink_pauses WHERE sink = ? AND until > ?"
+        return next((why for (why,) in self._db.execute(query, [sink, now])), None)
+
+    def _insert(self, ticket: Ticket, as_of: date) -> None:
+        insert(
+            self._db,
+            "ticket_versions",
+            ticket_key=ticket.ticket_key,
+            as_of=as_of,
+            by_person=ticket.closed_by_person,
+            ticket=_JSON.dump_json(ticket).decode(),
+        )
+
+
+def read_tickets(db: sqlite3.Connection) -> pl.DataFrame:
+    store = Store(db)
+    ids = {each.ticket_key: each.external_id for each in store.deliveries() if each.external_id}
+    return TICKETS.frame(
+        ticket.row() | {"external_id": ids.get(key)} for key, ticket in store.tickets().items()
+    )
