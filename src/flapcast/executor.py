@@ -11,7 +11,7 @@ Result = TypeVar("Result")
 _MOST_THREADS = 4
 
 
-class Spread(Protocol):
+class Executor(Protocol):
     """Like `map`. Work is a top-level function, jobs are small, and either may run twice."""
 
     def __call__(
@@ -19,7 +19,7 @@ class Spread(Protocol):
     ) -> Iterable[Result]: ...
 
 
-def on_threads(work: Callable[[Job], Result], jobs: Iterable[Job], /) -> list[Result]:
+def thread_map(work: Callable[[Job], Result], jobs: Iterable[Job], /) -> list[Result]:
     """Polars has threads of its own, so a few shards at once fill the cores; more cost memory."""
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
         return list(pool.map(work, jobs))

@@ -13,7 +13,7 @@ from flapcast.cli.backtest import backtest
 from flapcast.errors import UsageError
 from flapcast.links.loading import load_history
 from flapcast.models.evaluation.backtest import past_examples, replay
-from flapcast.models.features.timeline import day_number, timeline_of
+from flapcast.models.features.timeline import build_timeline, day_number
 from flapcast.models.risk.estimator import FEATURES
 from flapcast.models.risk.examples import gather_examples
 
@@ -35,7 +35,7 @@ def test_a_past_cutoff_sees_nothing_of_the_days_after_it(simulated, tmp_path):
 
     def features(as_of):
         history = load_history(workspace, as_of)
-        timeline = timeline_of(history)
+        timeline = build_timeline(history)
         links = timeline.links.with_columns(weight=1.0)
         cutoffs = [day_number(day)]
         return gather_examples(history, timeline, links, cutoffs, workspace.settings, tmp_path)

@@ -19,10 +19,10 @@ def ramps():
     return (1 + T / np.linspace(7, 14, SERIES)).clip(0)
 
 
-def forecast(log_ber, heat_c=np.nan, limit=2.4e-4):
-    heat_c = np.broadcast_to(np.float32(heat_c), log_ber.shape)
+def forecast(log_ber, temperature_c=np.nan, limit=2.4e-4):
+    temperature_c = np.broadcast_to(np.float32(temperature_c), log_ber.shape)
     limits = np.full(log_ber.shape[1], np.log10(limit), np.float32)
-    return forecast_ber(above_floor(log_ber.astype(np.float32)), heat_c, TIMES, limits)
+    return forecast_ber(above_floor(log_ber.astype(np.float32)), temperature_c, TIMES, limits)
 
 
 @pytest.mark.parametrize(
@@ -47,10 +47,10 @@ def test_a_ramp_of_one_decade_is_found(before):
 
 
 def test_a_warming_room_is_not_drift():
-    heat_c = 40 + 15 * ramps() + 10 * wander()[::-1]
-    log_ber = -9 + 0.06 * heat_c + wander(0.03)
+    temperature_c = 40 + 15 * ramps() + 10 * wander()[::-1]
+    log_ber = -9 + 0.06 * temperature_c + wander(0.03)
     assert forecast(log_ber)["drifting"].mean() > 0.8
-    assert forecast(log_ber, heat_c)["drifting"].mean() <= 0.02
+    assert forecast(log_ber, temperature_c)["drifting"].mean() <= 0.02
 
 
 def test_a_small_rise_matters_only_near_the_limit():

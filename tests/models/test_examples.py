@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from flapcast.links.loading import load_history
-from flapcast.models.features.timeline import day_number, timeline_of
+from flapcast.models.features.timeline import build_timeline, day_number
 from flapcast.models.risk.examples import gather_examples, outcomes
 
 END = day_number(date(2026, 3, 1))
@@ -50,7 +50,7 @@ def weeks(stored, tmp_path_factory):
         ),
     )
     history = load_history(workspace)
-    timeline = timeline_of(history)
+    timeline = build_timeline(history)
     links = timeline.links.with_columns(weight=1.0)
     scratch = tmp_path_factory.mktemp("scratch")
     examples = gather_examples(history, timeline, links, [CUTOFF], workspace.settings, scratch)

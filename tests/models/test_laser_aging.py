@@ -12,9 +12,19 @@ PER_C = np.linspace(0, 0.02, LASERS)
 
 def forecast(wear=0, warming_c=0, factor=1, tx_dbm=1, every=1, has_serial=True):
     rng = np.random.default_rng(0)
-    heat_c = 45 + warming_c + rng.normal(0, 1, (DAYS, LASERS))
-    bias = 60 * factor * (1 + wear) * np.exp(PER_C * heat_c + rng.normal(0, 0.002, heat_c.shape))
-    readings = {"bias": bias, "heat": heat_c, "tx": tx_dbm + 0 * bias, "bias_per_c": np.nan * bias}
+    temperature_c = 45 + warming_c + rng.normal(0, 1, (DAYS, LASERS))
+    bias = (
+        60
+        * factor
+        * (1 + wear)
+        * np.exp(PER_C * temperature_c + rng.normal(0, 0.002, temperature_c.shape))
+    )
+    readings = {
+        "bias": bias,
+        "temperature": temperature_c,
+        "tx": tx_dbm + 0 * bias,
+        "bias_per_c": np.nan * bias,
+    }
     read = (np.arange(DAYS)[:, None] + 1) % every == 0
     readings = {name: np.where(read, of, np.nan).astype("f") for name, of in readings.items()}
     return forecast_lasers(readings, TIMES, np.full(LASERS, has_serial), end_of_life_pct=20)

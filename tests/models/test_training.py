@@ -30,7 +30,7 @@ def trained(history, tmp_path_factory):
     """A folder with a promoted model, and the steps of its training, to be replayed at no cost."""
     folder, steps = tmp_path_factory.mktemp("models"), {}
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("_examples", "hold_trial", "fit"):
+        for name in ("_examples", "evaluate_candidate", "fit"):
 
             def recorded(*args, name=name, step=getattr(training, name)):  # noqa: B008
                 return steps.setdefault(name, step(*args))
@@ -66,9 +66,9 @@ def test_planted_faults_lead_the_trained_ranking(simulated, history, folder):
 def test_the_card_tells_of_a_trial_on_later_days(history, folder):
     [version] = folder.iterdir()
     card = json.loads((version / "card.json").read_text())
-    trial = card["trial"]
-    assert card["first_cutoff"] < trial["first_cutoff"] <= str(history.as_of - timedelta(7))
-    assert trial["figures"]["log_loss"] < trial["rival_figures"]["log_loss"]
+    holdout = card["trial"]
+    assert card["first_cutoff"] < holdout["first_cutoff"] <= str(history.as_of - timedelta(7))
+    assert holdout["figures"]["log_loss"] < holdout["rival_figures"]["log_loss"]
     assert "scikit-learn" in card["libraries"]
 
 
@@ -96,9 +96,11 @@ def test_no_model_scores_a_day_before_its_own(history, folder):
 
 
 def test_a_candidate_that_loses_is_recorded_and_not_used(history, trained, folder, monkeypatch):
-    in_use, trial = model_in_use(folder, history.as_of), trained[1]["hold_trial"]
-    lost = trial.model_copy(update={"rival": in_use.version, "figures": trial.rival_figures})
-    monkeypatch.setattr(training, "hold_trial", lambda *_: lost)
+    in_use, holdout = model_in_use(folder, history.as_of), trained[1]["evaluate_candidate"]
+    lost = holdout.model_copy(
+        update={"champion": in_use.version, "metrics": holdout.champion_metrics}
+    )
+    monkeypatch.setattr(training, "evaluate_candidate", lambda *_: lost)
     assert train_when_due(later(history, 7), folder, SETTINGS) is None
     assert len(list(folder.glob("*/card.json"))) == 2
     assert model_in_use(folder, later(history, 7).as_of).version == in_use.version
@@ -139,13 +141,13 @@ def test_a_kill_while_saving_is_mended_by_the_next_run(history, folder, monkeypa
 
 
 def test_scores_do_not_depend_on_batches_or_on_who_maps(history, folder, monkeypatch):
-    def elsewhere(work, jobs):
+    def earlier_ports(work, jobs):
         work, jobs = pickle.loads(pickle.dumps((work, list(jobs))))
         return [work(job) for job in reversed(jobs)][::-1]
 
     whole = score(history, folder, SETTINGS)
     monkeypatch.setattr(batches, "BATCH_LINKS", 100)
-    assert_same(score(history, folder, SETTINGS, elsewhere), whole)
+    assert_same(score(history, folder, SETTINGS, earlier_ports), whole)
     assert [path.name[:10] for path in folder.iterdir()] == [str(history.as_of)]
 
 

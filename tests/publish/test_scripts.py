@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from flapcast.publish.scripts import write_plans
+from flapcast.publish.scripts import write_scripts
 from flapcast.tables.inputs import ALIASES
 from tests.policy.bench import Bench, hosts, link
 
@@ -25,7 +25,9 @@ def plans(tmp_path):
 
     def write(bench, *aliases):
         bench.advise()
-        write_plans(bench.history(), bench.advice, tmp_path, bench.settings, ALIASES.frame(aliases))
+        write_scripts(
+            bench.history(), bench.advice, tmp_path, bench.settings, ALIASES.frame(aliases)
+        )
         return {script.stem: calls(script) for script in tmp_path.glob("plans/*")}
 
     return write

@@ -27,7 +27,7 @@ def test_the_same_database_gives_the_same_bytes(demo_fleet, tmp_path):
 
 
 def test_a_large_fleet_is_cut_short_and_says_so(demo_fleet, tmp_path, monkeypatch):
-    for bound, value in (("LISTED_LINKS", 10), ("TOLD_LINKS", 3), ("CHART_BYTES", 1)):
+    for bound, value in (("LISTED_LINKS", 10), ("STORY_LINKS", 3), ("CHART_BYTES", 1)):
         monkeypatch.setattr(page, bound, value)
     report = tmp_path / "report.html"
     page.write_report(demo_fleet.database, report, demo_fleet.settings)

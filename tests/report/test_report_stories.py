@@ -45,9 +45,9 @@ def drawn(story, colour):
 def test_a_lane_beyond_its_threshold_comes_before_one_that_fell_further():
     falling, low = lane(1, rx_dbm=[1] * 9 + [-4]), lane(2, rx_dbm=[-6] * 10)
     [alarm] = worst_alarms(story_of(falling + low), LEVELS)
-    assert (alarm.series.lane, alarm.rings) == (2, True)
+    assert (alarm.series.lane, alarm.exceeded) == (2, True)
     [alarm] = worst_alarms(story_of(falling + lane(2, rx_dbm=[-5] * 10)), LEVELS)
-    assert (alarm.series.lane, alarm.series.before, alarm.rings) == (1, 1, False)
+    assert (alarm.series.lane, alarm.series.before, alarm.exceeded) == (1, 1, False)
 
 
 def test_a_new_module_s_bias_is_no_rise():

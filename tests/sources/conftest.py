@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from flapcast.ingest.row_rules import apply_rules
+from flapcast.ingest.row_rules import apply_row_rules
 from flapcast.ingest.staging import frame_of
 from flapcast.settings.sources import SourceSettings
 from flapcast.sources.files import open_source, read_source
@@ -37,7 +37,7 @@ def _frames(items, table):
 def _reading(format, items):
     reading = Reading(format, [item for item in items if isinstance(item, Unread)])
     for name, table in INPUTS.items():
-        if frames := [apply_rules(table, rows, NOW) for rows in _frames(items, table)]:
+        if frames := [apply_row_rules(table, rows, NOW) for rows in _frames(items, table)]:
             rows = pl.concat(frames, how="diagonal_relaxed").collect()
             reading.tables[name] = table.conform(rows.filter(pl.col("fault").is_null()))
             reading.rejects += rows.drop_nulls("fault").select("line", "fault").rows()

@@ -8,7 +8,7 @@ import pytest
 
 from flapcast.settings import Settings
 from flapcast.tickets.outbox import deliver, pending
-from flapcast.tickets.ticket_store import Store
+from flapcast.tickets.ticket_store import TicketStore
 from tests.policy.bench import Bench, clos
 from tests.tickets import servers
 
@@ -105,7 +105,7 @@ def test_a_lost_reply_doubles_nothing_even_while_search_lags(bench, server):
 
 
 def test_a_kill_at_any_save_doubles_and_loses_nothing(bench, server, monkeypatch):
-    save = Store.save
+    save = TicketStore.save
     for survived in range(10):
         saves = iter(range(survived))
 
@@ -114,7 +114,7 @@ def test_a_kill_at_any_save_doubles_and_loses_nothing(bench, server, monkeypatch
                 raise KeyboardInterrupt
             save(*args)
 
-        monkeypatch.setattr(Store, "save", mortal)
+        monkeypatch.setattr(TicketStore, "save", mortal)
         with suppress(KeyboardInterrupt):
             send(bench, hours_later=survived)
     assert_in_step(bench, server)

@@ -64,7 +64,7 @@ def _score_earlier_days(workspace: "Workspace", inputs: Path) -> None:
     from flapcast.pipeline import runs, writing
     from flapcast.sources.reader import ReadOptions
 
-    with writing.changing(workspace), progress("Reading"):
+    with writing.exclusive_write(workspace), progress("Reading"):
         writing.ingest(workspace, [inputs], ReadOptions())
     yesterday = default_as_of(workspace) - timedelta(days=1)
     runs.run_backfill(workspace, yesterday - timedelta(days=7), yesterday, every=7)

@@ -86,7 +86,7 @@ def ingest(paths: tuple[Path, ...], root: Path, **reading: Any) -> None:
     from flapcast.storage.workspace import Workspace
 
     workspace = Workspace(root)
-    with writing.changing(workspace), progress("Reading"):
+    with writing.exclusive_write(workspace), progress("Reading"):
         refused = writing.ingest(workspace, paths, ReadOptions(**reading))
     if refused:
         sys.exit(RefusedError.exit_code)
@@ -98,11 +98,11 @@ def ingest(paths: tuple[Path, ...], root: Path, **reading: Any) -> None:
 def forget(file: Path, root: Path) -> None:
     """Take FILE's rows back out. The file itself need not exist any more."""
     from flapcast.ingest import files as store
-    from flapcast.pipeline.writing import changing
+    from flapcast.pipeline.writing import exclusive_write
     from flapcast.storage.workspace import Workspace
 
     workspace = Workspace(root)
-    with changing(workspace):
+    with exclusive_write(workspace):
         forgotten = store.forget(workspace, file)
     say(f"Forgot {', '.join(dict.fromkeys(forgotten))}. The next run scores without it.")
 
@@ -112,11 +112,11 @@ def forget(file: Path, root: Path) -> None:
 def repair(root: Path) -> None:
     """Read every lake file, set the damaged ones aside, and rebuild what can be."""
     from flapcast.ingest import damage
-    from flapcast.pipeline.writing import changing
+    from flapcast.pipeline.writing import exclusive_write
     from flapcast.storage.workspace import Workspace
 
     workspace = Workspace(root)
-    with changing(workspace), progress("Reading the lake"):
+    with exclusive_write(workspace), progress("Reading the lake"):
         told = damage.repair(workspace)
     say("\n".join(told) or "No lake file is damaged.")
     if told:
@@ -143,7 +143,7 @@ def mark(
     ACTION is clean, reseat, replace_module, replace_fiber, quarantine, release, snooze or retire.
     """
     from flapcast.ingest.files import add_action
-    from flapcast.pipeline.writing import changing
+    from flapcast.pipeline.writing import exclusive_write
     from flapcast.publish.lookup import port_named
     from flapcast.storage.workspace import Workspace
 
@@ -152,7 +152,7 @@ def mark(
     if until and until <= at:
         raise UsageError(f"--until {until:%F %R} is not after {at:%F %R} UTC. Give a later time.")
     workspace = Workspace(root)
-    with changing(workspace):
+    with exclusive_write(workspace):
         device, port = port_named(workspace, place)
         row = {"ts": at, "device": device, "port": port, "until_ts": until, "note": note}
         add_action(workspace, row | {"action": action})

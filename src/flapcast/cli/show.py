@@ -63,5 +63,5 @@ def _details(story: "Story") -> dict[str, Any]:
         "ber_forecast": story.ber_forecasts,
         "laser_forecast": story.laser_forecasts,
         "modules": story.modules,
-        "history": story.happenings,
+        "history": story.events,
     }

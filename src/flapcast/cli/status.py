@@ -14,7 +14,7 @@ from flapcast.cli.output import print_rows
 @workspace_option
 def status(output: str, root: Path) -> None:
     """Tell how the pipeline is doing: its runs, and each source's freshness and coverage."""
-    from flapcast.publish.health import Finding, check_health
+    from flapcast.publish.health import HealthCheck, check_health
     from flapcast.storage.workspace import Workspace
 
-    print_rows(Finding._fields, check_health(Workspace(root), datetime.now(UTC)), output)
+    print_rows(HealthCheck._fields, check_health(Workspace(root), datetime.now(UTC)), output)

@@ -78,8 +78,8 @@ def _engine(workspace: Workspace) -> Iterator[runs.Engine]:
     log.setLevel(logging.INFO)
     try:
         if address := workspace.settings.cluster.scheduler:
-            with cluster(address) as spread:
-                yield runs.Engine(as_task, spread)
+            with cluster(address) as executor:
+                yield runs.Engine(as_task, executor)
         else:
             yield runs.Engine(as_task)
     finally:

@@ -10,7 +10,7 @@ from prefect import State, Task
 from prefect.cache_policies import NO_CACHE
 
 from flapcast.errors import FlapcastError, UsageError
-from flapcast.executor import Job, Spread
+from flapcast.executor import Executor, Job
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -24,7 +24,7 @@ def as_task(stage: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
 
 
 @contextmanager
-def cluster(address: str) -> Iterator[Spread]:
+def cluster(address: str) -> Iterator[Executor]:
     """Spread shards over a Dask cluster, which runs a lost worker's shards again."""
     try:
         from prefect_dask.task_runners import DaskTaskRunner
@@ -36,7 +36,7 @@ def cluster(address: str) -> Iterator[Spread]:
     # A task is sent with its caller's context. The flow's is small; a stage's holds its frames.
     in_flow = copy_context()
 
-    def spread(work: Callable[[Job], T], jobs: Iterable[Job], /) -> Iterator[T]:
+    def executor(work: Callable[[Job], T], jobs: Iterable[Job], /) -> Iterator[T]:
         shards = [_task("shard", partial(work, job)) for job in jobs]
         futures = in_flow.run(lambda: [runner.submit(shard, {}) for shard in shards])
         for future in futures:  # No shard may still be writing when a failure is retried.
@@ -51,7 +51,7 @@ def cluster(address: str) -> Iterator[Spread]:
                 f"No Dask worker answers at {address} ({error}). Nothing was changed. "
                 "Start the cluster, or remove [cluster] scheduler from the settings."
             ) from None
-        yield spread
+        yield executor
 
 
 def _task(name: str, work: Callable[[], T]) -> Task[[], Any]:

@@ -24,7 +24,7 @@ from flapcast.tables.records import REJECTS
 _MAGIC = b"PAR1"
 _UNREADABLE = (pl.exceptions.PolarsError, pl.exceptions.PanicException, duckdb.Error, OSError)
 _RECOVERY = "Restore it from a backup, or run `flapcast repair`."
-_ROLLED_FROM = {
+_SOURCE_OF_ROLLUP = {
     table.name: rollup.source
     for name, rollup in ROLLUPS.items()
     for table in (*rollup.outputs, rollup.carry, DAY_SUMMARIES[name])
@@ -35,12 +35,12 @@ log = logging.getLogger(__name__)
 
 def warn_of_damage(workspace: Workspace) -> None:
     """A quick look at the end of every file, including those that tonight will not read."""
-    for file in filter(_is_cut_short, _files(workspace)):
+    for file in filter(_is_truncated, _files(workspace)):
         log.warning("The lake file %s is damaged. %s", file, _RECOVERY)
 
 
 @contextmanager
-def naming_damage(workspace: Workspace) -> Iterator[None]:
+def explaining_damage(workspace: Workspace) -> Iterator[None]:
     """Readers seldom say which of many files they failed on."""
     try:
         yield
@@ -52,7 +52,7 @@ def naming_damage(workspace: Workspace) -> Iterator[None]:
         if "parquet" not in str(error).lower():
             raise
         files = _files(workspace)
-        for file in (*filter(_is_cut_short, files), *files):
+        for file in (*filter(_is_truncated, files), *files):
             if _is_unreadable(file):
                 raise DamageError(f"The lake file {file} is damaged. {_RECOVERY}") from error
         raise
@@ -60,33 +60,37 @@ def naming_damage(workspace: Workspace) -> Iterator[None]:
 
 def repair(workspace: Workspace) -> list[str]:
     """Set damaged files aside, rebuild what can be, and say what became of each."""
-    told, outdated = [], set()
+    messages, outdated = [], set()
     with workspace.state() as db, db:
         for file in filter(_is_unreadable, _files(workspace)):
             place = file.relative_to(workspace.lake.root)
-            aside = workspace.damaged / place
-            aside.parent.mkdir(parents=True, exist_ok=True)
-            file.replace(aside)
+            moved = workspace.damaged / place
+            moved.parent.mkdir(parents=True, exist_ok=True)
+            file.replace(moved)
             partition = Partition(*place.parts[:2])
-            source = _ROLLED_FROM.get(partition.table_name)
+            source = _SOURCE_OF_ROLLUP.get(partition.table_name)
             if source and not workspace.lake.is_expired(source, partition.name):
                 outdated.add(Partition(source.name, partition.name))
-                told.append(f"{place} was rebuilt from the raw samples.")
+                messages.append(f"{place} was rebuilt from the raw samples.")
             else:
-                told.append(f"{place} is lost. {_make_do(workspace, db, partition, file)}")
+                messages.append(
+                    f"{place} is lost. {_recovery_advice(workspace, db, partition, file)}"
+                )
     Rewriter(workspace.lake, workspace.settings.lake.shard_rows).rewrite(
         dict.fromkeys(outdated, ())
     )
-    return told
+    return messages
 
 
-def _make_do(workspace: Workspace, db: sqlite3.Connection, partition: Partition, file: Path) -> str:
+def _recovery_advice(
+    workspace: Workspace, db: sqlite3.Connection, partition: Partition, file: Path
+) -> str:
     if table := STORED.get(partition.table_name):
         # An empty file keeps the day's shards as they were, and its rollups stand.
         workspace.lake.write(table, partition.name, table.frame(), Shard.of_file(file))
         paths = ledger.reopen(db, partition)
         return "Ingest these files again, with the same flags:\n  " + "\n  ".join(paths)
-    if partition.table_name in _ROLLED_FROM:
+    if partition.table_name in _SOURCE_OF_ROLLUP:
         return "Its raw samples have expired, so only a backup can restore it."
     if partition.table_name == REJECTS.name:
         return "`flapcast inspect FILE --table rejects` lists a file's rejects."
@@ -97,7 +101,7 @@ def _files(workspace: Workspace) -> list[Path]:
     return sorted(workspace.lake.root.glob("*/*/*.parquet"))
 
 
-def _is_cut_short(file: Path) -> bool:
+def _is_truncated(file: Path) -> bool:
     with file.open("rb") as content:
         content.seek(max(0, content.seek(0, os.SEEK_END) - len(_MAGIC)))
         return content.read() != _MAGIC

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from flapcast.errors import RefusedError, UsageError
-from flapcast.executor import Spread
+from flapcast.executor import Executor
 from flapcast.ingest import intake
 from flapcast.ingest.partitions import Rewriter
-from flapcast.ingest.staged_files import Piece
-from flapcast.ingest.staging import Stage, empty_folder
+from flapcast.ingest.staged_files import StagedFile
+from flapcast.ingest.staging import StagingArea, empty_folder
 from flapcast.sources.files import open_source, read_source
 from flapcast.sources.reader import ReadOptions, Record
 from flapcast.storage import ledger
@@ -32,18 +32,20 @@ def ingest(
     workspace: Workspace,
     paths: Iterable[Path] = (),
     options: ReadOptions | None = None,
-    spread: Spread = map,
+    executor: Executor = map,
 ) -> list[FileOutcome]:
     """Store files and folders, by default the inbox. A refused file does not stop the others."""
-    with _writing(workspace) as (db, stage, now):
+    with _writing(workspace) as (db, staging, now):
         files = intake.find_files(workspace, list(paths) or [workspace.inbox])
         stored = ledger.stored_ids(db)
-        stamps = {found.path: _stamp(found.path) for found in files}
-        outcomes = [_stage(workspace, stage, f, options or ReadOptions(), stored) for f in files]
-        _commit(workspace, db, stage, outcomes, now, spread)
+        as_found = {found.path: _size_and_mtime(found.path) for found in files}
+        outcomes = [
+            _stage_file(workspace, staging, f, options or ReadOptions(), stored) for f in files
+        ]
+        _commit(workspace, db, staging, outcomes, now, executor)
         for outcome in outcomes:
             taken = outcome.refusal is None and outcome.path.is_relative_to(workspace.inbox)
-            if taken and _stamp(outcome.path) == stamps[outcome.path]:
+            if taken and _size_and_mtime(outcome.path) == as_found[outcome.path]:
                 moved = intake.move_out_of_inbox(workspace, outcome.path, now)
                 ledger.relocate(db, outcome.file_id, moved)
         db.commit()
@@ -54,9 +56,9 @@ def add_action(workspace: Workspace, action: dict[str, Any]) -> None:
     """Append one row to `actions`, as a file of its own named mark-<id>."""
     file_id = intake.file_id_of(action)
     outcome = FileOutcome(Path(f"mark-{file_id}"), file_id, sha256="", format="mark")
-    with _writing(workspace) as (db, stage, now):
-        stage.add(outcome, [Record(ACTIONS, None, action)])
-        _commit(workspace, db, stage, [outcome], now)
+    with _writing(workspace) as (db, staging, now):
+        staging.add(outcome, [Record(ACTIONS, None, action)])
+        _commit(workspace, db, staging, [outcome], now)
     if outcome.refusal:
         raise UsageError(f"Nothing was marked: {outcome.first_reject}.")
 
@@ -66,21 +68,25 @@ def forget(workspace: Workspace, file: Path) -> list[str]:
     with _writing(workspace) as (db, _, _):
         matches = ledger.find(db, file, intake.sha256_of(file) if file.is_file() else None)
         with db:
-            ledger.send_away(db, matches)
-        _settle(workspace, db)
+            ledger.mark_leaving(db, matches)
+        _remove_unfinished(workspace, db)
     return sorted(matches.values())
 
 
 @contextmanager
-def _writing(workspace: Workspace) -> Iterator[tuple[sqlite3.Connection, Stage, datetime]]:
+def _writing(workspace: Workspace) -> Iterator[tuple[sqlite3.Connection, StagingArea, datetime]]:
     with workspace.locked(), workspace.state() as db, empty_folder(workspace.scratch) as scratch:
-        _settle(workspace, db)
+        _remove_unfinished(workspace, db)
         now = datetime.now(UTC)
-        yield db, Stage(scratch, now), now
+        yield db, StagingArea(scratch, now), now
 
 
-def _stage(
-    workspace: Workspace, stage: Stage, found: intake.Found, options: ReadOptions, stored: set[int]
+def _stage_file(
+    workspace: Workspace,
+    staging: StagingArea,
+    found: intake.InputFile,
+    options: ReadOptions,
+    stored: set[int],
 ) -> FileOutcome:
     outcome = FileOutcome(found.path, intake.file_id_of(str(found.path)), sha256="")
     try:
@@ -97,10 +103,10 @@ def _stage(
             *map(str, (source.device, source.port, source.at, *astuple(options))),
             found.settings.model_dump_json(exclude_defaults=True),
         )
-        outcome.known = outcome.file_id in stored or outcome.file_id in stage.outcomes
+        outcome.known = outcome.file_id in stored or outcome.file_id in staging.outcomes
         if not outcome.known:
             outcome.format, items = read_source(source)
-            stage.add(outcome, items, source.plain.stat().st_size)
+            staging.add(outcome, items, source.plain.stat().st_size)
     except RefusedError as error:
         outcome.refusal = str(error)
     except (PermissionError, FileNotFoundError) as error:
@@ -111,28 +117,28 @@ def _stage(
 def _commit(
     workspace: Workspace,
     db: sqlite3.Connection,
-    stage: Stage,
+    staging: StagingArea,
     outcomes: list[FileOutcome],
     now: datetime,
-    spread: Spread = map,
+    executor: Executor = map,
 ) -> None:
-    rejects = stage.close()
+    rejects = staging.close()
     fresh = [outcome for outcome in outcomes if not outcome.known]
     with db:
         for outcome in fresh:
             ledger.begin(db, outcome, now)
-    _rewrite(workspace, stage.partitions, spread, leaving=())
+    _rewrite(workspace, staging.partitions, executor, leaving=())
     for (file_id,), rows in rejects.partition_by("file_id", as_dict=True).items():
         workspace.lake.write(REJECTS, str(file_id), rows)
     with db:
         for outcome in fresh:
             ledger.finish(db, outcome)
-    _settle(workspace, db)
+    _remove_unfinished(workspace, db)
 
 
-def _settle(workspace: Workspace, db: sqlite3.Connection) -> None:
+def _remove_unfinished(workspace: Workspace, db: sqlite3.Connection) -> None:
     """Take out the files that are leaving, and those that a crash left half in."""
-    file_ids, partitions = ledger.unsettled(db)
+    file_ids, partitions = ledger.unfinished(db)
     _rewrite(workspace, dict.fromkeys(partitions, ()), map, file_ids)
     for file_id in file_ids:
         workspace.lake.drop(REJECTS, str(file_id))
@@ -142,8 +148,8 @@ def _settle(workspace: Workspace, db: sqlite3.Connection) -> None:
 
 def _rewrite(
     workspace: Workspace,
-    staged: Mapping[Partition, Sequence[Piece]],
-    spread: Spread,
+    staged: Mapping[Partition, Sequence[StagedFile]],
+    executor: Executor,
     leaving: Collection[int],
 ) -> None:
     lake = workspace.lake
@@ -154,9 +160,9 @@ def _rewrite(
             counted(len({partition.name for partition in expired}), "day"),
             *expired[0],
         )
-    Rewriter(lake, workspace.settings.lake.shard_rows, spread, leaving).rewrite(staged)
+    Rewriter(lake, workspace.settings.lake.shard_rows, executor, leaving).rewrite(staged)
 
 
-def _stamp(path: Path) -> tuple[int, int] | None:
+def _size_and_mtime(path: Path) -> tuple[int, int] | None:
     """Changes when a file does."""
     return (stat.st_size, stat.st_mtime_ns) if path.exists() and (stat := path.stat()) else None

@@ -43,9 +43,9 @@ def increase(name: str) -> pl.Expr:
         for width in _WRAPPING_WIDTHS
     )
     stuck = now.is_in(_CEILINGS) & (now == before)
-    leapt_to_ones = now.is_in(_CEILINGS[1:]) & (before < now // 2)
+    jumped_to_ceiling = now.is_in(_CEILINGS[1:]) & (before < now // 2)
     return (
-        pl.when(before.is_null() | stuck | leapt_to_ones)
+        pl.when(before.is_null() | stuck | jumped_to_ceiling)
         .then(None)
         .when(now >= before)
         .then(now - before)
@@ -55,7 +55,7 @@ def increase(name: str) -> pl.Expr:
 
 
 @cache
-def known(name: str) -> pl.Expr:
+def valid_count(name: str) -> pl.Expr:
     return pl.when(pl.col(name) < pl.lit(_UNKNOWN, pl.UInt64)).then(name)
 
 

@@ -18,20 +18,20 @@ _NOT_DATA = (".md", ".tmp", ".part", ".partial", ".crdownload")
 
 
 @dataclass(frozen=True)
-class Found:
+class InputFile:
     path: Path
     settings: SourceSettings
 
 
-def find_files(workspace: Workspace, paths: Iterable[Path]) -> list[Found]:
+def find_files(workspace: Workspace, paths: Iterable[Path]) -> list[InputFile]:
     """The files named, and those below the folders named."""
-    found: dict[Path, Found] = {}
+    found: dict[Path, InputFile] = {}
     for path in (Path(os.path.normpath(path.absolute())) for path in paths):
         if not path.exists():
             raise UsageError(f"{path} does not exist. Give a file or a folder.")
         settings = _settings_for(workspace, path)
         files = _walk(path, workspace) if path.is_dir() else [path]
-        found |= {file.resolve(): Found(file, settings) for file in files}
+        found |= {file.resolve(): InputFile(file, settings) for file in files}
     return list(found.values())
 
 

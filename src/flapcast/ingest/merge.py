@@ -57,7 +57,7 @@ def merge(
     Columns that no row has a value for may be absent, from the incoming rows and from the result.
     """
     key = list(table.key)
-    kept = _originals(stored, key).filter(~pl.col("file_id").is_in(list(leaving)))
+    kept = _unmerged(stored, key).filter(~pl.col("file_id").is_in(list(leaving)))
     kept = kept.select(c.name for c in kept if c.name in (*key, "file_id") or c.count())
     rows = pl.concat([kept, *incoming], how="diagonal")
     rows = in_key_order(rows.select(name for name in table.names if name in rows.columns), key)
@@ -79,7 +79,7 @@ def merge(
     return in_key_order(pl.concat([rows.filter(~shared), merged], how="diagonal"), key)
 
 
-def _originals(stored: pl.DataFrame, key: list[str]) -> pl.DataFrame:
+def _unmerged(stored: pl.DataFrame, key: list[str]) -> pl.DataFrame:
     merged = pl.col("claims").is_not_null()
     claims = stored.filter(merged).select(*key, "claims").explode("claims").unnest("claims")
     return pl.concat([stored.filter(~merged).drop("claims"), claims], how="diagonal")

@@ -7,11 +7,11 @@ from datetime import date, timedelta
 
 import polars as pl
 
-from flapcast.executor import Spread
+from flapcast.executor import Executor
 from flapcast.ingest.merge import STORED
 from flapcast.ingest.rebuild import Rebuilt, ShardJob, rebuild
 from flapcast.ingest.rollups import ROLLUPS, Rollup
-from flapcast.ingest.staged_files import Piece, split_into
+from flapcast.ingest.staged_files import StagedFile, split_into
 from flapcast.ingest.summaries import DAY_SUMMARIES, summarise
 from flapcast.storage.lake import UNDATED, Lake, scan_files
 from flapcast.storage.ledger import Partition
@@ -22,11 +22,11 @@ from flapcast.storage.shards import WHOLE, Shard, shards_for
 class Rewriter:
     lake: Lake
     shard_rows: int
-    spread: Spread = map
+    executor: Executor = map
     leaving: Collection[int] = ()
     """The files whose rows are taken out."""
 
-    def rewrite(self, staged: Mapping[Partition, Sequence[Piece]]) -> None:
+    def rewrite(self, staged: Mapping[Partition, Sequence[StagedFile]]) -> None:
         """Add each partition's staged rows, and redo its rollups."""
         for partition in sorted(staged):
             if partition.table_name not in ROLLUPS:
@@ -36,59 +36,77 @@ class Rewriter:
             if days:
                 self._rewrite_days(rollup, days)
 
-    def _rewrite_days(self, rollup: Rollup, changed: Mapping[date, Sequence[Piece]]) -> None:
+    def _rewrite_days(self, rollup: Rollup, changed: Mapping[date, Sequence[StagedFile]]) -> None:
         """Redo the changed days, and each later day whose carried rows are no longer what it used.
 
         A day's summary is written last and names the carry it was built on, so a crash shows.
         """
-        summary, first, eve = DAY_SUMMARIES[rollup.source.name], min(changed), None
+        summary, first, previous_day = DAY_SUMMARIES[rollup.source.name], min(changed), None
         for day in sorted({*self.lake.days(summary), *changed}):
             if day >= first and not self.lake.is_expired(rollup.source, day):
-                built_on = self.lake.marks(summary, eve).get("carry", "") if eve else ""
-                outdated = day in changed or self.lake.marks(summary, day)["built_on"] != built_on
-                if outdated and not self._roll(rollup, day, changed.get(day), eve, built_on):
+                built_on = (
+                    self.lake.metadata(summary, previous_day).get("carry", "")
+                    if previous_day
+                    else ""
+                )
+                outdated = (
+                    day in changed or self.lake.metadata(summary, day)["built_on"] != built_on
+                )
+                if outdated and not self._roll_up(
+                    rollup, day, changed.get(day), previous_day, built_on
+                ):
                     continue
-            eve = day
+            previous_day = day
 
-    def _roll(
+    def _roll_up(
         self,
         rollup: Rollup,
         day: date,
-        pieces: Sequence[Piece] | None,
-        eve: date | None,
+        staged_files: Sequence[StagedFile] | None,
+        previous_day: date | None,
         built_on: str,
     ) -> bool:
         """False if the day has no rows left."""
         summary = DAY_SUMMARIES[rollup.source.name]
-        shards = self._rebuild(Partition(rollup.source.name, str(day)), pieces, eve)
+        shards = self._rebuild(Partition(rollup.source.name, str(day)), staged_files, previous_day)
         if not any(shard.rows for shard in shards):
             for table in (*rollup.outputs, rollup.carry, summary):
                 self.lake.drop(table, day)
             return False
         daily = scan_files(rollup.outputs[0], self.lake.files(rollup.outputs[0], day))
         digests = "".join(shard.carry_digest for shard in shards)
-        marks = {
+        metadata = {
             "built_on": built_on,
             "carry": digests and hashlib.sha256(digests.encode()).hexdigest(),
         }
-        self.lake.write(summary, day, summarise(daily), metadata=marks)
+        self.lake.write(summary, day, summarise(daily), metadata=metadata)
         return True
 
     def _rebuild(
-        self, partition: Partition, pieces: Sequence[Piece] | None, eve: date | None = None
+        self,
+        partition: Partition,
+        staged_files: Sequence[StagedFile] | None,
+        previous_day: date | None = None,
     ) -> list[Rebuilt]:
-        shards = self._shards(partition, pieces or ())
-        pieces = pieces and split_into(pieces, len(shards))
+        shards = self._shards(partition, staged_files or ())
+        staged_files = staged_files and split_into(staged_files, len(shards))
         jobs = [
-            ShardJob(self.lake, partition, shard, _within(shard, pieces), self.leaving, eve)
+            ShardJob(
+                self.lake,
+                partition,
+                shard,
+                _within(shard, staged_files),
+                self.leaving,
+                previous_day,
+            )
             for shard in shards
         ]
-        rebuilt = list((self.spread if len(jobs) > 1 else map)(rebuild, jobs))
+        rebuilt = list((self.executor if len(jobs) > 1 else map)(rebuild, jobs))
         if not any(shard.rows for shard in rebuilt):
             self.lake.drop(STORED[partition.table_name], partition.name)
         return rebuilt
 
-    def _shards(self, partition: Partition, pieces: Sequence[Piece]) -> list[Shard]:
+    def _shards(self, partition: Partition, staged_files: Sequence[StagedFile]) -> list[Shard]:
         """A partition keeps the shards that it began with.
 
         A new day expects as many rows as the day before, since it may arrive bit by bit.
@@ -98,11 +116,20 @@ class Rewriter:
             return [WHOLE]
         if files := self.lake.files(table, partition.name):
             return shards_for(Shard.of_file(files[0]).count, 1)
-        eve = self.lake.files(table, date.fromisoformat(partition.name) - timedelta(days=1))
-        frames = (scan_files(table, eve), *(piece.scan() for piece in pieces))
+        previous_day = self.lake.files(
+            table, date.fromisoformat(partition.name) - timedelta(days=1)
+        )
+        frames = (
+            scan_files(table, previous_day),
+            *(staged_file.scan() for staged_file in staged_files),
+        )
         before, *added = (n.item() for n in pl.collect_all(f.select(pl.len()) for f in frames))
         return shards_for(max(before, sum(added)), self.shard_rows)
 
 
-def _within(shard: Shard, pieces: Sequence[Piece] | None) -> list[Piece] | None:
-    return None if pieces is None else [piece for piece in pieces if shard.overlaps(piece.shard)]
+def _within(shard: Shard, staged_files: Sequence[StagedFile] | None) -> list[StagedFile] | None:
+    return (
+        None
+        if staged_files is None
+        else [staged_file for staged_file in staged_files if shard.overlaps(staged_file.shard)]
+    )

@@ -9,8 +9,8 @@ import polars as pl
 
 from flapcast.errors import RefusedError
 from flapcast.ingest.merge import STORED, merge
-from flapcast.ingest.staged_files import Piece
-from flapcast.ingest.staging import Stage
+from flapcast.ingest.staged_files import StagedFile
+from flapcast.ingest.staging import StagingArea
 from flapcast.sources.files import open_source, read_source
 from flapcast.sources.reader import ReadOptions
 from flapcast.storage.ledger import FileOutcome
@@ -33,25 +33,25 @@ class Preview:
 def preview(workspace: Workspace, file: Path, options: ReadOptions) -> Preview:
     outcome = FileOutcome(file, file_id=0, sha256="")
     with TemporaryDirectory() as folder:
-        stage = Stage(Path(folder), datetime.now(UTC))
+        staging = StagingArea(Path(folder), datetime.now(UTC))
         try:
             source = open_source(file, options, workspace.settings.sources, Path(folder))
             format, items = read_source(source)
-            stage.add(outcome, items)
+            staging.add(outcome, items)
         except RefusedError as error:
             raise RefusedError(f"{file} was refused: {error}") from error
-        rejects = stage.close()
+        rejects = staging.close()
         tables = {
             name: _merged(name, staged)
             for name in INPUTS
-            if (staged := [f for p, fs in stage.partitions.items() if p[0] == name for f in fs])
+            if (staged := [f for p, fs in staging.partitions.items() if p[0] == name for f in fs])
         }
     return Preview(format, tables, rejects, outcome.refusal)
 
 
-def _merged(name: str, staged: list[Piece]) -> pl.DataFrame:
+def _merged(name: str, staged: list[StagedFile]) -> pl.DataFrame:
     stored = STORED[name]
-    incoming = (piece.scan().collect() for piece in staged)
+    incoming = (staged_file.scan().collect() for staged_file in staged)
     rows = merge(stored, stored.frame(), incoming, leaving=())
     order = [column for column in ("ts", "device", "port", "turn") if column in rows.columns]
     return INPUTS[name].conform(rows.sort(order, maintain_order=True) if "ts" in order else rows)

@@ -10,7 +10,7 @@ import polars as pl
 
 from flapcast.ingest.merge import STORED, merge
 from flapcast.ingest.rollups import ROLLUPS, Rollup
-from flapcast.ingest.staged_files import Piece
+from flapcast.ingest.staged_files import StagedFile
 from flapcast.storage.lake import Lake, scan_files
 from flapcast.storage.ledger import Partition
 from flapcast.storage.shards import Shard
@@ -21,10 +21,10 @@ class ShardJob:
     lake: Lake
     partition: Partition
     shard: Shard
-    pieces: list[Piece] | None
+    staged_files: list[StagedFile] | None
     """The rows to add; None where only the rollup is out of date."""
     leaving: Collection[int]
-    eve: date | None
+    previous_day: date | None
     """The last earlier day with samples."""
 
 
@@ -36,24 +36,24 @@ class Rebuilt(NamedTuple):
 def rebuild(job: ShardJob) -> Rebuilt:
     table = STORED[job.partition.table_name]
     rows = job.lake.read(table, job.partition.name, job.shard)
-    if job.pieces is not None:
-        incoming = pl.collect_all(piece.scan() for piece in job.pieces)
+    if job.staged_files is not None:
+        incoming = pl.collect_all(staged_file.scan() for staged_file in job.staged_files)
         rows = merge(table, rows, incoming, job.leaving)
         job.lake.write(table, job.partition.name, rows, job.shard)
     if rollup := ROLLUPS.get(table.name):
-        return Rebuilt(len(rows), _roll(job, rollup, rollup.source.conform(rows)))
+        return Rebuilt(len(rows), _roll_up(job, rollup, rollup.source.conform(rows)))
     return Rebuilt(len(rows))
 
 
-def _roll(job: ShardJob, rollup: Rollup, samples: pl.DataFrame) -> str:
+def _roll_up(job: ShardJob, rollup: Rollup, samples: pl.DataFrame) -> str:
     day = date.fromisoformat(job.partition.name)
-    outputs, carry = rollup.roll(day, samples, _carried(job, rollup))
+    outputs, carry = rollup.roll_up(day, samples, _carried(job, rollup))
     for table, rows in zip((*rollup.outputs, rollup.carry), (*outputs, carry), strict=True):
         job.lake.write(table, day, rows, job.shard)
     return "" if carry.is_empty() else hashlib.sha256(carry.write_csv().encode()).hexdigest()
 
 
 def _carried(job: ShardJob, rollup: Rollup) -> pl.DataFrame:
-    files = job.lake.files(rollup.carry, job.eve) if job.eve else []
+    files = job.lake.files(rollup.carry, job.previous_day) if job.previous_day else []
     near = [file for file in files if job.shard.overlaps(Shard.of_file(file))]
     return scan_files(rollup.carry, near).filter(job.shard.holds()).collect()

@@ -26,7 +26,7 @@ class Rollup:
     source: Table
     accumulating: tuple[str, ...]
     outputs: tuple[Table, ...]
-    distil: Callable[[pl.DataFrame, date], tuple[pl.DataFrame, ...]]
+    aggregate: Callable[[pl.DataFrame, date], tuple[pl.DataFrame, ...]]
 
     @property
     def carry(self) -> Table:
@@ -35,14 +35,14 @@ class Rollup:
         columns = tuple(column for column in self.source.columns if column.name in kept)
         return Table(f"{self.source.name}_carry", "", columns, self.source.key)
 
-    def roll(
+    def roll_up(
         self, day: date, samples: pl.DataFrame, carried: pl.DataFrame
     ) -> tuple[tuple[pl.DataFrame, ...], pl.DataFrame]:
         """The output tables' rows, and the rows to carry on."""
         if not carried.is_empty():
             samples = in_key_order(pl.concat([samples, carried], how="diagonal"), self.source.key)
         samples = samples.with_columns(
-            *(increases.known(name) for name in _COUNTS if name in samples.columns),
+            *(increases.valid_count(name) for name in _COUNTS if name in samples.columns),
             series=run_of(*self.source.key[:-1]),
             ber_window_s=pl.when(pl.col("pre_fec_ber").is_not_null()).then("ber_window_s"),
         )
@@ -55,12 +55,14 @@ class Rollup:
             ),
         )
         carry = samples.filter(last).filter(pl.col("ts").dt.date() > day - _CARRIED_FOR)
-        return self.distil(samples, day), self.carry.conform(carry)
+        return self.aggregate(samples, day), self.carry.conform(carry)
 
 
 def _optics(samples: pl.DataFrame, day: date) -> tuple[pl.DataFrame]:
-    rx, tx, bias, heat = map(pl.col, ("rx_power_dbm", "tx_power_dbm", "bias_ma", "temperature_c"))
-    paired_heat = pl.when(bias.is_not_null()).then(heat)
+    rx, tx, bias, temperature = map(
+        pl.col, ("rx_power_dbm", "tx_power_dbm", "bias_ma", "temperature_c")
+    )
+    paired_temperature = pl.when(bias.is_not_null()).then(temperature)
     serial = pl.col("serial")
     daily = (
         _with_ber(samples)
@@ -71,7 +73,7 @@ def _optics(samples: pl.DataFrame, day: date) -> tuple[pl.DataFrame]:
             tx_power_dbm=pl.when(tx > _DARK_DBM).then(tx),
             bias_ma=pl.when((bias > 0) & (tx > _DARK_DBM).fill_null(True)).then(bias),
         )
-        .with_columns(paired_heat=paired_heat, bias_by_heat=bias * heat)
+        .with_columns(paired_temperature=paired_temperature, bias_by_temperature=bias * temperature)
         .group_by("series")
         .agg(
             pl.col("device", "port", "lane").first(),
@@ -85,23 +87,23 @@ def _optics(samples: pl.DataFrame, day: date) -> tuple[pl.DataFrame]:
             tx_mean_dbm=tx.mean(),
             tx_min_dbm=tx.min(),
             bias_mean_ma=bias.mean(),
-            temperature_mean_c=heat.mean(),
-            temperature_max_c=heat.max(),
-            temperature_sd_c=heat.std(),
+            temperature_mean_c=temperature.mean(),
+            temperature_max_c=temperature.max(),
+            temperature_sd_c=temperature.std(),
             snr_mean_db=pl.col("snr_db").mean(),
             first_serial=serial.first(ignore_nulls=True),
-            paired=pl.col("bias_by_heat").count() == bias.count(),
-            product=pl.col("bias_by_heat").mean(),
-            heat_mean=pl.col("paired_heat").mean(),
-            heat_variance=pl.col("paired_heat").var(ddof=0),
+            paired=pl.col("bias_by_temperature").count() == bias.count(),
+            product=pl.col("bias_by_temperature").mean(),
+            temperature_mean=pl.col("paired_temperature").mean(),
+            temperature_variance=pl.col("paired_temperature").var(ddof=0),
         )
     )
-    covariance = pl.col("product") - pl.col("bias_mean_ma") * pl.col("heat_mean")
-    varies = pl.col("paired") & (pl.col("heat_variance") > 1e-6)
+    covariance = pl.col("product") - pl.col("bias_mean_ma") * pl.col("temperature_mean")
+    varies = pl.col("paired") & (pl.col("temperature_variance") > 1e-6)
     return (
         _finish(daily, day).with_columns(
             swapped=pl.col("first_serial").ne_missing(serial),
-            bias_slope_ma_per_c=pl.when(varies).then(covariance / pl.col("heat_variance")),
+            bias_slope_ma_per_c=pl.when(varies).then(covariance / pl.col("temperature_variance")),
         ),
     )
 

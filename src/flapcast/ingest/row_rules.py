@@ -15,7 +15,7 @@ Rule = tuple[pl.Expr, pl.Expr]
 """When a row breaks it, and what to say then."""
 
 
-def apply_rules(table: Table, rows: pl.LazyFrame, now: datetime) -> pl.LazyFrame:
+def apply_row_rules(table: Table, rows: pl.LazyFrame, now: datetime) -> pl.LazyFrame:
     """The table's columns and the rows' others, with `fault` saying why a row is to be rejected."""
     present = rows.collect_schema()
     given = [column for column in table.columns if column.name in present or column.required]

@@ -9,7 +9,7 @@ import polars as pl
 from flapcast.storage.shards import Shard, shard_index
 
 
-class Piece(NamedTuple):
+class StagedFile(NamedTuple):
     path: Path
     shard: Shard
 
@@ -17,24 +17,26 @@ class Piece(NamedTuple):
         return pl.scan_ipc(self.path, glob=False, hive_partitioning=False)
 
 
-def scatter(
+def write_partitioned(
     rows: pl.LazyFrame, label: pl.Expr, shards: int, folder: Path
-) -> list[tuple[str, Piece]]:
+) -> list[tuple[str, StagedFile]]:
     """Write rows out by label and shard, in one pass and bounded memory."""
     keys = {"label": label, "shard": shard_index(shards)}
     rows.sink_ipc(pl.PartitionBy(folder, key=keys, include_key=False), mkdir=True)
     return [
-        (name, Piece(file, Shard(int(index), shards)))
+        (name, StagedFile(file, Shard(int(index), shards)))
         for file in sorted(folder.glob("label=*/shard=*/*"))
         for name, index in [(key.partition("=")[2] for key in file.parts[-3:-1])]
     ]
 
 
-def split_into(pieces: Sequence[Piece], shards: int) -> list[Piece]:
+def split_into(staged_files: Sequence[StagedFile], shards: int) -> list[StagedFile]:
     """The same rows, in pieces that each lie within one of so many shards."""
-    fine = [piece for piece in pieces if piece.shard.count >= shards]
-    if coarse := [piece for piece in pieces if piece.shard.count < shards]:
-        rows = pl.concat((piece.scan() for piece in coarse), how="diagonal")
+    fine = [staged_file for staged_file in staged_files if staged_file.shard.count >= shards]
+    if coarse := [staged_file for staged_file in staged_files if staged_file.shard.count < shards]:
+        rows = pl.concat((staged_file.scan() for staged_file in coarse), how="diagonal")
         folder = coarse[0].path.with_suffix(".split")
-        fine += [piece for _, piece in scatter(rows, pl.lit("all"), shards, folder)]
+        fine += [
+            staged_file for _, staged_file in write_partitioned(rows, pl.lit("all"), shards, folder)
+        ]
     return fine

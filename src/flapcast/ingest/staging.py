@@ -13,8 +13,8 @@ import polars as pl
 
 from flapcast.errors import RefusedError
 from flapcast.ingest.merge import STORED, number_events
-from flapcast.ingest.row_rules import apply_rules
-from flapcast.ingest.staged_files import Piece, scatter
+from flapcast.ingest.row_rules import apply_row_rules
+from flapcast.ingest.staged_files import StagedFile, write_partitioned
 from flapcast.sources.reader import Item, Record, Rows, Unread
 from flapcast.storage.lake import UNDATED
 from flapcast.storage.ledger import FileOutcome, Partition
@@ -28,12 +28,12 @@ _TEXT_CHARS = 500
 _PIECE_BYTES = 64_000_000
 
 
-class Stage:
+class StagingArea:
     """Records of many small files are judged together: a query costs more than such a file."""
 
     def __init__(self, folder: Path, now: datetime) -> None:
         self.outcomes: dict[int, FileOutcome] = {}
-        self.partitions: defaultdict[Partition, list[Piece]] = defaultdict(list)
+        self.partitions: defaultdict[Partition, list[StagedFile]] = defaultdict(list)
         self._folders = (folder / str(number) for number in count())
         self._now = now
         self._records: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
@@ -50,8 +50,8 @@ class Stage:
                 if isinstance(item, Rows)
             ]
         self.outcomes[file_id] = outcome
-        for table, pieces in written:
-            self._register(table, pieces)
+        for table, staged_files in written:
+            self._register(table, staged_files)
         for item in items:
             if isinstance(item, Record):
                 row = {**item.values, "line": item.line, "file_id": file_id}
@@ -88,29 +88,31 @@ class Stage:
             name, records = self._records.popitem()
             self._register(INPUTS[name], self._write(INPUTS[name], frame_of(INPUTS[name], records)))
 
-    def _write(self, table: Table, rows: pl.LazyFrame, size: int = 0) -> list[tuple[str, Piece]]:
+    def _write(
+        self, table: Table, rows: pl.LazyFrame, size: int = 0
+    ) -> list[tuple[str, StagedFile]]:
         """Pieces by partition. A big file is split at once, as its day will most likely be."""
         stored = STORED[table.name]
         given = {*rows.collect_schema(), *table.required, *stored.key, "turn"}
         types = {**stored.schema, "line": LINE.dtype, "fault": TEXT}
-        judged = apply_rules(table, rows, self._now)
+        checked = apply_row_rules(table, rows, self._now)
         if table is EVENTS:
-            judged = number_events(judged)
+            checked = number_events(checked)
         day, shards = pl.col("ts").dt.date(), len(shards_for(size, _PIECE_BYTES))
         if table not in OBSERVATIONS:
             day, shards = pl.date(2000, 1, 1), 1
-        typed = judged.select(pl.col(n).cast(dtype) for n, dtype in types.items() if n in given)
+        typed = checked.select(pl.col(n).cast(dtype) for n, dtype in types.items() if n in given)
         label = pl.when(pl.col("fault").is_null()).then(day)
-        return scatter(typed, label, shards, next(self._folders))
+        return write_partitioned(typed, label, shards, next(self._folders))
 
-    def _register(self, table: Table, pieces: list[tuple[str, Piece]]) -> None:
-        for day, piece in pieces:
+    def _register(self, table: Table, staged_files: list[tuple[str, StagedFile]]) -> None:
+        for day, staged_file in staged_files:
             if not day[0].isdigit():
-                self._rejects.append(as_rejects(table, piece.scan()))
+                self._rejects.append(as_rejects(table, staged_file.scan()))
                 continue
             partition = Partition(table.name, day if table in OBSERVATIONS else UNDATED)
-            self.partitions[partition].append(piece)
-            for file_id, added in piece.scan().group_by("file_id").len().collect().rows():
+            self.partitions[partition].append(staged_file)
+            for file_id, added in staged_file.scan().group_by("file_id").len().collect().rows():
                 counts = self.outcomes[file_id].rows
                 counts[partition] = counts.get(partition, 0) + added
 

@@ -36,18 +36,18 @@ def find_flaps(
         ],
         how="diagonal",
     ).with_row_index("flap")
-    ends = ends.join(flaps, on="link_id", how="semi").join(_radix(ends), on="device")
+    ends = ends.join(flaps, on="link_id", how="semi").join(_links_per_device(ends), on="device")
     by_device = pl.concat([_boots(steps), _falls_together(flaps, ends)])
-    excuses = pl.concat(
+    maintenance_windows = pl.concat(
         [
             _commands(events),
             _repairs(actions),
             _windows(maintenance, ends),
-            by_device.join(ends, on="device").select(_excuse("start", "end", "restart")),
+            by_device.join(ends, on="device").select(_window("start", "end", "restart")),
         ]
     )
     return FLAPS.conform(
-        flaps.join(_excused(flaps, excuses), on="flap", how="left")
+        flaps.join(_planned_reasons(flaps, maintenance_windows), on="flap", how="left")
         .sort("link_id", "down_ts", "up_ts", nulls_last=True)
         .with_columns(
             episode_id=_episode_id(),
@@ -57,7 +57,7 @@ def find_flaps(
     )
 
 
-def _excuse(start: pl.Expr | str, end: pl.Expr | str, reason: pl.Expr | str) -> list[pl.Expr]:
+def _window(start: pl.Expr | str, end: pl.Expr | str, reason: pl.Expr | str) -> list[pl.Expr]:
     """A window in which a link's falls are planned."""
     start, end = (pl.col(time) if isinstance(time, str) else time for time in (start, end))
     reason = pl.lit(reason) if isinstance(reason, str) else reason
@@ -72,14 +72,14 @@ def _excuse(start: pl.Expr | str, end: pl.Expr | str, reason: pl.Expr | str) -> 
 def _commands(events: pl.DataFrame) -> pl.DataFrame:
     reason = pl.col("state").replace("admin_down", "admin")
     return events.filter(pl.col("state").is_in(["admin_down", "module_removed"])).select(
-        _excuse(pl.col("ts") - _MINUTE, pl.col("ts") + _MINUTE, reason)
+        _window(pl.col("ts") - _MINUTE, pl.col("ts") + _MINUTE, reason)
     )
 
 
 def _repairs(actions: pl.DataFrame) -> pl.DataFrame:
     end = pl.coalesce("until_ts", pl.col("ts") + _AROUND_REPAIR)
     return actions.filter(pl.col("action").is_in(REPAIRS)).select(
-        _excuse(pl.col("ts") - _AROUND_REPAIR, end, "maintenance")
+        _window(pl.col("ts") - _AROUND_REPAIR, end, "maintenance")
     )
 
 
@@ -87,7 +87,7 @@ def _windows(maintenance: pl.DataFrame, ends: pl.DataFrame) -> pl.DataFrame:
     return (
         maintenance.join(ends, on="device", suffix="_end")
         .filter((pl.col("port") == pl.col("port_end")).fill_null(True))
-        .select(_excuse("start_ts", "end_ts", "maintenance"))
+        .select(_window("start_ts", "end_ts", "maintenance"))
     )
 
 
@@ -95,12 +95,12 @@ def _boots(steps: pl.DataFrame) -> pl.DataFrame:
     boot = pl.col("boot_ts").dt.round("1m")
     return (
         steps.drop_nulls("boot_ts")
-        .select(device="true_device", start=boot - _AROUND_BOOT, end=boot + _AROUND_BOOT)
+        .select(device="canonical_device", start=boot - _AROUND_BOOT, end=boot + _AROUND_BOOT)
         .unique()
     )
 
 
-def _radix(ends: pl.DataFrame) -> pl.DataFrame:
+def _links_per_device(ends: pl.DataFrame) -> pl.DataFrame:
     return ends.group_by("device").agg(links=pl.col("port").n_unique())
 
 
@@ -129,12 +129,12 @@ def _falls_together(flaps: pl.DataFrame, ends: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _excused(flaps: pl.DataFrame, excuses: pl.DataFrame) -> pl.DataFrame:
+def _planned_reasons(flaps: pl.DataFrame, maintenance_windows: pl.DataFrame) -> pl.DataFrame:
     """A command's own outage is in the log, so it excuses no further count of a counter."""
     by_command = pl.col("planned_reason").is_in(["admin", "module_removed"])
     return (
         flaps.lazy()
-        .join(excuses.lazy(), on="link_id")
+        .join(maintenance_windows.lazy(), on="link_id")
         .filter(pl.col("start") <= pl.col("down_ts"), pl.col("since_ts") <= pl.col("end"))
         .filter((pl.col("source") == "log") | ~by_command)
         .group_by("flap")

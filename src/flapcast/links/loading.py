@@ -10,10 +10,10 @@ from flapcast.links.breakouts import lanes_listed_as_ports
 from flapcast.links.flaps import find_flaps
 from flapcast.links.fleet import describe_fleet
 from flapcast.links.history import History
-from flapcast.links.module_placements import sightings, stays
+from flapcast.links.module_placements import module_placements, reporting_spans
 from flapcast.links.names import Names, resolve_names
-from flapcast.links.port_map import Placement
-from flapcast.links.topology import cable
+from flapcast.links.port_map import PortMap
+from flapcast.links.topology import build_topology
 from flapcast.storage.lake import Lake
 from flapcast.storage.state import read_table
 from flapcast.storage.workspace import Workspace
@@ -59,41 +59,43 @@ def load_history(workspace: Workspace, as_of: date | None = None) -> History:
     maintenance = lake.scan(MAINTENANCE).filter(pl.col("start_ts") < cutoff).collect()
     inventory = _in_order_read(workspace, LINKS)
 
-    modules = stays(lake, OPTICS_DAILY, as_of, workspace.cache)
-    seen = sightings(modules, stays(lake, COUNTERS_DAILY, as_of, workspace.cache), events)
+    modules = module_placements(lake, OPTICS_DAILY, as_of, workspace.cache)
+    seen = reporting_spans(
+        modules, module_placements(lake, COUNTERS_DAILY, as_of, workspace.cache), events
+    )
     names = resolve_names(
         _ends(inventory),
         pl.concat(rows.select(_PORT) for rows in (seen, actions, maintenance)),
         _in_order_read(workspace, ALIASES),
     )
     inventory = names.resolve(names.resolve(inventory, "a_device", "a_port"), "z_device", "z_port")
-    links, placement = _wire(inventory, names, seen, modules, cutoff)
+    links, port_map = _map_ports(inventory, names, seen, modules, cutoff)
 
-    def placed(rows: pl.DataFrame, ts: str) -> pl.DataFrame:
-        return placement.place(rows.lazy(), ts).collect()
+    def with_link(rows: pl.DataFrame, ts: str) -> pl.DataFrame:
+        return port_map.assign(rows.lazy(), ts).collect()
 
     def daily(rows: pl.LazyFrame, table: Table, source: str) -> pl.LazyFrame:
-        return placement.place_daily(rows, table, seen.filter(pl.col("source") == source))
+        return port_map.assign_daily(rows, table, seen.filter(pl.col("source") == source))
 
-    actions = placed(actions, "ts").sort("ts", *ACTIONS.key)
+    actions = with_link(actions, "ts").sort("ts", *ACTIONS.key)
     flaps = find_flaps(
-        placed(events, "ts"),
-        placement.locate(lake.scan(COUNTER_STEPS, before=as_of), "ts").collect(),
+        with_link(events, "ts"),
+        port_map.locate(lake.scan(COUNTER_STEPS, before=as_of), "ts").collect(),
         names.resolve(maintenance),
         actions,
-        placement.ports.select("link_id", device="true_device", port="true_port").unique(),
+        port_map.ports.select("link_id", device="canonical_device", port="canonical_port").unique(),
     )
-    heard = seen.group_by(_PORT).agg(last_seen_ts=pl.col("last_ts").max())
+    last_seen = seen.group_by(_PORT).agg(last_seen_ts=pl.col("last_ts").max())
     days = [day for day in observed_days(lake) if day < as_of]
     return History(
         as_of=as_of,
-        links=describe_fleet(links, placed(seen, "last_ts"), flaps, actions, cutoff),
-        ports=LINK_PORTS.conform(placement.ports.join(heard, on=_PORT, how="left")).sort(
+        links=describe_fleet(links, with_link(seen, "last_ts"), flaps, actions, cutoff),
+        ports=LINK_PORTS.conform(port_map.ports.join(last_seen, on=_PORT, how="left")).sort(
             LINK_PORTS.key
         ),
         flaps=flaps,
         actions=actions,
-        modules=_modules(placed(modules.drop_nulls("serial"), "last_ts")),
+        modules=_modules(with_link(modules.drop_nulls("serial"), "last_ts")),
         optics=daily(optics, OPTICS_DAILY, "optics"),
         counters=daily(counters, COUNTERS_DAILY, "counters"),
         first_day=min(days, default=None),
@@ -112,42 +114,45 @@ def _ends(inventory: pl.DataFrame) -> pl.DataFrame:
     return pl.concat(inventory.select(device=f"{s}_device", port=f"{s}_port") for s in "az")
 
 
-def _wire(
+def _map_ports(
     inventory: pl.DataFrame,
     names: Names,
     seen: pl.DataFrame,
     modules: pl.DataFrame,
     cutoff: datetime,
-) -> tuple[pl.DataFrame, Placement]:
+) -> tuple[pl.DataFrame, PortMap]:
     """The standing links, and where each spelling of a port belongs."""
     seen = names.resolve(seen)
     lanes = lanes_listed_as_ports(names.resolve(modules), _ends(inventory))
     lanes = lanes.join(seen.filter(pl.col("source") == "events"), on=_PORT, how="anti")
     last_seen = seen.join(lanes, on=_PORT, how="anti").group_by(_PORT).agg(pl.col("last_ts").max())
-    links, terms = cable(inventory, last_seen, cutoff)
-    true = {"device": "true_device", "port": "true_port"}
-    own_names = terms.select(*_PORT, true_device="device", true_port="port")
+    links, memberships = build_topology(inventory, last_seen, cutoff)
+    canonical = {"device": "canonical_device", "port": "canonical_port"}
+    own_names = memberships.select(*_PORT, canonical_device="device", canonical_port="port")
     spellings = (
         pl.concat([names.table, own_names])
         .unique(_PORT, keep="first", maintain_order=True)
-        .join(lanes.rename(true), on=list(true.values()), how="left")
+        .join(lanes.rename(canonical), on=list(canonical.values()), how="left")
         .with_columns(
-            pl.col("lane_offset").fill_null(0), true_port=pl.coalesce("parent", "true_port")
+            pl.col("lane_offset").fill_null(0),
+            canonical_port=pl.coalesce("parent", "canonical_port"),
         )
     )
-    return links, Placement(spellings.join(terms.rename(true), on=list(true.values())))
+    return links, PortMap(
+        spellings.join(memberships.rename(canonical), on=list(canonical.values()))
+    )
 
 
 def _modules(held: pl.DataFrame) -> pl.DataFrame:
     """Join the stays that differ only in how a source spelled the port."""
-    stay = ["serial", *_PORT]
-    reach = pl.col("last_ts").cum_max().shift().over(stay)
-    once = pl.struct(stay).is_unique()
+    placement = ["serial", *_PORT]
+    reach = pl.col("last_ts").cum_max().shift().over(placement)
+    once = pl.struct(placement).is_unique()
     joined = (
         held.filter(~once)
-        .sort(*stay, "first_ts")
-        .with_columns(stay=(pl.col("first_ts") > reach).fill_null(True).cum_sum())
-        .group_by("stay")
+        .sort(*placement, "first_ts")
+        .with_columns(placement=(pl.col("first_ts") > reach).fill_null(True).cum_sum())
+        .group_by("placement")
         .agg(
             pl.exclude("first_ts", "last_ts").last(ignore_nulls=True),
             pl.col("first_ts").min(),

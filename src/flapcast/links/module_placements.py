@@ -20,25 +20,27 @@ _CACHED = 3
 _READ_AT_ONCE_BYTES = 20_000_000
 
 
-def stays(lake: Lake, rollup: Table, as_of: date, cache: Path) -> pl.DataFrame:
+def module_placements(lake: Lake, rollup: Table, as_of: date, cache: Path) -> pl.DataFrame:
     """One row per port and unbroken stay of a serial. Days without one continue the stay before.
 
     The stays of days that late files seldom touch are cached under a digest of those days' files,
     so that a night reads only the last few days.
     """
     days = [day for day in lake.days(rollup) if day < as_of]
-    known, since = _stays_in(scan_files(rollup, [])), 0
+    known, since = _daily_placements(scan_files(rollup, [])), 0
     entries = _cache_entries(lake, rollup, days, cache / rollup.name)
     if found := [number for number, entry in enumerate(entries, 1) if entry.exists()]:
         known, since = pl.read_parquet(entries[found[-1] - 1], glob=False), found[-1]
     settled = max(since, sum(day < as_of - _SETTLED_AFTER for day in days))
     known = _extended(known, lake, rollup, days[since:settled])
     if settled > since:
-        _keep(known, entries[settled - 1])
+        _write_cache(known, entries[settled - 1])
     return _extended(known, lake, rollup, days[settled:])
 
 
-def sightings(optics: pl.DataFrame, counters: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
+def reporting_spans(
+    optics: pl.DataFrame, counters: pl.DataFrame, events: pl.DataFrame
+) -> pl.DataFrame:
     """Each port's `first_ts`, `last_ts` and sampled `days`, by `source`, from stays and events."""
     sampled = (
         rows.group_by(_PORT).agg(*_SPAN, pl.col("days").sum(), source=pl.lit(name))
@@ -59,7 +61,7 @@ def _cache_entries(lake: Lake, rollup: Table, days: list[date], folder: Path) ->
     return entries
 
 
-def _keep(rows: pl.DataFrame, entry: Path) -> None:
+def _write_cache(rows: pl.DataFrame, entry: Path) -> None:
     with replacing(entry) as draft:
         rows.write_parquet(draft)
     by_age = sorted(entry.parent.glob("*.parquet"), key=lambda file: file.stat().st_mtime_ns)
@@ -72,12 +74,12 @@ def _extended(known: pl.DataFrame, lake: Lake, rollup: Table, days: list[date]) 
     for day in days:
         batch += lake.files(rollup, day)
         if day == days[-1] or sum(file.stat().st_size for file in batch) > _READ_AT_ONCE_BYTES:
-            known = _joined(pl.concat([known, _stays_in(scan_files(rollup, batch))]))
+            known = _joined(pl.concat([known, _daily_placements(scan_files(rollup, batch))]))
             batch = []
     return known
 
 
-def _stays_in(daily: pl.LazyFrame) -> pl.DataFrame:
+def _daily_placements(daily: pl.LazyFrame) -> pl.DataFrame:
     """Each port's day as a stay of its own. A rollup lists a port's lanes in a row."""
     if "lane" not in daily.collect_schema():
         daily = daily.with_columns(*(pl.lit(None, TEXT).alias(name) for name in _MODULE), lane=1)

@@ -13,20 +13,22 @@ def fitted_modules(history: History) -> pl.DataFrame:
     return newest.unique(["link_id", "side"], keep="last")
 
 
-def with_mates(fitted: pl.DataFrame) -> pl.DataFrame:
+def with_sibling_links(fitted: pl.DataFrame) -> pl.DataFrame:
     """Add the other links that each module carries; null where it has none."""
     # A module that moved leaves its serial behind in the port that it left.
     module = pl.struct("device", "serial", pl.col("last_ts").dt.date())
     in_module = pl.col("link_id").over(module, mapping_strategy="join")
-    mates = in_module.list.set_difference(pl.concat_list("link_id")).list.sort()
-    shared = fitted.filter(module.is_duplicated()).select("link_id", "side", mates=mates)
+    sibling_links = in_module.list.set_difference(pl.concat_list("link_id")).list.sort()
+    shared = fitted.filter(module.is_duplicated()).select(
+        "link_id", "side", sibling_links=sibling_links
+    )
     return fitted.join(shared, on=["link_id", "side"], how="left")
 
 
 def module_changes(history: History) -> pl.DataFrame:
     """`link_id`, `side` and `ts` of each new serial in a port."""
-    stays = history.modules.sort("first_ts", "serial")
-    changed = stays.filter(pl.col("serial") != pl.col("serial").shift().over(_PORT))
+    module_placements = history.modules.sort("first_ts", "serial")
+    changed = module_placements.filter(pl.col("serial") != pl.col("serial").shift().over(_PORT))
     return _with_side(changed, history).select("link_id", "side", ts="first_ts")
 
 

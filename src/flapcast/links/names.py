@@ -14,7 +14,7 @@ _KEYS = ("device_key", "port_key")
 @dataclass(frozen=True)
 class Names:
     table: pl.DataFrame
-    """`device` and `port` as a source spells them, `true_device` and `true_port` as we do."""
+    """Each `device` and `port` of a source, with its `canonical_device` and `canonical_port`."""
 
     def resolve(self, rows: Frame, device: str = "device", port: str = "port") -> Frame:
         """Rewrite two columns. A null port stands for the whole device."""
@@ -25,7 +25,9 @@ class Names:
             nulls_equal=True,
             maintain_order="left",
         )
-        return joined.drop(device, port).rename({"true_device": device, "true_port": port})
+        return joined.drop(device, port).rename(
+            {"canonical_device": device, "canonical_port": port}
+        )
 
 
 def resolve_names(inventory: pl.DataFrame, seen: pl.DataFrame, aliases: pl.DataFrame) -> Names:
@@ -57,13 +59,15 @@ def resolve_names(inventory: pl.DataFrame, seen: pl.DataFrame, aliases: pl.DataF
 
     of_devices = spellings.select("device", "device_key", "priority").unique()
     shortest = of_devices.sort("priority", pl.col("device").str.len_bytes(), "device")
-    true_devices = shortest.unique("device_key", keep="first", maintain_order=True)
+    canonical_devices = shortest.unique("device_key", keep="first", maintain_order=True)
     by_length = sorted(ports, key=lambda name: (-len(name), name))
     longest = spellings.sort("priority", pl.col("port").cast(pl.Enum(by_length)))
-    true_ports = longest.unique(_KEYS, keep="first", maintain_order=True)
+    canonical_ports = longest.unique(_KEYS, keep="first", maintain_order=True)
     return Names(
-        names.join(true_devices.select("device_key", true_device="device"), on="device_key")
-        .join(true_ports.select(*_KEYS, true_port="port"), on=_KEYS, how="left")
+        names.join(
+            canonical_devices.select("device_key", canonical_device="device"), on="device_key"
+        )
+        .join(canonical_ports.select(*_KEYS, canonical_port="port"), on=_KEYS, how="left")
         .join(
             longest.unique("port_key", keep="first", maintain_order=True).select(
                 "port_key", any_port="port"
@@ -71,7 +75,12 @@ def resolve_names(inventory: pl.DataFrame, seen: pl.DataFrame, aliases: pl.DataF
             on="port_key",
             how="left",
         )
-        .select("device", "port", "true_device", true_port=pl.coalesce("true_port", "any_port"))
+        .select(
+            "device",
+            "port",
+            "canonical_device",
+            canonical_port=pl.coalesce("canonical_port", "any_port"),
+        )
     )
 
 

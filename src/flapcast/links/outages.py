@@ -34,40 +34,40 @@ def logged_outages(events: pl.DataFrame) -> pl.DataFrame:
         .pipe(_close_by_far_end, events)
     )
     clusters = _cluster(reports, pl.col("down_ts"), pl.col("up_ts").fill_null(_FOREVER))
-    witnesses = (
+    best_reporters = (
         clusters.group_by("cluster", "side")
-        .agg(told=pl.len(), first=pl.col("down_ts").min())
-        .sort("cluster", "told", "first", "side", descending=[False, True, False, False])
+        .agg(outages=pl.len(), first=pl.col("down_ts").min())
+        .sort("cluster", "outages", "first", "side", descending=[False, True, False, False])
         .unique("cluster", keep="first", maintain_order=True)
     )
-    spoken = clusters.join(witnesses, on=["cluster", "side"], how="semi")
-    return spoken.select("link_id", "down_ts", "up_ts")
+    chosen = clusters.join(best_reporters, on=["cluster", "side"], how="semi")
+    return chosen.select("link_id", "down_ts", "up_ts")
 
 
 def counted_outages(steps: pl.DataFrame, logged: pl.DataFrame) -> pl.DataFrame:
     """`link_id`, `since_ts`, `down_ts` and `alone`, for each count that no log explains."""
     steps = steps.filter(pl.col("link_downs") > 0).select(
-        "link_id", "since_ts", "ts", "link_downs", witness=pl.format("{}:{}", "device", "port")
+        "link_id", "since_ts", "ts", "link_downs", reporter=pl.format("{}:{}", "device", "port")
     )
     falls = logged.select("link_id", since_ts="down_ts", ts="down_ts")
     clusters = _cluster(pl.concat([steps, falls], how="diagonal"), pl.col("since_ts"), pl.col("ts"))
-    in_log = pl.col("witness").is_null()
-    witnesses = (
+    in_log = pl.col("reporter").is_null()
+    best_reporters = (
         clusters.with_columns(logs=in_log.sum().over("cluster"))
         .filter(~in_log)
-        .group_by("cluster", "witness")
+        .group_by("cluster", "reporter")
         .agg(excess=pl.col("link_downs").sum() - pl.col("logs").first(), first=pl.col("ts").min())
         .filter(pl.col("excess") > 0)
-        .sort("cluster", "excess", "first", "witness", descending=[False, True, False, False])
+        .sort("cluster", "excess", "first", "reporter", descending=[False, True, False, False])
         .unique("cluster", keep="first", maintain_order=True)
     )
-    spoken = clusters.join(witnesses, on=["cluster", "witness"]).sort("ts")
+    chosen = clusters.join(best_reporters, on=["cluster", "reporter"]).sort("ts")
     explained = (
         clusters.filter(in_log)
         .select("cluster", fell="ts")
         .sort("fell")
         .join_asof(
-            spoken.select("cluster", "ts"),
+            chosen.select("cluster", "ts"),
             left_on="fell",
             right_on="ts",
             by="cluster",
@@ -79,7 +79,7 @@ def counted_outages(steps: pl.DataFrame, logged: pl.DataFrame) -> pl.DataFrame:
     )
     unexplained = pl.col("link_downs") - pl.col("explained").fill_null(0)
     return (
-        spoken.join(explained, on=["cluster", "ts"], how="left")
+        chosen.join(explained, on=["cluster", "ts"], how="left")
         .filter(unexplained > 0)
         .with_columns(count=pl.int_ranges(unexplained))
         .explode("count")

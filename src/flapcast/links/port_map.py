@@ -4,52 +4,54 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from flapcast.links.topology import holds_at
+from flapcast.links.topology import valid_at
 from flapcast.tables.schema import Table
 
 _PORT = ["device", "port"]
 
 
 @dataclass(frozen=True)
-class Placement:
+class PortMap:
     ports: pl.DataFrame
-    """`link_ports`, with each spelling's `true_device` and `true_port`."""
+    """`link_ports`, with each spelling's `canonical_device` and `canonical_port`."""
 
     def locate(self, rows: pl.LazyFrame, ts: str) -> pl.LazyFrame:
         """Add the columns of `ports` that held at each row's time."""
         joined = rows.join(self.ports.lazy(), on=_PORT)
         recabled = self.ports.select(pl.col("valid_from", "valid_to").count()).row(0)
-        return joined.filter(holds_at(ts)) if any(recabled) else joined
+        return joined.filter(valid_at(ts)) if any(recabled) else joined
 
-    def place(self, rows: pl.LazyFrame, ts: str) -> pl.LazyFrame:
+    def assign(self, rows: pl.LazyFrame, ts: str) -> pl.LazyFrame:
         """Add `link_id` and `side`, and respell the port as its link does."""
         names = rows.collect_schema().names()
-        located = self.locate(rows, ts).with_columns(device="true_device", port="true_port")
+        located = self.locate(rows, ts).with_columns(
+            device="canonical_device", port="canonical_port"
+        )
         if "lane" in names:
             located = located.with_columns(pl.col("lane") + pl.col("lane_offset"))
         return located.select(*names, "link_id", "side")
 
-    def place_daily(self, rows: pl.LazyFrame, table: Table, spelled: pl.DataFrame) -> pl.LazyFrame:
+    def assign_daily(self, rows: pl.LazyFrame, table: Table, spelled: pl.DataFrame) -> pl.LazyFrame:
         """Place a rollup that holds the ports `spelled`, with one row per key even then.
 
         Where two sources spell one port differently, the fuller one's columns come first.
         """
-        placed = self.place(rows, "last_ts")
-        true = ["true_device", "true_port"]
+        assigned = self.assign(rows, "last_ts")
+        canonical = ["canonical_device", "canonical_port"]
         twice = (
             self.ports.join(spelled, on=_PORT, how="semi")
             .unique(_PORT)
-            .filter(pl.struct(*true, "lane_offset").is_duplicated())
-            .select(device="true_device", port="true_port")
+            .filter(pl.struct(*canonical, "lane_offset").is_duplicated())
+            .select(device="canonical_device", port="canonical_port")
             .unique()
             .lazy()
         )
         if twice.collect().is_empty():
-            return placed
+            return assigned
         merged = (
-            placed.join(twice, on=_PORT, how="semi")
+            assigned.join(twice, on=_PORT, how="semi")
             .sort("samples", "last_ts", descending=True)
             .group_by(table.key)
             .agg(pl.all().first(ignore_nulls=True))
         )
-        return pl.concat([placed.join(twice, on=_PORT, how="anti"), merged], how="diagonal")
+        return pl.concat([assigned.join(twice, on=_PORT, how="anti"), merged], how="diagonal")

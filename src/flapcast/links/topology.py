@@ -11,7 +11,7 @@ from flapcast.tables.schema import TEXT, TIME
 
 _ENDS = [column.name for column in ENDS]
 _DETAILS = [column.name for column in LINK_DETAILS]
-_TERM = pl.Schema(
+_MEMBERSHIP = pl.Schema(
     {"pair": TEXT, "device": TEXT, "port": TEXT, "valid_from": TIME, "valid_to": TIME}
 )
 _BEGINNING = datetime.min.replace(tzinfo=UTC)
@@ -23,13 +23,13 @@ def name_of(device: str, port: str) -> pl.Expr:
     return pl.format("{}:{}", device, port)
 
 
-def holds_at(ts: str) -> pl.Expr:
+def valid_at(ts: str) -> pl.Expr:
     """For rows joined to `link_ports`."""
     started = pl.col("valid_from").is_null() | (pl.col("valid_from") <= pl.col(ts))
     return started & (pl.col("valid_to").is_null() | (pl.col(ts) < pl.col("valid_to")))
 
 
-def cable(
+def build_topology(
     inventory: pl.DataFrame, seen: pl.DataFrame, cutoff: datetime
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The standing links, and every port's terms in a link.
@@ -41,20 +41,20 @@ def cable(
     claims = inventory.filter(a != z, (pl.col("valid_from") < cutoff).fill_null(True)).with_columns(
         pair=pl.format("{}--{}", pl.min_horizontal(a, z), pl.max_horizontal(a, z))
     )
-    terms = _terms(claims, cutoff)
-    links = _describe(claims, terms.filter(pl.col("valid_to").is_null())["pair"])
+    memberships = _memberships(claims, cutoff)
+    links = _describe(claims, memberships.filter(pl.col("valid_to").is_null())["pair"])
     at_a = (pl.col("device") == pl.col("a_device")) & (pl.col("port") == pl.col("a_port"))
-    paired = terms.join(links, on="pair").select(
+    paired = memberships.join(links, on="pair").select(
         "link_id",
-        *_TERM.names()[1:],
+        *_MEMBERSHIP.names()[1:],
         side=pl.when(at_a).then(pl.lit("a")).otherwise(pl.lit("z")),
     )
-    loose = _loose_ends(paired, seen)
-    one_ended = loose.select("link_id", a_device="device", a_port="port")
+    unlinked = _unlinked_ports(paired, seen)
+    one_ended = unlinked.select("link_id", a_device="device", a_port="port")
     standing = pl.concat(
         [links.filter("standing").drop("standing", "pair"), one_ended], how="diagonal"
     )
-    return standing, pl.concat([paired, loose], how="diagonal")
+    return standing, pl.concat([paired, unlinked], how="diagonal")
 
 
 def _describe(claims: pl.DataFrame, standing: pl.Series) -> pl.DataFrame:
@@ -79,7 +79,7 @@ def _describe(claims: pl.DataFrame, standing: pl.Series) -> pl.DataFrame:
     return links.with_columns(link_id=pl.coalesce(pl.when(~shared).then("link_id"), "pair"))
 
 
-def _terms(claims: pl.DataFrame, cutoff: datetime) -> pl.DataFrame:
+def _memberships(claims: pl.DataFrame, cutoff: datetime) -> pl.DataFrame:
     ends = pl.concat(
         claims.select("pair", device=f"{side}_device", port=f"{side}_port") for side in "az"
     ).unique()
@@ -99,17 +99,17 @@ def _replay(claims: list[dict[str, Any]], cutoff: datetime) -> pl.DataFrame:
         )
         claim["order"] = claim["valid_from"] or (_BEGINNING if original else claim["read_ts"])
 
-    terms: list[dict[str, Any]] = []
+    memberships: list[dict[str, Any]] = []
     standing: dict[tuple[str, str], list[dict[str, Any]]] = {}
     cabled: set[tuple[str, str]] = set()
     for claim in sorted(claims, key=lambda claim: claim["order"]):
         when = claim["valid_from"] or claim["read_ts"]
-        rivals = [term for port in claim["ports"] for term in standing.get(port, ())]
-        if rivals and (when >= cutoff or rivals[0]["pair"] == claim["pair"]):
+        displaced = [membership for port in claim["ports"] for membership in standing.get(port, ())]
+        if displaced and (when >= cutoff or displaced[0]["pair"] == claim["pair"]):
             continue
-        for term in rivals:
-            term["valid_to"] = when
-            standing.pop((term["device"], term["port"]), None)
+        for membership in displaced:
+            membership["valid_to"] = when
+            standing.pop((membership["device"], membership["port"]), None)
         link = [
             {
                 "pair": claim["pair"],
@@ -119,13 +119,13 @@ def _replay(claims: list[dict[str, Any]], cutoff: datetime) -> pl.DataFrame:
             }
             for device, port in claim["ports"]
         ]
-        terms += link
+        memberships += link
         standing |= dict.fromkeys(claim["ports"], link)
         cabled.update(claim["ports"])
-    return pl.DataFrame(terms, schema=_TERM)
+    return pl.DataFrame(memberships, schema=_MEMBERSHIP)
 
 
-def _loose_ends(paired: pl.DataFrame, seen: pl.DataFrame) -> pl.DataFrame:
+def _unlinked_ports(paired: pl.DataFrame, seen: pl.DataFrame) -> pl.DataFrame:
     """Ports that no link claims, or that went on reporting after theirs was closed."""
     freed = paired.group_by("device", "port").agg(
         claimed=pl.col("valid_to").has_nulls(), valid_from=pl.col("valid_to").max()

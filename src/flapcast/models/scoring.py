@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from flapcast.executor import Spread
+from flapcast.executor import Executor
 from flapcast.links.history import History
 from flapcast.models.diagnosis.causes import diagnose, shows
 from flapcast.models.diagnosis.evidence import explain
@@ -16,7 +16,7 @@ from flapcast.models.features.cohorts import compare_cohorts
 from flapcast.models.features.panel import load_panel
 from flapcast.models.features.series import Columns
 from flapcast.models.features.signals import read_signals
-from flapcast.models.features.timeline import Timeline, day_number, timeline_of
+from flapcast.models.features.timeline import Timeline, build_timeline, day_number
 from flapcast.models.risk.prior import HORIZONS
 from flapcast.models.risk.promotion import Model
 from flapcast.models.risk.training import SCRATCH, model_in_use
@@ -42,16 +42,16 @@ class _Scored(NamedTuple):
 
 
 def score(
-    history: History, folder: Path, settings: Settings, spread: Spread = map
+    history: History, folder: Path, settings: Settings, executor: Executor = map
 ) -> dict[str, pl.DataFrame]:
     """Every table of SCORES, by name. `folder` holds the trained models."""
     if history.links.is_empty():
         return {table.name: table.frame() for table in SCORES}
-    timeline, as_of = timeline_of(history), day_number(history.as_of)
+    timeline, as_of = build_timeline(history), day_number(history.as_of)
     with batches_of(
         history, timeline, timeline.links, as_of, settings, folder / SCRATCH
     ) as batches:
-        links, ber, lasers = zip(*spread(_score_batch, batches), strict=True)
+        links, ber, lasers = zip(*executor(_score_batch, batches), strict=True)
     model = model_in_use(folder, history.as_of)
     ends = _named_ends(timeline)
     tables = {
@@ -86,7 +86,9 @@ def _by_lane(batch: Batch, found: Columns, table: Table) -> pl.DataFrame:
 
 
 def _named_ends(timeline: Timeline) -> pl.DataFrame:
-    fitted = timeline.stays.unique(["link", "side"], keep="last").select("link", "side", "serial")
+    fitted = timeline.module_placements.unique(["link", "side"], keep="last").select(
+        "link", "side", "serial"
+    )
     named = timeline.ends.join(timeline.links.select("link", "link_id"), on="link")
     return named.join(fitted, on=["link", "side"], how="left")
 

@@ -8,13 +8,13 @@ from datetime import UTC, date, datetime, timedelta
 from typing import NamedTuple, ParamSpec, Protocol, TypeVar
 
 from flapcast.errors import RefusedError, UsageError
-from flapcast.executor import Spread, on_threads
-from flapcast.ingest.damage import naming_damage, warn_of_damage
+from flapcast.executor import Executor, thread_map
+from flapcast.ingest.damage import explaining_damage, warn_of_damage
 from flapcast.ingest.retention import expire_raw
 from flapcast.links.loading import default_as_of, holds_data, load_history
 from flapcast.pipeline import stages
 from flapcast.pipeline.request import Request, RunResult
-from flapcast.pipeline.writing import changing, ingest
+from flapcast.pipeline.writing import exclusive_write, ingest
 from flapcast.storage.run_log import Run, recorded_run
 from flapcast.storage.score_history import latest_night
 from flapcast.storage.workspace import Workspace
@@ -36,32 +36,32 @@ class Engine(NamedTuple):
     """How the stages, and the shards within them, are run."""
 
     call: Call = operator.call
-    spread: Spread = on_threads
+    executor: Executor = thread_map
 
 
 PLAIN = Engine()
 
 
 def run_night(workspace: Workspace, request: Request, engine: Engine = PLAIN) -> RunResult:
-    call, spread = engine
+    call, executor = engine
     _refuse_future(request.as_of)
     with _running(workspace, "nightly") as run:
-        refused = call(ingest, workspace, request.paths, request.options, spread)
+        refused = call(ingest, workspace, request.paths, request.options, executor)
         if refused and not holds_data(workspace.lake):
             raise RefusedError("No file could be read, so there is nothing to score.")
         as_of = request.as_of or default_as_of(workspace)
         call(stages.validate, workspace, run, as_of, request.accept_quality)
         history = call(load_history, workspace, as_of)
-        call(stages.train, workspace, history, request.retrain, spread)
-        scores = call(stages.score, workspace, history, spread)
+        call(stages.train, workspace, history, request.retrain, executor)
+        scores = call(stages.score, workspace, history, executor)
         results = call(stages.recommend, workspace, history, scores)
 
         failures, would_send = [], []
         if request.dry_run:
-            would_send = call(stages.rehearse_tickets, workspace, history, results)
+            would_send = call(stages.preview_tickets, workspace, history, results)
         elif as_of < (latest := latest_night(workspace.lake) or as_of):
             log.warning("%s is before the latest night, %s: only history is added.", as_of, latest)
-            run.note(kind="backfill")
+            run.update(kind="backfill")
             call(stages.add_to_history, workspace, as_of, results)
         else:
             results = call(stages.record_tickets, workspace, history, results)
@@ -77,13 +77,17 @@ def run_retrain(
     workspace: Workspace, as_of: date | None = None, engine: Engine = PLAIN
 ) -> str | None:
     """Train now, and give the new model's version, if there was enough to learn from."""
-    call, spread = engine
+    call, executor = engine
     _refuse_future(as_of)
     with _running(workspace, "retrain") as run:
         as_of = as_of or default_as_of(workspace)
         call(stages.validate, workspace, run, as_of, accept=False)
         return call(
-            stages.train, workspace, call(load_history, workspace, as_of), force=True, spread=spread
+            stages.train,
+            workspace,
+            call(load_history, workspace, as_of),
+            force=True,
+            executor=executor,
         )
 
 
@@ -91,7 +95,7 @@ def run_backfill(
     workspace: Workspace, first: date, last: date, every: int = 1, engine: Engine = PLAIN
 ) -> list[date]:
     """Score past days, oldest first, each with what was known then. Gives the days."""
-    call, spread = engine
+    call, executor = engine
     if last < first or every < 1:
         raise UsageError(f"No day lies from {first} to {last}. Check their order.")
     _refuse_future(last)
@@ -100,10 +104,10 @@ def run_backfill(
         default_as_of(workspace)  # Refuses an empty workspace.
         for day in days:
             log.info("Going back to %s", day)
-            run.note(as_of=day)
+            run.update(as_of=day)
             history = call(load_history, workspace, day)
-            call(stages.train, workspace, history, force=False, spread=spread)
-            scores = call(stages.score, workspace, history, spread)
+            call(stages.train, workspace, history, force=False, executor=executor)
+            scores = call(stages.score, workspace, history, executor)
             results = call(stages.recommend, workspace, history, scores)
             call(stages.add_to_history, workspace, day, results)
     return days
@@ -111,7 +115,11 @@ def run_backfill(
 
 @contextmanager
 def _running(workspace: Workspace, kind: str) -> Iterator[Run]:
-    with changing(workspace), recorded_run(workspace, kind) as run, naming_damage(workspace):
+    with (
+        exclusive_write(workspace),
+        recorded_run(workspace, kind) as run,
+        explaining_damage(workspace),
+    ):
         warn_of_damage(workspace)
         yield run
 

@@ -7,14 +7,14 @@ from datetime import UTC, date, datetime
 
 import polars as pl
 
-from flapcast.executor import Spread
+from flapcast.executor import Executor
 from flapcast.links.history import History
 from flapcast.models import scoring
 from flapcast.models.risk import training
 from flapcast.policy import advice
 from flapcast.publish import database, exports
 from flapcast.publish.report.page import write_report
-from flapcast.publish.scripts import write_plans
+from flapcast.publish.scripts import write_scripts
 from flapcast.quality.freshness import newest_rows, staleness
 from flapcast.quality.gate import check_quality
 from flapcast.storage import score_history
@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 
 def validate(workspace: Workspace, run: Run, as_of: date, accept: bool) -> None:
     newest = newest_rows(workspace.lake, before=as_of)
-    run.note(as_of=as_of, newest_ts=max(newest.values(), default=None))
+    run.update(as_of=as_of, newest_ts=max(newest.values(), default=None))
     if not workspace.simulated_mark.exists():
         for complaint in staleness(newest, datetime.now(UTC)):
             log.warning(complaint)
@@ -43,15 +43,15 @@ def validate(workspace: Workspace, run: Run, as_of: date, accept: bool) -> None:
     check_quality(workspace, run, as_of, accept)
 
 
-def train(workspace: Workspace, history: History, force: bool, spread: Spread) -> str | None:
+def train(workspace: Workspace, history: History, force: bool, executor: Executor) -> str | None:
     return training.train_when_due(
-        history, workspace.models, workspace.settings, force=force, spread=spread
+        history, workspace.models, workspace.settings, force=force, executor=executor
     )
 
 
-def score(workspace: Workspace, history: History, spread: Spread) -> Results:
+def score(workspace: Workspace, history: History, executor: Executor) -> Results:
     log.info("Scoring %s", counted(len(history.links), "link"))
-    return scoring.score(history, workspace.models, workspace.settings, spread)
+    return scoring.score(history, workspace.models, workspace.settings, executor)
 
 
 def recommend(workspace: Workspace, history: History, scores: Results) -> Results:
@@ -61,7 +61,7 @@ def recommend(workspace: Workspace, history: History, scores: Results) -> Result
 
 
 def add_to_history(workspace: Workspace, as_of: date, results: Results) -> None:
-    score_history.keep(workspace.lake, as_of, results, score_history.BACKFILL)
+    score_history.save_day(workspace.lake, as_of, results, score_history.BACKFILL)
 
 
 def record_tickets(workspace: Workspace, history: History, results: Results) -> Results:
@@ -69,7 +69,7 @@ def record_tickets(workspace: Workspace, history: History, results: Results) -> 
         return _with_tickets(db, workspace, history, results)
 
 
-def rehearse_tickets(workspace: Workspace, history: History, results: Results) -> list[str]:
+def preview_tickets(workspace: Workspace, history: History, results: Results) -> list[str]:
     """What would be sent, worked out on a copy of the state."""
     with workspace.state() as db, closing(sqlite3.connect(":memory:")) as copy:
         db.backup(copy)
@@ -85,14 +85,14 @@ def publish(workspace: Workspace, history: History, results: Results) -> None:
         FLAPS.name: history.flaps,
         MODULE_HISTORY.name: history.modules,
     }
-    score_history.keep(workspace.lake, history.as_of, results, score_history.NIGHTLY)
+    score_history.save_day(workspace.lake, history.as_of, results, score_history.NIGHTLY)
     database.publish(workspace, results | facts)
     folder = workspace.reports(history.as_of)
     for table in (RISK, RECOMMENDATIONS):
         exports.write_csv(results[table.name], folder / f"{table.name}.csv")
     _export_tickets(workspace, history.as_of)
     aliases = workspace.lake.scan(ALIASES).collect()
-    write_plans(history, results[RECOMMENDATIONS.name], folder, workspace.settings, aliases)
+    write_scripts(history, results[RECOMMENDATIONS.name], folder, workspace.settings, aliases)
     write_report(workspace.database, folder / "report.html", workspace.settings)
 
 

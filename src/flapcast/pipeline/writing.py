@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from flapcast.errors import FlapcastError
-from flapcast.executor import Spread, on_threads
+from flapcast.executor import Executor, thread_map
 from flapcast.ingest import files
-from flapcast.ingest.damage import naming_damage
+from flapcast.ingest.damage import explaining_damage
 from flapcast.publish.database import refresh
 from flapcast.publish.metrics import write_metrics
 from flapcast.sources.reader import ReadOptions
@@ -22,10 +22,10 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def changing(workspace: Workspace) -> Iterator[None]:
+def exclusive_write(workspace: Workspace) -> Iterator[None]:
     """Be the only writer, and afterwards show analysts and monitoring what happened."""
     _ = workspace.settings  # A mistake in them is found before anything changes.
-    with workspace.locked(), naming_damage(workspace):
+    with workspace.locked(), explaining_damage(workspace):
         try:
             yield
         except FlapcastError:
@@ -35,10 +35,13 @@ def changing(workspace: Workspace) -> Iterator[None]:
 
 
 def ingest(
-    workspace: Workspace, paths: Iterable[Path], options: ReadOptions, spread: Spread = on_threads
+    workspace: Workspace,
+    paths: Iterable[Path],
+    options: ReadOptions,
+    executor: Executor = thread_map,
 ) -> dict[Path, str]:
     """Store files, tell what became of them, and give the refusals."""
-    outcomes = files.ingest(workspace, paths, options, spread)
+    outcomes = files.ingest(workspace, paths, options, executor)
     refused = {each.path: each.refusal for each in outcomes if each.refusal}
     read = [each for each in outcomes if not each.known and not each.refusal]
     for each in [each for each in read if each.rejects][:_SHOWN]:

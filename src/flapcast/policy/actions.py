@@ -6,7 +6,7 @@ import polars as pl
 
 from flapcast.links.history import History
 from flapcast.links.modules import module_changes
-from flapcast.policy.condition import REMEMBERED, Repair
+from flapcast.policy.condition import LOOKBACK, Repair
 from flapcast.tables.inputs import REPAIRS
 
 _OPEN_ENDED_SNOOZE = timedelta(days=30)
@@ -20,7 +20,7 @@ def repairs_done(history: History, now: datetime) -> pl.DataFrame:
     seen = module_changes(history).with_columns(action=pl.lit("replace_module"))
     return (
         pl.concat(rows.select("link_id", *Repair._fields) for rows in (logged, seen))
-        .filter(_ts >= now - REMEMBERED)
+        .filter(_ts >= now - LOOKBACK)
         .sort(Repair._fields)
         .group_by("link_id")
         .agg(repairs=pl.struct(Repair._fields), repaired_ts=_ts.max())
@@ -34,7 +34,7 @@ def quarantines(history: History, now: datetime) -> pl.DataFrame:
     lapses = marks.filter(_action == "quarantine", pl.col("until_ts") <= next_ts).with_columns(
         ts="until_ts", action=pl.lit("release")
     )
-    released = (_action == "release") & (_ts >= now - REMEMBERED)
+    released = (_action == "release") & (_ts >= now - LOOKBACK)
     return (
         pl.concat([lapses, marks])
         .sort("ts", maintain_order=True)
@@ -43,7 +43,7 @@ def quarantines(history: History, now: datetime) -> pl.DataFrame:
         .agg(
             quarantined_ts=_ts.filter(_action == "quarantine").max(),
             released_ts=_ts.filter(released).max(),
-            comebacks=released.sum(),
+            release_count=released.sum(),
         )
     )
 

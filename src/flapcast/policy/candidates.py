@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from flapcast.links.history import History
-from flapcast.links.modules import fitted_modules, with_mates
+from flapcast.links.modules import fitted_modules, with_sibling_links
 from flapcast.policy.actions import quarantines, repairs_done, snoozes
 from flapcast.policy.condition import RECENT, Condition, End, Repair
 from flapcast.policy.dampening import penalties
@@ -43,7 +43,7 @@ def conditions(
         | pl.col("link_id").is_in(list(also))
     )
     links = links.join(_ends(history, links), on="link_id").with_columns(
-        pl.col("penalty", "flaps", "comebacks").fill_null(0), now=pl.lit(now)
+        pl.col("penalty", "flaps", "release_count").fill_null(0), now=pl.lit(now)
     )
     rows = links.sort("rank", "link_id").select(field.name for field in fields(Condition))
     return [_condition(**row) for row in rows.iter_rows(named=True)]
@@ -71,7 +71,7 @@ def _ends(history: History, links: pl.DataFrame) -> pl.DataFrame:
     )
     return (
         ends.drop_nulls("device")
-        .join(with_mates(fitted_modules(history)), on=["link_id", "side"], how="left")
+        .join(with_sibling_links(fitted_modules(history)), on=["link_id", "side"], how="left")
         .sort(-suspect, "side")
         .group_by("link_id")
         .agg(ends=pl.struct(End._fields))
@@ -94,8 +94,8 @@ def _flapping(
         flapped_ts=down_ts.max(),
         broken_ts=down_ts.filter(lasting, down_ts <= now - _LASTING_OUTAGE).max(),
     )
-    clean_slate = pl.max_horizontal("repaired_ts", "released_ts", pl.lit(now - RECENT))
-    counted = unplanned.join(links.select("link_id", since=clean_slate), on="link_id").filter(
+    reset_ts = pl.max_horizontal("repaired_ts", "released_ts", pl.lit(now - RECENT))
+    counted = unplanned.join(links.select("link_id", since=reset_ts), on="link_id").filter(
         down_ts > pl.col("since")
     )
     return last.join(counted.group_by("link_id").len("flaps"), on="link_id", how="left").join(

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 RECENT = timedelta(days=30)
-REMEMBERED = timedelta(days=180)
+LOOKBACK = timedelta(days=180)
 
 
 class End(NamedTuple):
@@ -14,7 +14,7 @@ class End(NamedTuple):
     port: str
     serial: str | None
     part_number: str | None
-    mates: list[str] | None
+    sibling_links: list[str] | None
     """The other links that its module carries."""
 
     def __str__(self) -> str:
@@ -57,7 +57,7 @@ class Condition:
     repairs: list[Repair]
     quarantined_ts: datetime | None
     released_ts: datetime | None
-    comebacks: int
+    release_count: int
     """How often it has been released from quarantine lately."""
     snoozed_until: datetime | None
 
@@ -73,7 +73,7 @@ class Condition:
         return self.sampled and self.cause not in (None, "unknown")
 
     @property
-    def ailing(self) -> bool:
+    def failing(self) -> bool:
         return self.broken_ts is not None or (self.symptomatic and self.status == "at_risk")
 
     def quiet_for(self, since: datetime | None = None) -> timedelta:
@@ -82,5 +82,5 @@ class Condition:
             return timedelta(0)
         # Where a link only ever had logs, silence is health.
         seen_until = self.last_seen_ts if self.sampled else self.now
-        marks = (self.flapped_ts, self.repaired_ts, since, self.now - REMEMBERED)
+        marks = (self.flapped_ts, self.repaired_ts, since, self.now - LOOKBACK)
         return seen_until - max(mark for mark in marks if mark)

@@ -8,12 +8,14 @@ from flapcast.text import counted
 FAR_END_UNKNOWN = "unknown, since no links table names its far end"
 
 
-def describe_impact(alone: Impact, repair: Impact, mates: list[str], policy: PolicySettings) -> str:
-    """`repair` is the impact with the `mates`, which go dark when their module is unplugged."""
+def describe_impact(
+    alone: Impact, repair: Impact, sibling_links: list[str], policy: PolicySettings
+) -> str:
+    """`repair` includes the `sibling_links`, which go dark when their module is unplugged."""
     words = f"taking it out {_effect(alone, policy)}"
-    if mates:
+    if sibling_links:
         words += (
-            f"; the repair also darkens {', '.join(mates)} in the same module, "
+            f"; the repair also darkens {', '.join(sibling_links)} in the same module, "
             f"which {_effect(repair, policy)}"
         )
     return words

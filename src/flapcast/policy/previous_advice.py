@@ -11,7 +11,7 @@ from flapcast.links.topology import name_of
 _STALE = timedelta(days=14)
 
 
-class Earlier(NamedTuple):
+class PreviousAdvice(NamedTuple):
     action: str | None = None
     held_by: str | None = None
     priority: str | None = None
@@ -21,18 +21,21 @@ class Earlier(NamedTuple):
         return self.action == "quarantine" and self.held_by is None
 
 
-def last_advice(earlier: pl.LazyFrame, history: History) -> dict[str, Earlier]:
+def previous_advice(previous: pl.LazyFrame, history: History) -> dict[str, PreviousAdvice]:
     as_of = pl.col("as_of")
     rows = (
-        earlier.filter(as_of >= history.as_of - _STALE, as_of < history.as_of)
-        .select("as_of", *Earlier._fields, former_id="link_id")
+        previous.filter(as_of >= history.as_of - _STALE, as_of < history.as_of)
+        .select("as_of", *PreviousAdvice._fields, former_id="link_id")
         .collect()
         .filter(as_of == as_of.max())
         .join(_former_ids(history), on="former_id")
         # Of two ends that an inventory has since joined, the one in quarantine speaks.
         .sort(pl.col("action") == "quarantine", "former_id")
     )
-    return {key: Earlier(*row) for key, *row in rows.select("link_id", *Earlier._fields).rows()}
+    return {
+        key: PreviousAdvice(*row)
+        for key, *row in rows.select("link_id", *PreviousAdvice._fields).rows()
+    }
 
 
 def _former_ids(history: History) -> pl.DataFrame:

@@ -14,7 +14,7 @@ _LOOSE_OR_BAD_MODULE = (
     ("replace_module", _FAR),
     ("replace_fiber", _SUSPECT),
 )
-_LADDERS = {
+_REPAIR_STEPS = {
     "contamination": (
         ("clean", _SUSPECT),
         ("replace_fiber", _SUSPECT),
@@ -46,12 +46,12 @@ class Step(NamedTuple):
     end: End
     notes: list[str]
 
-    def darkens(self, link: Condition) -> set[str]:
+    def links_unplugged(self, link: Condition) -> set[str]:
         """The other links of the modules that it unplugs."""
         if self.action in (None, "investigate"):
             return set()
         ends = [self.end] if self.action == "replace_module" else link.ends
-        return {mate for end in ends for mate in end.mates or ()}
+        return {mate for end in ends for mate in end.sibling_links or ()}
 
 
 def next_step(link: Condition, policy: PolicySettings) -> Step:
@@ -61,7 +61,7 @@ def next_step(link: Condition, policy: PolicySettings) -> Step:
         return Step(None, link.ends[0], [f"{_describe(recent[-1], link)} is being verified"])
 
     notes = list(dict.fromkeys(f"{_describe(repair, link)} did not cure it" for repair in failed))
-    for action, position in _LADDERS[link.cause or "unknown"]:
+    for action, position in _REPAIR_STEPS[link.cause or "unknown"]:
         if position >= len(link.ends) or _tried(action, link.ends[position], failed):
             continue
         end = link.ends[position]
@@ -75,7 +75,7 @@ def _failed(repair: Repair, link: Condition) -> bool:
     if link.flapped_ts and link.flapped_ts > repair.ts:
         return True
     seen_until = link.now if link.broken_ts else link.last_seen_ts or repair.ts
-    if link.ailing:
+    if link.failing:
         return seen_until - repair.ts >= _READINGS_SETTLE
     return link.symptomatic and seen_until - repair.ts >= 2 * _READINGS_SETTLE
 

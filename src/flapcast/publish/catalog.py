@@ -31,11 +31,11 @@ LAKE_VIEWS = (
     REJECTS,
     *(replace(t, columns=(*t.columns, FILE_ID)) for t in INPUTS.values() if t is not ACTIONS),
 )
-PLACED_VIEWS = ((OPTICS_DAILY, "last_ts"), (COUNTERS_DAILY, "last_ts"), (ACTIONS, "ts"))
+LINK_VIEWS = ((OPTICS_DAILY, "last_ts"), (COUNTERS_DAILY, "last_ts"), (ACTIONS, "ts"))
 """Lake tables that gain `link_id` and `side`, with the stamp that decides the link."""
 
 
-def placed(table: Table) -> Table:
+def with_link_columns(table: Table) -> Table:
     return replace(table, columns=(*table.columns, LINK_ID, SIDE))
 
 
@@ -43,7 +43,7 @@ PUBLISHED = (
     *RESULTS,
     TICKETS,
     LINK_DAILY,
-    *(placed(table) for table, _ in PLACED_VIEWS),
+    *(with_link_columns(table) for table, _ in LINK_VIEWS),
     *LAKE_VIEWS,
     *LEDGERS,
     WORKSPACE,

@@ -124,8 +124,13 @@ def _put_views(db: Database, workspace: Workspace) -> None:
 
     for table in catalog.LAKE_VIEWS:
         _create(db, "VIEW", table, rows_of(table))
-    for table, stamp in catalog.PLACED_VIEWS:
-        _create(db, "VIEW", catalog.placed(table), views.placed_sql(rows_of(table), table, stamp))
+    for table, stamp in catalog.LINK_VIEWS:
+        _create(
+            db,
+            "VIEW",
+            catalog.with_link_columns(table),
+            views.with_link_sql(rows_of(table), table, stamp),
+        )
     _create(db, "VIEW", LINK_DAILY, views.LINK_DAILY_SQL)
 
 

@@ -19,14 +19,14 @@ from flapcast.tickets import outbox
 _EXAMPLES = 5
 
 
-class Finding(NamedTuple):
+class HealthCheck(NamedTuple):
     subject: str
     state: str
     """ok, or a word for what needs attention."""
     detail: str
 
 
-def check_health(workspace: Workspace, now: datetime) -> list[Finding]:
+def check_health(workspace: Workspace, now: datetime) -> list[HealthCheck]:
     """Runs, files and the outbox come from the state, which is current even during a run."""
     with connect(workspace) as db, workspace.state() as state:
         unsent = outbox.pending(state, workspace.settings)
@@ -40,9 +40,9 @@ def check_health(workspace: Workspace, now: datetime) -> list[Finding]:
         ]
 
 
-def _runs(runs: pl.DataFrame, workspace: Workspace) -> Iterator[Finding]:
+def _runs(runs: pl.DataFrame, workspace: Workspace) -> Iterator[HealthCheck]:
     if runs.is_empty():
-        yield Finding("last run", "none", "`flapcast run` scores what is stored.")
+        yield HealthCheck("last run", "none", "`flapcast run` scores what is stored.")
         return
     run = runs.row(-1, named=True)
     if run["status"] == "running" and not workspace.is_busy():
@@ -51,10 +51,10 @@ def _runs(runs: pl.DataFrame, workspace: Workspace) -> Iterator[Finding]:
     if run["quality_accepted"]:
         detail += ", with --accept-quality"
     state = "ok" if run["status"] in ("published", "done") else run["status"]
-    yield Finding("last run", state, "\n".join(filter(None, (detail, run["message"]))))
+    yield HealthCheck("last run", state, "\n".join(filter(None, (detail, run["message"]))))
 
 
-def _results(db: Database, workspace: Workspace) -> Iterator[Finding]:
+def _results(db: Database, workspace: Workspace) -> Iterator[HealthCheck]:
     groups = db.execute(
         "SELECT status, count(*), max(as_of) FROM risk GROUP BY status ORDER BY min(rank)"
     ).fetchall()
@@ -63,18 +63,18 @@ def _results(db: Database, workspace: Workspace) -> Iterator[Finding]:
     kind = "simulated link" if workspace.simulated_mark.exists() else "link"
     total = counted(sum(links for _, links, _ in groups), kind)
     counts = ", ".join(f"{links:,} {status}" for status, links, _ in groups)
-    yield Finding("results", "ok", f"{total} as of {groups[0][2]}: {counts}")
+    yield HealthCheck("results", "ok", f"{total} as of {groups[0][2]}: {counts}")
     [(basis, version)] = db.execute(
         "SELECT basis, model_version FROM risk ORDER BY rank LIMIT 1"
     ).fetchall()
-    yield Finding("model", "ok", basis if version in (None, basis) else f"{basis}, {version}")
+    yield HealthCheck("model", "ok", basis if version in (None, basis) else f"{basis}, {version}")
 
 
-def _sources(workspace: Workspace, now: datetime) -> Iterator[Finding]:
+def _sources(workspace: Workspace, now: datetime) -> Iterator[HealthCheck]:
     newest = newest_rows(workspace.lake)
     for name in (table.name for table in OBSERVATIONS):
         if name not in newest:
-            yield Finding(name, "none", "no rows")
+            yield HealthCheck(name, "none", "no rows")
             continue
         age = now - newest[name]
         detail = f"newest row {newest[name]:%F %R} UTC, {_in_words(age)} old"
@@ -84,38 +84,40 @@ def _sources(workspace: Workspace, now: datetime) -> Iterator[Finding]:
             ports = workspace.lake.scan(DAY_SUMMARIES[name]).sort("day").collect()["ports"].tail(8)
             coverage = ports[-1] / max(ports)
             detail += f"; {counted(ports[-1], 'port')} that day, {coverage:.0%} of the week's most"
-        yield Finding(name, "stale" if stale else "ok", detail)
+        yield HealthCheck(name, "stale" if stale else "ok", detail)
 
 
-def _joins(db: Database) -> Iterator[Finding]:
+def _joins(db: Database) -> Iterator[HealthCheck]:
     """A port that no inventory names is a link without a Z end."""
-    [(joined, loose, examples)] = db.execute(
+    [(joined, unlinked, examples)] = db.execute(
         f"""SELECT 2 * count(z_device), count(*) - count(z_device),
             min(link_id, {_EXAMPLES}) FILTER (z_device IS NULL)
         FROM fleet"""
     ).fetchall()
-    if loose:
-        share = 100 * joined // (joined + loose)
-        detail = f"{share}% of {joined + loose:,} ports joined a link; {loose:,} did not, such as "
-        yield Finding("topology", "incomplete", detail + ", ".join(examples))
+    if unlinked:
+        share = 100 * joined // (joined + unlinked)
+        detail = (
+            f"{share}% of {joined + unlinked:,} ports joined a link; {unlinked:,} did not, such as "
+        )
+        yield HealthCheck("topology", "incomplete", detail + ", ".join(examples))
     elif joined:
-        yield Finding("topology", "ok", f"100% of {joined:,} ports joined a link")
+        yield HealthCheck("topology", "ok", f"100% of {joined:,} ports joined a link")
 
 
-def _files(files: pl.DataFrame) -> Finding:
+def _files(files: pl.DataFrame) -> HealthCheck:
     refused = files.filter(status="refused")
     lines = [
         f"{counted(len(files) - len(refused), 'file')} stored, {len(refused):,} refused; "
         f"{counted(int(files['rejects'].sum()), 'row')} in rejects",
         *(f"{path}: {why}" for path, why in refused.select("path", "message").rows()[-_EXAMPLES:]),
     ]
-    return Finding("files", "refused" if len(refused) else "ok", "\n".join(lines))
+    return HealthCheck("files", "refused" if len(refused) else "ok", "\n".join(lines))
 
 
-def _tickets(db: Database, unsent: list[str]) -> Finding:
+def _tickets(db: Database, unsent: list[str]) -> HealthCheck:
     [(standing,)] = db.execute("SELECT count(*) FROM tickets WHERE state = 'open'").fetchall()
     lines = [f"{standing:,} open, {len(unsent):,} waiting to be sent", *unsent[:_EXAMPLES]]
-    return Finding("tickets", "unsent" if unsent else "ok", "\n".join(lines))
+    return HealthCheck("tickets", "unsent" if unsent else "ok", "\n".join(lines))
 
 
 def _in_words(age: timedelta) -> str:

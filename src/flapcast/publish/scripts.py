@@ -23,7 +23,7 @@ _UFM = (
 )
 
 
-def write_plans(
+def write_scripts(
     history: History,
     recommendations: pl.DataFrame,
     folder: Path,

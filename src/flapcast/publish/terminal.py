@@ -29,7 +29,7 @@ def print_story(story: Story, simulated: bool) -> None:
     _print_grid(console, list(_verdict(story)))
     span = f"{story.since} to {story.until}"
     _print_grid(console, list(sparklines(story)), ("Signal", span, "was", "now"))
-    if story.happenings:
+    if story.events:
         _print_grid(console, list(_history(story)), ("History, UTC", ""))
     console.print()
 
@@ -72,7 +72,7 @@ def _verdict(story: Story) -> Iterator[tuple[str, str]]:
 
 
 def _history(story: Story) -> Iterator[tuple[str, str]]:
-    if (earlier := len(story.happenings) - _MOST_EVENTS) > 0:
+    if (earlier := len(story.events) - _MOST_EVENTS) > 0:
         yield "...", f"{earlier:,} earlier; --output json gives all"
-    for event in story.happenings[-_MOST_EVENTS:]:
-        yield f"{event['ts']:%Y-%m-%d %H:%M:%S}", wording.happening(event)
+    for event in story.events[-_MOST_EVENTS:]:
+        yield f"{event['ts']:%Y-%m-%d %H:%M:%S}", wording.event(event)

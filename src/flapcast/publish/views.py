@@ -40,7 +40,7 @@ def lake_sql(lake: Lake, table: Table, sql_types: list[str]) -> str:
     return f"SELECT {columns} FROM read_parquet({files}, hive_partitioning = false)"
 
 
-def placed_sql(rows_sql: str, table: Table, stamp: str) -> str:
+def with_link_sql(rows_sql: str, table: Table, stamp: str) -> str:
     """The rows with their link, which is null for a port that no night has seen yet."""
     lane = "REPLACE (lane + coalesce(lane_offset, 0) AS lane)" if "lane" in table.names else ""
     return f"""

@@ -137,7 +137,7 @@ def reasons(text: str | None) -> list[str]:
     return text.split("; ") if text else []
 
 
-def happening(event: Row) -> str:
+def event(event: Row) -> str:
     if event["kind"] in _DONE:
         note = f" ({event['note']})" if event["note"] else ""
         return f"{_DONE[event['kind']]} at {event['device']}:{event['port']}{note}"

@@ -58,7 +58,7 @@ def check_quality(workspace: Workspace, run: Run, as_of: date, accept: bool) -> 
             "If the data is right, run again with --accept-quality."
         )
     log.warning("--accept-quality overrode the quality gate:\n%s", _listed(fresh))
-    run.note(quality_accepted=True, message=_listed(fresh))
+    run.update(quality_accepted=True, message=_listed(fresh))
 
 
 def _validate(measures: pl.DataFrame, suite: list[Expectation]) -> Iterator[Failure]:

@@ -30,7 +30,7 @@ _NAMES = """
 """
 
 
-def gravest_links(results: Results, limit: int) -> list[Row]:
+def worst_links(results: Results, limit: int) -> list[Row]:
     """Flagged links and those with advice, then silent ones, then the rest; each by rank."""
     return results.rows(
         f"""

@@ -16,7 +16,7 @@ SIGNALS = {
     "bias_rise_pct": "Bias rise",
     "temperature_c": "Temperature",
 }
-FALLS_WHEN_ILL = ("rx_dbm", "tx_dbm")
+LOWER_IS_WORSE = ("rx_dbm", "tx_dbm")
 
 _BASELINE_DAYS = 7
 _BER_FLOOR = 1e-15  # A day without errors shows no more than this.
@@ -52,7 +52,7 @@ class Series:
     @property
     def worsening(self) -> float:
         change = scaled(self.signal, self.now) - scaled(self.signal, self.before)
-        return -change if self.signal in FALLS_WHEN_ILL else change
+        return -change if self.signal in LOWER_IS_WORSE else change
 
 
 def scaled(signal: str, value: float) -> float:
@@ -81,12 +81,14 @@ def series_of(readings: list[Row], lasers: list[Row]) -> list[Series]:
 def _bias_rise(rows: list[Row], rise_pct: float | None) -> dict[date, float]:
     """Each module against its own start. That of the last may be long ago: the forecast knows."""
     lit = (row for row in rows if row["bias_ma"])
-    stays = [list(stay) for _, stay in groupby(lit, key=lambda row: row["serial"])]
+    by_module = [
+        list(module_rows) for _, module_rows in groupby(lit, key=lambda row: row["serial"])
+    ]
     rises: dict[date, float] = {}
-    for stay in stays:
-        bias_ma = [row["bias_ma"] for row in stay]
+    for module_rows in by_module:
+        bias_ma = [row["bias_ma"] for row in module_rows]
         start_ma = median(bias_ma[:_BASELINE_DAYS])
-        if stay is stays[-1] and rise_pct is not None and rise_pct > -100:
+        if module_rows is by_module[-1] and rise_pct is not None and rise_pct > -100:
             start_ma = bias_ma[-1] / (1 + rise_pct / 100)
-        rises |= {row["day"]: 100 * (row["bias_ma"] / start_ma - 1) for row in stay}
+        rises |= {row["day"]: 100 * (row["bias_ma"] / start_ma - 1) for row in module_rows}
     return rises

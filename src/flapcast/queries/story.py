@@ -36,7 +36,7 @@ _FORECASTS = """
     WHERE link_id IN $links ORDER BY link_id, side, lane
 """
 
-_HAPPENINGS = """
+_EVENTS = """
     SELECT link_id, down_ts AS ts, if(planned, 'planned', 'flap') AS kind, NULL AS device,
         NULL AS port, planned_reason AS note, duration_s, source = 'log' AND up_ts IS NULL AS open
     FROM flaps WHERE link_id IN $links AND (down_ts >= $since OR open) AND down_ts < $as_of
@@ -74,7 +74,7 @@ class Story:
     series: list[Series]
     ber_forecasts: list[Row]
     laser_forecasts: list[Row]
-    happenings: list[Row]
+    events: list[Row]
     modules: list[Row]
     risks: dict[date, float]
     """The 7-day risk of each night."""
@@ -101,7 +101,7 @@ class Story:
 
     def by_day(self, *kinds: str) -> Counter[date]:
         """How many happenings of these kinds began on each of the story's days."""
-        days = (row["ts"].date() for row in self.happenings if row["kind"] in kinds)
+        days = (row["ts"].date() for row in self.events if row["kind"] in kinds)
         return Counter(day for day in days if day >= self.since)
 
     def end(self, side: str) -> str:
@@ -132,7 +132,7 @@ def stories(results: Results, links: Sequence[Row], days: int) -> list[Story]:
     readings = by_link(_READINGS, since=since, as_of=as_of)
     bers = by_link(_FORECASTS.format(table="ber_forecast"))
     lasers = by_link(_FORECASTS.format(table="laser_forecast"))
-    happenings = by_link(_HAPPENINGS, since=since, as_of=as_of)
+    events = by_link(_EVENTS, since=since, as_of=as_of)
     modules = by_link(_MODULES)
     risks = by_link(_RISKS, since=since, as_of=as_of)
     return [
@@ -144,7 +144,7 @@ def stories(results: Results, links: Sequence[Row], days: int) -> list[Story]:
             series=series_of(readings[name], lasers[name]),
             ber_forecasts=bers[name],
             laser_forecasts=lasers[name],
-            happenings=happenings[name],
+            events=events[name],
             modules=modules[name],
             risks={row["as_of"]: row["p_flap_7d"] for row in risks[name]},
         )

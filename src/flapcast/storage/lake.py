@@ -57,7 +57,7 @@ class Lake:
     def days(self, table: Table) -> list[date]:
         return sorted({date.fromisoformat(file.parent.name) for file in self.files(table)})
 
-    def marks(self, table: Table, partition: date | str) -> dict[str, str]:
+    def metadata(self, table: Table, partition: date | str) -> dict[str, str]:
         """The metadata that an unsharded partition was written with."""
         path = self.path(table, partition)
         return pl.read_parquet_metadata(path) if path.exists() else {}

@@ -118,7 +118,7 @@ def find(db: sqlite3.Connection, file: Path, sha256: str | None) -> dict[int, st
     return named
 
 
-def send_away(db: sqlite3.Connection, file_ids: Iterable[int]) -> None:
+def mark_leaving(db: sqlite3.Connection, file_ids: Iterable[int]) -> None:
     db.executemany("UPDATE files SET status = 'leaving' WHERE file_id = ?", zip(file_ids))
 
 
@@ -133,7 +133,7 @@ def reopen(db: sqlite3.Connection, partition: Partition) -> list[str]:
     return sorted({path for (path,) in rows})
 
 
-def unsettled(db: sqlite3.Connection) -> tuple[set[int], set[Partition]]:
+def unfinished(db: sqlite3.Connection) -> tuple[set[int], set[Partition]]:
     """The files that are half in or half out, and the partitions that they touch."""
     rows = db.execute(
         """SELECT file_id, table_name, partition FROM files LEFT JOIN file_partitions

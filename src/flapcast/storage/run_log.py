@@ -16,7 +16,7 @@ class Run:
     run_id: int
     published: bool = False
 
-    def note(self, **columns: object) -> None:
+    def update(self, **columns: object) -> None:
         assignments = ", ".join(f"{name} = :{name}" for name in columns)
         with self.workspace.state() as db, db:
             db.execute(
@@ -43,6 +43,6 @@ def recorded_run(workspace: Workspace, kind: str) -> Iterator[Run]:
         yield run
     except Exception as error:
         status = "gate_failed" if isinstance(error, QualityError) else "failed"
-        run.note(status=status, message=str(error), finished_ts=datetime.now(UTC))
+        run.update(status=status, message=str(error), finished_ts=datetime.now(UTC))
         raise
-    run.note(status="published" if run.published else "done", finished_ts=datetime.now(UTC))
+    run.update(status="published" if run.published else "done", finished_ts=datetime.now(UTC))

@@ -13,7 +13,7 @@ from flapcast.tables.scores import RISK
 NIGHTLY, BACKFILL = "nightly", "backfill"
 
 
-def keep(lake: Lake, as_of: date, results: Mapping[str, pl.DataFrame], origin: str) -> None:
+def save_day(lake: Lake, as_of: date, results: Mapping[str, pl.DataFrame], origin: str) -> None:
     """The risk file is written last, and its presence says that the day was scored."""
     if origin == BACKFILL and _origin(lake, as_of) == NIGHTLY:
         return
@@ -32,4 +32,4 @@ def advice_before(lake: Lake, as_of: date) -> pl.LazyFrame:
 
 
 def _origin(lake: Lake, day: date) -> str | None:
-    return lake.marks(RISK_HISTORY, day).get("origin")
+    return lake.metadata(RISK_HISTORY, day).get("origin")

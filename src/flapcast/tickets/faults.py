@@ -23,7 +23,7 @@ class Advice(NamedTuple):
     impact: str
 
 
-class Need(NamedTuple):
+class AffectedLink(NamedTuple):
     link: Condition
     advice: Advice
 
@@ -41,28 +41,30 @@ class Need(NamedTuple):
 
 class Fault(NamedTuple):
     scope: str | None
-    needs: list[Need]
+    affected: list[AffectedLink]
 
     @property
     def link_ids(self) -> list[str]:
-        return [need.link.link_id for need in self.needs]
+        return [member.link.link_id for member in self.affected]
 
 
-def find_faults(needs: Iterable[Need], ticketed: Collection[str]) -> list[Fault]:
+def find_faults(affected: Iterable[AffectedLink], ticketed: Collection[str]) -> list[Fault]:
     """The most urgent first. A link that is `ticketed` already stays out of the breaker's."""
     groups = defaultdict(list)
-    for need in sorted(needs, key=lambda need: (PRIORITIES.index(need.priority), need.link.rank)):
-        scope = _scope(need, need.link.link_id in ticketed)
-        groups[scope, None if scope else need.link.link_id].append(need)
+    for member in sorted(
+        affected, key=lambda member: (PRIORITIES.index(member.priority), member.link.rank)
+    ):
+        scope = _scope(member, member.link.link_id in ticketed)
+        groups[scope, None if scope else member.link.link_id].append(member)
     faults = [Fault(scope, members) for (scope, _), members in groups.items()]
     return sorted(faults, key=lambda fault: fault.scope != BREAKER)
 
 
-def _scope(need: Need, ticketed: bool) -> str | None:
-    if need.advice.held_by == "breaker" and not ticketed:
+def _scope(member: AffectedLink, ticketed: bool) -> str | None:
+    if member.advice.held_by == "breaker" and not ticketed:
         return BREAKER
-    if need.link.cause == "shared":
-        return f"device {need.end.device}"
-    if need.end.mates:
-        return f"module {need.end.serial} of {need.end.device}"
+    if member.link.cause == "shared":
+        return f"device {member.end.device}"
+    if member.end.sibling_links:
+        return f"module {member.end.serial} of {member.end.device}"
     return None

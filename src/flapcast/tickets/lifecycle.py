@@ -15,10 +15,10 @@ from flapcast.policy.verdicts import cured
 from flapcast.settings import Settings
 from flapcast.settings.policy import PolicySettings
 from flapcast.text import counted
-from flapcast.tickets.faults import Advice, Fault, Need, find_faults
+from flapcast.tickets.faults import Advice, AffectedLink, Fault, find_faults
 from flapcast.tickets.keys import links_of, new_key
 from flapcast.tickets.ticket import BREAKER, Port, Ticket
-from flapcast.tickets.ticket_store import Store
+from flapcast.tickets.ticket_store import TicketStore
 from flapcast.tickets.wording import work_for, write
 
 log = logging.getLogger(__name__)
@@ -32,11 +32,11 @@ def record_tickets(
     settings: Settings,
 ) -> pl.DataFrame:
     """Write the night's tickets in one transaction, and give the advice with their keys."""
-    store, as_of = Store(db), history.as_of
+    store, as_of = TicketStore(db), history.as_of
     before = store.tickets(before=as_of)
     drafts = [ticket for key, ticket in store.tickets().items() if key not in before]
-    night = Night(history, list(before.values()), drafts, settings.policy)
-    tonight = {ticket.ticket_key: ticket for ticket in night.run(scores, recommendations)}
+    planner = TicketPlanner(history, list(before.values()), drafts, settings.policy)
+    tonight = {ticket.ticket_key: ticket for ticket in planner.run(scores, recommendations)}
 
     # A draft that later data has made needless vanishes, unless a sink may have it.
     offered = {delivery.ticket_key for delivery in store.deliveries()}
@@ -47,11 +47,11 @@ def record_tickets(
     ]
     changed = [ticket for key, ticket in tonight.items() if ticket != before.get(key)]
     store.write_night(as_of, changed + withdrawn)
-    keys = pl.col("link_id").replace_strict(night.owners, default=None, return_dtype=pl.String)
+    keys = pl.col("link_id").replace_strict(planner.owners, default=None, return_dtype=pl.String)
     return recommendations.with_columns(ticket_key=keys)
 
 
-class Night:
+class TicketPlanner:
     """`drafts` are the tickets that an earlier run of this night opened. They keep their keys."""
 
     def __init__(
@@ -75,12 +75,14 @@ class Night:
         advice = {key: Advice(*row) for key, *row in rows.select("link_id", *Advice._fields).rows()}
         links = conditions(self._history, scores, self._policy, also=[*advice, *self.owners])
         self._conditions = {link.link_id: link for link in links}
-        wanting = advice.keys() - self._owned_by(t for t in self._live if t.closed_by_person)
-        needs = [Need(link, advice[link.link_id]) for link in links if link.link_id in wanting]
+        in_need = advice.keys() - self._owned_by(t for t in self._live if t.closed_by_person)
+        affected = [
+            AffectedLink(link, advice[link.link_id]) for link in links if link.link_id in in_need
+        ]
         ticketed = self._owned_by(ticket for ticket in self._live if ticket.is_open)
-        known, new = self._match(find_faults(needs, ticketed))
+        known, new = self._match(find_faults(affected, ticketed))
         opened = self._open(new)
-        return [self._carry(t, known.get(t.ticket_key)) for t in self._live] + opened
+        return [self._advance(t, known.get(t.ticket_key)) for t in self._live] + opened
 
     def _owned_by(self, tickets: Iterable[Ticket]) -> set[str]:
         keys = {ticket.ticket_key for ticket in tickets}
@@ -92,20 +94,20 @@ class Night:
         lately = self._as_of - ticket.resolved_as_of <= timedelta(self._policy.probation_days)
         return lately and (ticket.state == "resolved" or ticket.closed_by_person)
 
-    def _match(self, faults: list[Fault]) -> tuple[dict[str, list[Need]], list[Fault]]:
+    def _match(self, faults: list[Fault]) -> tuple[dict[str, list[AffectedLink]], list[Fault]]:
         """The needs of the tickets that exist, and the faults that have none."""
         order = {ticket.ticket_key: place for place, ticket in enumerate(self._live)}
         scopes = {
             ticket.scope: ticket.ticket_key for ticket in reversed(self._live) if ticket.scope
         }
-        known: dict[str, list[Need]] = {}
+        known: dict[str, list[AffectedLink]] = {}
         new = []
         for fault in faults:
             keys = {scopes.get(fault.scope or "")}
             if fault.scope != BREAKER:
                 keys.update(map(self.owners.get, fault.link_ids))
             if key := min(filter(None, keys), key=order.__getitem__, default=None):
-                known.setdefault(key, []).extend(fault.needs)
+                known.setdefault(key, []).extend(fault.affected)
                 self.owners |= dict.fromkeys(fault.link_ids, key)
             else:
                 new.append(fault)
@@ -145,26 +147,26 @@ class Night:
         self._drafts.remove(draft)
         return draft.ticket_key
 
-    def _carry(self, ticket: Ticket, needs: list[Need] | None) -> Ticket:
+    def _advance(self, ticket: Ticket, affected: list[AffectedLink] | None) -> Ticket:
         key = ticket.ticket_key
-        if ticket.closed_by_person or not (needs or ticket.is_open):
+        if ticket.closed_by_person or not (affected or ticket.is_open):
             return ticket
-        if ticket.scope == BREAKER and not needs:
+        if ticket.scope == BREAKER and not affected:
             why = "the breaker has reset, and links that are still bad get their own tickets"
             return ticket.ended("resolved", self._as_of, why)
         former = [] if ticket.scope == BREAKER else self._links[key]
-        link_ids = {need.link.link_id for need in needs or ()}
+        link_ids = {member.link.link_id for member in affected or ()}
         link_ids.update(link_id for link_id in former if self.owners[link_id] == key)
         if not link_ids:
             why = f"{self.owners[former[0]]} covers it now" if former else "its link is gone"
             return ticket.ended("closed", self._as_of, why)
         moved = replace(ticket, link_ids=tuple(sorted(link_ids)), ports=self._ports(link_ids))
         links = [self._conditions[link_id] for link_id in link_ids]
-        if needs:
-            moved = self._update(moved, Fault(ticket.scope, needs), moved != ticket)
+        if affected:
+            moved = self._update(moved, Fault(ticket.scope, affected), moved != ticket)
         elif all(cured(link, ticket.needed_as_of, self._policy) for link in links):
             return moved.ended("resolved", self._as_of, "the signals recovered and stayed so")
-        asks_again = any(need.advice.repair for need in needs or ())
+        asks_again = any(member.advice.repair for member in affected or ())
         return moved if asks_again else _noting_repair(moved, links)
 
     def _update(self, ticket: Ticket, fault: Fault, links_changed: bool) -> Ticket:

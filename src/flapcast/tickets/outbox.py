@@ -11,14 +11,14 @@ import httpx
 
 from flapcast.settings import Settings
 from flapcast.text import counted
-from flapcast.tickets.sender import Courier
+from flapcast.tickets.sender import TicketSender
 from flapcast.tickets.sinks.gitea import Gitea
 from flapcast.tickets.sinks.http import SinkError
 from flapcast.tickets.sinks.jira import Jira
 from flapcast.tickets.sinks.servicenow import ServiceNow
 from flapcast.tickets.sinks.webhook import Webhook
 from flapcast.tickets.ticket import Ticket
-from flapcast.tickets.ticket_store import Delivery, Store
+from flapcast.tickets.ticket_store import Delivery, TicketStore
 
 _TRACKERS = {"jira": Jira, "servicenow": ServiceNow, "gitea": Gitea}
 _FAILURES_IN_A_ROW = 3
@@ -40,22 +40,22 @@ class _Sink(NamedTuple):
 
 def deliver(db: sqlite3.Connection, settings: Settings, clock: Clock = time.time) -> list[str]:
     """Send what is due, and notice what people have closed. Gives the failures."""
-    store, failures = Store(db), []
+    store, failures = TicketStore(db), []
     for sink in _sinks(settings):
         with httpx.Client(timeout=settings.tickets.timeout_s) as client:
-            failures += [f"{sink.name}: {why}" for why in _serve(sink, client, store, clock)]
+            failures += [f"{sink.name}: {why}" for why in _deliver_to(sink, client, store, clock)]
     return failures
 
 
 def pending(db: sqlite3.Connection, settings: Settings) -> list[str]:
     """What `deliver` would send; without a sink, what the night changes in tickets.json."""
-    store, sinks = Store(db), _sinks(settings)
+    store, sinks = TicketStore(db), _sinks(settings)
     if not sinks:
         return [_describe("tickets.json", "write", ticket) for ticket in store.changed_last_night()]
     return [
         _describe(sink.name, _verb(ticket, delivery), ticket)
         for sink in sinks
-        for ticket, delivery in _followed(sink, store)
+        for ticket, delivery in _tracked(sink, store)
         if delivery.revision != ticket.revision
     ]
 
@@ -66,7 +66,7 @@ def _sinks(settings: Settings) -> list[_Sink]:
     return [sink for sink in sinks if sink.settings]
 
 
-def _followed(sink: _Sink, store: Store) -> list[tuple[Ticket, Delivery]]:
+def _tracked(sink: _Sink, store: TicketStore) -> list[tuple[Ticket, Delivery]]:
     """Open tickets, and ended ones whose end is still to be told. Those that fail go last."""
     known = {each.ticket_key: each for each in store.deliveries() if each.sink == sink.id}
     pairs = [
@@ -77,23 +77,25 @@ def _followed(sink: _Sink, store: Store) -> list[tuple[Ticket, Delivery]]:
     return sorted(pairs, key=lambda pair: (pair[1].failures, pair[1].revision == pair[0].revision))
 
 
-def _serve(sink: _Sink, client: httpx.Client, store: Store, clock: Clock) -> Iterator[str]:
-    followed = _followed(sink, store)
-    store.save(*(delivery for _, delivery in followed))
+def _deliver_to(
+    sink: _Sink, client: httpx.Client, store: TicketStore, clock: Clock
+) -> Iterator[str]:
+    tracked = _tracked(sink, store)
+    store.save(*(delivery for _, delivery in tracked))
     try:
-        if followed and (why := store.paused(sink.id, clock())):
+        if tracked and (why := store.paused(sink.id, clock())):
             raise SinkError(f"it asked for a pause with {why}")
-        yield from _send_all(_connect(sink, client, store, clock), followed, store)
+        yield from _send_all(_connect(sink, client, store, clock), tracked, store)
     except SinkError as error:
         if error.pause_s > 0:
             store.pause(sink.id, clock() + error.pause_s, str(error))
-        due = sum(ticket.revision != each.revision for ticket, each in _followed(sink, store))
+        due = sum(ticket.revision != each.revision for ticket, each in _tracked(sink, store))
         yield f"{error}. The outbox keeps {counted(due, 'ticket')} for a later run."
 
 
-def _connect(sink: _Sink, client: httpx.Client, store: Store, clock: Clock) -> Send:
+def _connect(sink: _Sink, client: httpx.Client, store: TicketStore, clock: Clock) -> Send:
     if sink.name in _TRACKERS:
-        return Courier(_TRACKERS[sink.name](sink.settings, client), store, clock).deliver
+        return TicketSender(_TRACKERS[sink.name](sink.settings, client), store, clock).deliver
     webhook = Webhook(sink.settings, client)
 
     def post(ticket: Ticket, delivery: Delivery) -> None:
@@ -104,10 +106,12 @@ def _connect(sink: _Sink, client: httpx.Client, store: Store, clock: Clock) -> S
     return post
 
 
-def _send_all(send: Send, followed: list[tuple[Ticket, Delivery]], store: Store) -> Iterator[str]:
+def _send_all(
+    send: Send, tracked: list[tuple[Ticket, Delivery]], store: TicketStore
+) -> Iterator[str]:
     """One ticket that is refused does not hold up the others, but a sink that is down does."""
     in_a_row = 0
-    for ticket, delivery in followed:
+    for ticket, delivery in tracked:
         try:
             _send(send, ticket, delivery)
             delivery.failures = in_a_row = 0

@@ -11,29 +11,29 @@ from datetime import UTC, datetime, timedelta
 from flapcast.tickets.sinks.http import SinkError
 from flapcast.tickets.sinks.tracker import Remote, Tracker
 from flapcast.tickets.ticket import Ticket
-from flapcast.tickets.ticket_store import Delivery, Store
+from flapcast.tickets.ticket_store import Delivery, TicketStore
 
 _CLOCK_SKEW = timedelta(days=1)
 
 
-class Courier:
-    def __init__(self, tracker: Tracker, store: Store, clock: Callable[[], float]) -> None:
+class TicketSender:
+    def __init__(self, tracker: Tracker, store: TicketStore, clock: Callable[[], float]) -> None:
         self._tracker, self._store, self._clock = tracker, store, clock
 
     def deliver(self, ticket: Ticket, delivery: Delivery) -> None:
         if delivery.doubt_since is not None:
             self._reconcile(delivery, delivery.doubt_since)
         if delivery.remote_id is not None:
-            self._follow(ticket, delivery, delivery.remote_id)
+            self._sync(ticket, delivery, delivery.remote_id)
             return
         if ticket.is_open:
             self._create(ticket, delivery)
         elif ticket.state == "resolved":  # It came and went while the tracker was away.
-            self._follow(ticket, delivery, self._create(ticket, delivery).id)
+            self._sync(ticket, delivery, self._create(ticket, delivery).id)
         delivery.revision = ticket.revision
 
-    def _follow(self, ticket: Ticket, delivery: Delivery, remote_id: str) -> None:
-        open_there = self._look(ticket, remote_id)
+    def _sync(self, ticket: Ticket, delivery: Delivery, remote_id: str) -> None:
+        open_there = self._is_open_remotely(ticket, remote_id)
         if ticket.is_open and not open_there and delivery.left_open:
             closed = ticket.ended("closed", self._store.latest_night(), "a person closed it")
             self._store.amend(replace(closed, closed_by_person=True))
@@ -50,7 +50,7 @@ class Courier:
                 self._tracker.update(remote_id, ticket)
         delivery.revision = ticket.revision
 
-    def _look(self, ticket: Ticket, remote_id: str) -> bool | None:
+    def _is_open_remotely(self, ticket: Ticket, remote_id: str) -> bool | None:
         """Whether the issue is open; None if it was deleted."""
         try:
             return self._tracker.is_open(remote_id)
@@ -67,7 +67,7 @@ class Courier:
         try:
             remote = self._tracker.create(ticket)
         except SinkError as error:
-            if not error.doubt:
+            if not error.outcome_unknown:
                 delivery.doubt_since = None
             raise
         self._adopt(remote, delivery)

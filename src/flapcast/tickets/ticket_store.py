@@ -48,7 +48,7 @@ class Delivery:
     failures: int = 0
 
 
-class Store:
+class TicketStore:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
         db.executescript(_SCHEMA)
@@ -119,7 +119,7 @@ class Store:
 
 
 def read_tickets(db: sqlite3.Connection) -> pl.DataFrame:
-    store = Store(db)
+    store = TicketStore(db)
     ids = {each.ticket_key: each.external_id for each in store.deliveries() if each.external_id}
     return TICKETS.frame(
         ticket.row() | {"external_id": ids.get(key)} for key, ticket in store.tickets().items()

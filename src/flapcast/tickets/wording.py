@@ -6,7 +6,7 @@ from shlex import quote
 
 from flapcast.policy.condition import End
 from flapcast.text import counted, for_terminal
-from flapcast.tickets.faults import PRIORITIES, Fault, Need
+from flapcast.tickets.faults import PRIORITIES, AffectedLink, Fault
 from flapcast.tickets.ticket import BREAKER, Work
 
 _LISTED = 40
@@ -33,14 +33,14 @@ Sections = dict[str, list[str]]
 
 
 def work_for(fault: Fault) -> Work:
-    first = fault.needs[0]
-    priority = min((need.priority for need in fault.needs), key=PRIORITIES.index)
-    advice = tuple(sorted({_advice(need) for need in fault.needs}))
+    first = fault.affected[0]
+    priority = min((member.priority for member in fault.affected), key=PRIORITIES.index)
+    advice = tuple(sorted({_advice(member) for member in fault.affected}))
     if fault.scope == BREAKER:
         return Work("high", "shared", "investigate", None, None, None, None, ())
-    if not _one_job(fault):
-        device = first.end.device if len({n.end.device for n in fault.needs}) == 1 else None
-        repairs = sorted({need.advice.repair or "investigate" for need in fault.needs})
+    if not _is_single_repair(fault):
+        device = first.end.device if len({n.end.device for n in fault.affected}) == 1 else None
+        repairs = sorted({member.advice.repair or "investigate" for member in fault.affected})
         return Work(
             priority, "shared", "investigate", device, None, None, None, (*advice, *repairs)
         )
@@ -56,8 +56,8 @@ def write(fault: Fault, work: Work, as_of: date) -> tuple[str, str]:
     """The title and the text."""
     if fault.scope == BREAKER:
         title, sections = _for_breaker(fault)
-    elif _one_job(fault):
-        title, sections = _for_one_job(fault, work)
+    elif _is_single_repair(fault):
+        title, sections = _for_single_repair(fault, work)
     else:
         title, sections = _for_common_cause(fault, work)
     sections[f"Evidence as of {as_of}"] = sections.pop("Evidence")
@@ -68,15 +68,15 @@ def write(fault: Fault, work: Work, as_of: date) -> tuple[str, str]:
     return _one_line(title)[:_TITLE_LENGTH], text
 
 
-def _one_job(fault: Fault) -> bool:
-    return len(fault.needs) == 1 or (
-        all(need.end.mates for need in fault.needs)
-        and len({(need.end.device, need.end.serial) for need in fault.needs}) == 1
+def _is_single_repair(fault: Fault) -> bool:
+    return len(fault.affected) == 1 or (
+        all(member.end.sibling_links for member in fault.affected)
+        and len({(member.end.device, member.end.serial) for member in fault.affected}) == 1
     )
 
 
-def _for_one_job(fault: Fault, work: Work) -> tuple[str, Sections]:
-    first = fault.needs[0]
+def _for_single_repair(fault: Fault, work: Work) -> tuple[str, Sections]:
+    first = fault.affected[0]
     link, end = first.link, first.end
     verb, task = _TASKS[work.repair]
     lane = f", lane {work.suspect_lane}" if work.suspect_lane else ""
@@ -102,19 +102,19 @@ def _for_one_job(fault: Fault, work: Work) -> tuple[str, Sections]:
 
 
 def _for_common_cause(fault: Fault, work: Work) -> tuple[str, Sections]:
-    device, links = work.suspect_device or "their devices", counted(len(fault.needs), "link")
+    device, links = work.suspect_device or "their devices", counted(len(fault.affected), "link")
     look = (
         f"Look for what they share on {device}: a line card, breakout, patch panel, power, "
         "cooling or a recent change. Replace no module before that is ruled out."
     )
     own = [
-        f"Then, for a fault of its own: {_TASKS[need.advice.repair][1].format(end=need.end)}"
-        for need in fault.needs
-        if need.advice.repair not in (None, "investigate")
+        f"Then, for a fault of its own: {_TASKS[member.advice.repair][1].format(end=member.end)}"
+        for member in fault.affected
+        if member.advice.repair not in (None, "investigate")
     ]
     places = [
-        f"{need.link.link_id} at {_end(need.end)}: {_advice(need)}; {need.advice.impact}"
-        for need in fault.needs
+        f"{member.link.link_id} at {_end(member.end)}: {_advice(member)}; {member.advice.impact}"
+        for member in fault.affected
     ]
     return f"Investigate {device}: {links} suffer together", {
         "What to do": _capped([look, *own]),
@@ -124,8 +124,8 @@ def _for_common_cause(fault: Fault, work: Work) -> tuple[str, Sections]:
 
 
 def _for_breaker(fault: Fault) -> tuple[str, Sections]:
-    devices = Counter(end.device for need in fault.needs for end in need.link.ends)
-    links = counted(len(fault.needs), "link")
+    devices = Counter(end.device for member in fault.affected for end in member.link.ends)
+    links = counted(len(fault.affected), "link")
     return f"The breaker tripped: {links} turned bad at once", {
         "What to do": [
             "Repair no single link yet. With so many bad at once, the data or a common cause is "
@@ -142,7 +142,9 @@ def _for_breaker(fault: Fault) -> tuple[str, Sections]:
 
 
 def _evidence(fault: Fault) -> list[str]:
-    return _capped([f"{n.link.link_id}: {n.link.reasons or n.advice.reasons}" for n in fault.needs])
+    return _capped(
+        [f"{n.link.link_id}: {n.link.reasons or n.advice.reasons}" for n in fault.affected]
+    )
 
 
 def _capped(lines: list[str]) -> list[str]:
@@ -150,9 +152,9 @@ def _capped(lines: list[str]) -> list[str]:
     return lines[:_LISTED] + [f"and {more:,} more, in the recommendations table"] * (more > 0)
 
 
-def _advice(need: Need) -> str:
-    held_by = need.advice.held_by
-    return f"{need.advice.action}, held by {held_by}" if held_by else need.advice.action
+def _advice(member: AffectedLink) -> str:
+    held_by = member.advice.held_by
+    return f"{member.advice.action}, held by {held_by}" if held_by else member.advice.action
 
 
 def _end(end: End, lane: str = "") -> str:

@@ -5,8 +5,8 @@ from scipy.special import bdtrc
 
 _LEAST_NEIGHBOURS = 3
 _MOST_PORTS_APART = 2
-_LEAST_CROWD = 6
-_CROWD_BY_CHANCE = 1e-4
+_LEAST_LINKS = 6
+_SIGNIFICANCE = 1e-4
 _LEAST_USUAL_SHARE = 0.02
 
 col = pl.col
@@ -15,16 +15,20 @@ col = pl.col
 def with_shared_causes(links: pl.DataFrame, ends: pl.DataFrame) -> pl.DataFrame:
     """Blame the device, and count the links in `sharing`. `ends` are those of the whole fleet."""
     by_flaps = col("symptom").is_null() & (col("week_episodes") > 0)
-    sick = links.filter(by_flaps | (col("cause") == "ber_drift")).select(
+    affected = links.filter(by_flaps | (col("cause") == "ber_drift")).select(
         "link",
         "suspect_device",
         by_flaps=by_flaps,
         began=pl.when(by_flaps).then("days_since_flap").otherwise("ber_rise_days"),
     )
-    sick = _on_panels(ends, sick).with_columns(alike=pl.len().over("device", "by_flaps"))
+    affected = _in_port_order(ends, affected).with_columns(
+        alike=pl.len().over("device", "by_flaps")
+    )
     groups = (
-        sick.with_columns(
-            sharing=pl.when(_crowded(sick, len(ends))).then("alike").otherwise(_neighbours()),
+        affected.with_columns(
+            sharing=pl.when(_more_than_chance(affected, len(ends)))
+            .then("alike")
+            .otherwise(_neighbours()),
             votes=(col("device") == col("suspect_device")).sum().over("device"),
         )
         .filter(col("sharing") >= _LEAST_NEIGHBOURS)
@@ -41,15 +45,15 @@ def with_shared_causes(links: pl.DataFrame, ends: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _on_panels(ends: pl.DataFrame, sick: pl.DataFrame) -> pl.DataFrame:
+def _in_port_order(ends: pl.DataFrame, affected: pl.DataFrame) -> pl.DataFrame:
     """The sick links' ends in the order of their devices' ports, each with its `place` there."""
-    devices = ends.join(sick, on="link", how="semi")["device"].implode()
+    devices = ends.join(affected, on="link", how="semi")["device"].implode()
     numbers = col("port").str.extract_all("[0-9]{1,9}").cast(pl.List(pl.Int64))
     return (
         ends.filter(col("device").is_in(devices))
         .sort("device", numbers, "port")
         .with_columns(place=pl.int_range(pl.len()), ports=pl.len().over("device"))
-        .join(sick, on="link")
+        .join(affected, on="link")
         .sort("device", "by_flaps", "place")
     )
 
@@ -66,10 +70,10 @@ def _neighbours() -> pl.Expr:
     return pl.len().over((~together.fill_null(False)).cum_sum())
 
 
-def _crowded(sick: pl.DataFrame, fleet_ports: int) -> pl.Series:
+def _more_than_chance(affected: pl.DataFrame, fleet_ports: int) -> pl.Series:
     """Whether a device has more such ports than the rest of the fleet makes likely."""
     elsewhere = (pl.len().over("by_flaps") - col("alike")) / (fleet_ports + 1 - col("ports"))
-    usual = sick.select(elsewhere.clip(_LEAST_USUAL_SHARE)).to_series()
-    alike, ports = (sick[name].cast(pl.Int32).to_numpy() for name in ("alike", "ports"))
+    usual = affected.select(elsewhere.clip(_LEAST_USUAL_SHARE)).to_series()
+    alike, ports = (affected[name].cast(pl.Int32).to_numpy() for name in ("alike", "ports"))
     by_chance = bdtrc(alike - 1, ports, usual.to_numpy())
-    return pl.Series((alike >= _LEAST_CROWD) & (by_chance < _CROWD_BY_CHANCE))
+    return pl.Series((alike >= _LEAST_LINKS) & (by_chance < _SIGNIFICANCE))

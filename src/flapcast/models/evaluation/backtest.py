@@ -10,11 +10,11 @@ import polars as pl
 from flapcast.errors import UsageError
 from flapcast.links.history import History
 from flapcast.models.evaluation.baselines import RULES, notebook_risks, plain_features
-from flapcast.models.features.timeline import day_number, day_of, timeline_of
+from flapcast.models.features.timeline import build_timeline, day_number, day_of
 from flapcast.models.risk.estimator import fit
 from flapcast.models.risk.examples import gather_examples, outcomes
 from flapcast.models.risk.prior import HORIZONS, Prior
-from flapcast.models.risk.promotion import Model, can_learn, hold_trial, won
+from flapcast.models.risk.promotion import Model, can_learn, evaluate_candidate, won
 from flapcast.models.risk.training import SPAN_DAYS, WARM_UP_DAYS
 from flapcast.settings import Settings
 
@@ -39,8 +39,8 @@ def replay(history: History, settings: Settings) -> pl.DataFrame:
     model: Model = Prior()
     scored = []
     for week in [week for week in weeks if can_learn(examples, week)] or weeks:
-        trial = hold_trial(examples, week, model)
-        if trial and won(trial):
+        holdout = evaluate_candidate(examples, week, model)
+        if holdout and won(holdout):
             model = fit(examples, week, str(day_of(week)))
         rows = with_scores(examples.filter(pl.col("cutoff").is_between(week, week + 6)), model, end)
         if can_learn(examples, week):
@@ -59,7 +59,7 @@ def past_examples(history: History, settings: Settings) -> tuple[pl.DataFrame, i
             f"A backtest needs {WARM_UP_DAYS + 7} days of data, and this workspace has "
             f"{end - start}. Ingest older files, or try again later."
         )
-    timeline = timeline_of(history)
+    timeline = build_timeline(history)
     links = timeline.links.gather_every(math.ceil(len(timeline.links) / MOST_LINKS))
     thrice = len(links) * (last - first) * 3 / 7 <= _MOST_EXAMPLES
     weekdays = (0, 2, 4) if thrice else (0,)

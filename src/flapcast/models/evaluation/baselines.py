@@ -5,13 +5,13 @@ import polars as pl
 
 from flapcast.models.features import series
 from flapcast.models.features.panel import Panel
-from flapcast.models.features.series import Array, Columns, highest
+from flapcast.models.features.series import Array, Columns, worst_over
 from flapcast.models.risk.estimator import one_thread
 
 RULES = {
     "flapped lately": pl.col("flaps_7d") + pl.col("flaps_before_repair"),
     "BER level": pl.col("plain_ber_1d") - pl.col("ber_limit").log10(),
-    "low Rx": pl.col("plain_dimness_1d"),
+    "low Rx": pl.col("plain_rx_min_1d"),
     "error counts": pl.col("plain_errors_3d"),
 }
 """Each as a score, so that it is judged at its best threshold and not at a vendor's default."""
@@ -25,26 +25,26 @@ def plain_features(panel: Panel) -> Columns:
     signals = {
         "ber": np.concatenate([ports["ber"], lanes["ber"]], axis=3).clip(-15),
         "ber_max": np.concatenate([ports["ber_max"], lanes["ber_max"]], axis=3).clip(-15),
-        "dimness": -lanes["rx_min"],
+        "rx_min": -lanes["rx_min"],
         "rx": -lanes["rx"],
         "tx": -lanes["tx"],
         "bias": np.log(lanes["bias"]),
-        "heat": lanes["heat"],
+        "temperature": lanes["temperature"],
         "errors": np.log1p(np.fmax(ports["uncorrectable"], ports["symbol_errors"])),
         "retries": np.log1p(ports["retries"]),
     }
     age = -panel.times
     features: Columns = {}
     for name, values in signals.items():
-        now, week = (series.mean(values[age < days]) for days in (3, 7))
+        now, week = (np.nanmean(values[age < days], axis=0) for days in (3, 7))
         windows = {
             "1d": series.newest(values, 1)[0],
             "3d": now,
             "7d": week,
-            "week_delta": now - series.mean(values[(age > 7) & (age < 14)]),
-            "month_delta": now - series.mean(values[(age > 14) & (age < 30)]),
+            "week_delta": now - np.nanmean(values[(age > 7) & (age < 14)], axis=0),
+            "month_delta": now - np.nanmean(values[(age > 14) & (age < 30)], axis=0),
         }
-        features |= {f"plain_{name}_{span}": highest(of, (1, 2)) for span, of in windows.items()}
+        features |= {f"plain_{name}_{span}": worst_over(of, (1, 2)) for span, of in windows.items()}
     return features
 
 

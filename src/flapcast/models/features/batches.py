@@ -36,8 +36,8 @@ class Batch:
     falls: pl.DataFrame
     """Each `day` on which a link fell, and whether that was `planned`."""
     repairs: pl.DataFrame
-    stays: pl.DataFrame
-    elsewhere: pl.DataFrame
+    module_placements: pl.DataFrame
+    earlier_ports: pl.DataFrame
     """What the lasers of a stay's module read in earlier ports, by the stay's `time`."""
     end_of_life_pct: float
 
@@ -56,7 +56,7 @@ def batches_of(
     links = links.with_columns(batch=place // BATCH_LINKS, row=place % BATCH_LINKS)
     shutil.rmtree(scratch, ignore_errors=True)
     try:
-        days = _deal_days(history, links, first_cutoff - WINDOW_DAYS, scratch)
+        days = _partition_days(history, links, first_cutoff - WINDOW_DAYS, scratch)
         # Batches are the unit of parallel work, and BLAS threads within one only get in the way.
         with threadpool_limits(1, "blas"):
             yield _describe(history, timeline, links, days, settings, scratch)
@@ -73,9 +73,9 @@ def _describe(
     scratch: Path,
 ) -> list[Batch]:
     def by_batch(rows: pl.DataFrame) -> Callable[[int], pl.DataFrame]:
-        placed = rows.join(links["link", "batch", "row"], on="link", maintain_order="left")
-        parts = placed.partition_by("batch", as_dict=True)
-        return lambda batch: parts.get((batch,), placed.clear())
+        joined = rows.join(links["link", "batch", "row"], on="link", maintain_order="left")
+        parts = joined.partition_by("batch", as_dict=True)
+        return lambda batch: parts.get((batch,), joined.clear())
 
     limits = by_batch(_limits(history, links, days, settings))
     falls = by_batch(
@@ -84,8 +84,8 @@ def _describe(
         .unique()
     )
     repairs = by_batch(timeline.repairs)
-    stays = by_batch(timeline.stays["link", "side", "time", "swap"])
-    elsewhere = by_batch(_elsewhere(history, timeline.stays, days))
+    module_placements = by_batch(timeline.module_placements["link", "side", "time", "swap"])
+    earlier_ports = by_batch(_earlier_ports(history, timeline.module_placements, days))
     return [
         Batch(
             folder=scratch / str(batch),
@@ -93,31 +93,31 @@ def _describe(
             links=limits(batch),
             falls=falls(batch),
             repairs=repairs(batch),
-            stays=stays(batch),
-            elsewhere=elsewhere(batch),
+            module_placements=module_placements(batch),
+            earlier_ports=earlier_ports(batch),
             end_of_life_pct=settings.laser.end_of_life_pct,
         )
         for batch in links["batch"].unique().sort()
     ]
 
 
-def _deal_days(history: History, links: pl.DataFrame, since: int, scratch: Path) -> list[int]:
+def _partition_days(history: History, links: pl.DataFrame, since: int, scratch: Path) -> list[int]:
     """Every day `since`, and as baselines a bounded pick of older ones, thinning with age."""
     as_of = day_number(history.as_of)
     first = min(day_number(history.first_day or history.as_of), as_of - 1)
     recent = list(range(max(first, since), as_of))
-    rows_a_day = _deal(history, links, recent, scratch) / len(recent)
+    rows_a_day = _partition(history, links, recent, scratch) / len(recent)
     affordable = max(_OLD_ROWS, len(links) * _ROWS_PER_LINK * _OLD_DAYS.start) / max(rows_a_day, 1)
     count = int(np.clip(affordable, _OLD_DAYS.start, _OLD_DAYS.stop))
     older = list(range(first, recent[0]))
     if len(older) > count:
         ages = np.geomspace(len(older) + WINDOW_DAYS, WINDOW_DAYS, count, endpoint=False)
         older = np.unique(recent[0] + WINDOW_DAYS - np.ceil(ages - 1e-6).astype(int)).tolist()
-    _deal(history, links, older, scratch)
+    _partition(history, links, older, scratch)
     return [*older, *recent]
 
 
-def _deal(history: History, links: pl.DataFrame, days: list[int], scratch: Path) -> int:
+def _partition(history: History, links: pl.DataFrame, days: list[int], scratch: Path) -> int:
     """Write these days into the batches' folders, and count the rows."""
     places = links.lazy().select("link_id", "batch", "row")
     at_once = max(1, _ROWS_AT_ONCE // (len(links) * _ROWS_PER_LINK or 1))
@@ -125,14 +125,14 @@ def _deal(history: History, links: pl.DataFrame, days: list[int], scratch: Path)
     for start in range(0, len(days), at_once):
         some = days[start : start + at_once]
         for name, rollup, columns in (
-            ("lanes", history.optics, readings.OF_LANES),
-            ("ports", history.counters, readings.OF_PORTS),
+            ("lanes", history.optics, readings.LANE_READINGS),
+            ("ports", history.counters, readings.PORT_READINGS),
         ):
             rows = _on_days(rollup, some).join(places, on="link_id")
-            dealt = rows.select("batch", "row", SIDE, **columns).collect()
-            written += len(dealt)
-            dealt = dealt.drop(name for name in columns if not dealt[name].count())
-            for (batch,), part in dealt.partition_by("batch", as_dict=True).items():
+            selected = rows.select("batch", "row", SIDE, **columns).collect()
+            written += len(selected)
+            selected = selected.drop(name for name in columns if not selected[name].count())
+            for (batch,), part in selected.partition_by("batch", as_dict=True).items():
                 (scratch / str(batch)).mkdir(parents=True, exist_ok=True)
                 part.drop("batch").write_ipc(scratch / str(batch) / f"{name}-{some[0]}.arrow")
     return written
@@ -158,15 +158,19 @@ def _limits(
     return links.select("link", pl.col("ber_limit").fill_null(limits))
 
 
-def _elsewhere(history: History, stays: pl.DataFrame, days: list[int]) -> pl.DataFrame:
+def _earlier_ports(
+    history: History, module_placements: pl.DataFrame, days: list[int]
+) -> pl.DataFrame:
     """A serial in two ports at once is a breakout or a placeholder, and cannot be followed."""
     apart = (pl.col("time") >= pl.col("until").shift().floor()).all().over("serial")
     moves = (
-        stays.filter(pl.col("serial").is_duplicated())
+        module_placements.filter(pl.col("serial").is_duplicated())
         .sort("serial", "time")
         .filter(apart, ~pl.col("serial").is_first_distinct())
     )
-    columns = {name: readings.OF_LANES[name] for name in ("day", "lane", *readings.OF_LASERS)}
+    columns = {
+        name: readings.LANE_READINGS[name] for name in ("day", "lane", *readings.LASER_READINGS)
+    }
     optics = _on_days(history.optics, days) if len(moves) else history.optics.clear()
     return (
         optics.filter(pl.col("serial").is_in(moves["serial"].implode()), ~pl.col("swapped"))

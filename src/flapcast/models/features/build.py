@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from flapcast.models.features.flap_history import read_record
+from flapcast.models.features.flap_history import flap_features
 from flapcast.models.features.panel import Panel
 from flapcast.models.features.series import Columns
 from flapcast.models.features.timeline import Timeline
@@ -20,6 +20,6 @@ def with_record(signals: Sequence[pl.DataFrame], timeline: Timeline) -> pl.DataF
     """Add what needs the whole fleet to the batches' frames, sorted by `cutoff` and `link`."""
     by_cutoff = pl.concat(signals, how="vertical_relaxed").sort("cutoff", "link")
     return pl.concat(
-        rows.hstack(pl.DataFrame(read_record(timeline, cutoff), nan_to_null=True)[rows["link"]])
+        rows.hstack(pl.DataFrame(flap_features(timeline, cutoff), nan_to_null=True)[rows["link"]])
         for (cutoff,), rows in by_cutoff.partition_by("cutoff", as_dict=True).items()
     )

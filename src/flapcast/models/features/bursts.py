@@ -7,7 +7,7 @@ import numpy as np
 from flapcast.models.features import series
 from flapcast.models.features.panel import Panel, has_any
 from flapcast.models.features.readings import CODEWORDS_PER_S
-from flapcast.models.features.series import Array, Columns, highest, known, only, zeroed
+from flapcast.models.features.series import Array, Columns, worst_over
 from flapcast.physics.fec import expected_top_bin
 
 _RECENT_DAYS = 3
@@ -23,22 +23,24 @@ def burst_evidence(panel: Panel) -> Columns:
     found, surges = {}, {}
     for name, values in signs.items():
         recent = panel.since(panel.repaired, values)[-2 * _RECENT_DAYS :]
-        lately = series.mean(series.newest(recent, _RECENT_DAYS))
+        lately = np.nanmean(series.newest(recent, _RECENT_DAYS), axis=0)
         earlier = values[: max(len(values) - _RECENT_DAYS, 1)]
-        usual = (series.mean(earlier) - series.best_stretch(-earlier)) / 2
-        surges[name] = lately - zeroed(usual)
-        found[f"{name}_lately"] = highest(lately, axis=(1, 2))
-        found[f"{name}_surge"] = highest(surges[name], axis=(1, 2))
+        usual = (np.nanmean(earlier, axis=0) - series.best_mean(-earlier)) / 2
+        surges[name] = lately - np.nan_to_num(usual)
+        found[f"{name}_lately"] = worst_over(lately, axis=(1, 2))
+        found[f"{name}_surge"] = worst_over(surges[name], axis=(1, 2))
     week = np.expm1(panel.since(panel.repaired, signs["errors"])[-7:]).round()
     # Lost codewords by the hundred are a fault even if they have always been there.
-    standing = series.mean(np.log1p(week[-_RECENT_DAYS:])) - _HARMLESS_LOG_ERRORS
-    standing = only(has_any(panel.ports["uncorrectable"]), standing / 3)
-    burstiness = highest(np.stack([standing, *(surges[name] / _UNITS[name] for name in signs)]))
+    standing = np.nanmean(np.log1p(week[-_RECENT_DAYS:]), axis=0) - _HARMLESS_LOG_ERRORS
+    standing = np.where(has_any(panel.ports["uncorrectable"]), standing / 3, np.nan)
+    burstiness = np.nanmax(
+        np.stack([standing, *(surges[name] / _UNITS[name] for name in signs)]), axis=0
+    )
     return found | series.at_worst(
         "burst",
         burstiness,
         burstiness=burstiness,
-        errors_7d=zeroed(week).sum(axis=0),
+        errors_7d=np.nan_to_num(week).sum(axis=0),
         error_days=(week > 0).sum(axis=0).astype(np.float32),
         errors_last_day=np.log1p(week[-1]),
     )
@@ -52,15 +54,15 @@ def _signs(panel: Panel) -> Columns:
         has_any(ports["uncorrectable"]), ports["uncorrectable"], ports["symbol_errors"]
     )
     typical, peak = (
-        np.fmax(ports[name], highest(panel.lanes[name], axis=3)[..., None])
+        np.fmax(ports[name], worst_over(panel.lanes[name], axis=3)[..., None])
         for name in ("ber", "ber_max")
     )
-    worst = np.where(known(peak), peak, ports["counted_ber"])
+    worst = np.where(np.isfinite(peak), peak, ports["counted_ber"])
     tail = ports["top_bin"] - np.interp(worst, _LOG_BERS, _top_bins()).astype(np.float32)
     return {
-        "errors": np.log1p(only(up, errors)),
-        "retries": np.log1p(only(up, ports["retries"])),
-        "tail": only(up, tail.clip(0)),
+        "errors": np.log1p(np.where(up, errors, np.nan)),
+        "retries": np.log1p(np.where(up, ports["retries"], np.nan)),
+        "tail": np.where(up, tail.clip(0), np.nan),
         "spikes": peak - typical,
     }
 

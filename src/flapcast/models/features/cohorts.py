@@ -22,7 +22,7 @@ _SHRINK_LINKS = 10
 
 def cohort_ratios(timeline: Timeline, cutoff: int, flapped: Array, watched_days: Array) -> Array:
     """How much likelier the other links with a link's kinds of module were to flap, shrunk to 1."""
-    fitted = timeline.stays.filter(pl.col("time") < cutoff)
+    fitted = timeline.module_placements.filter(pl.col("time") < cutoff)
     fitted = fitted.filter(pl.struct("link", "side").is_last_distinct())
     link = fitted["link"].to_numpy()
     kind = fitted.select(pl.struct(_NAMES).rank("dense")).to_series().to_numpy()
@@ -35,11 +35,11 @@ def cohort_ratios(timeline: Timeline, cutoff: int, flapped: Array, watched_days:
 def compare_cohorts(timeline: Timeline, as_of: int) -> pl.DataFrame:
     """The `cohorts` table, without `as_of`. A flap counts against the modules at both ends."""
     start = as_of - SPAN_DAYS
-    stays = timeline.stays.filter(pl.col("until") >= start).with_columns(
+    module_placements = timeline.module_placements.filter(pl.col("until") >= start).with_columns(
         days=(pl.col("until").floor() + 1 - pl.col("time").floor().clip(start))
     )
     episodes = timeline.episodes.filter(pl.col("start") >= start).select("link", "start")
-    levels = [_level(stays, episodes, list(_NAMES[:depth])) for depth in (3, 2, 1)]
+    levels = [_level(module_placements, episodes, list(_NAMES[:depth])) for depth in (3, 2, 1)]
     # A vendor with one part, or a part with one firmware, would only repeat that row.
     cohorts = pl.concat(levels, how="diagonal").unique(["vendor", "members"], keep="first")
     flapped, others = (cohorts[name].to_numpy() for name in ("flapped_links", "others_flapped"))
@@ -65,17 +65,19 @@ def compare_cohorts(timeline: Timeline, as_of: int) -> pl.DataFrame:
     return COHORTS.conform(table.with_columns(rank=pl.int_range(1, pl.len() + 1)))
 
 
-def _level(stays: pl.DataFrame, episodes: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+def _level(
+    module_placements: pl.DataFrame, episodes: pl.DataFrame, names: list[str]
+) -> pl.DataFrame:
     def by_link(*cohort: str) -> pl.DataFrame:
         during = pl.col("start").is_between(pl.col("time").floor(), pl.col("until").floor() + 1)
         counts = (
-            stays.join(episodes, on="link")
+            module_placements.join(episodes, on="link")
             .filter(during)
             .group_by("link", *cohort)
             .agg(episodes=pl.col("start").n_unique())
         )
         return (
-            stays.group_by("link", "side", *cohort)
+            module_placements.group_by("link", "side", *cohort)
             .agg(pl.col("days").sum(), modules=pl.len())
             .group_by("link", *cohort)
             .agg(pl.col("days").max(), pl.col("modules").sum())

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from flapcast.models.features.cohorts import cohort_ratios
-from flapcast.models.features.series import Array, Columns, only
+from flapcast.models.features.series import Array, Columns
 from flapcast.models.features.timeline import Timeline
 
 _USUAL_FIRST_FLAPS_PER_DAY = 0.001  # Some 3% of links go down in a month.
@@ -12,7 +12,7 @@ _USUAL_RATE_WEIGHT = 5
 _RATE_DAYS = 56
 
 
-def read_record(timeline: Timeline, cutoff: int) -> Columns:
+def flap_features(timeline: Timeline, cutoff: int) -> Columns:
     """One value for every link of the fleet. Counts fade with the half-life in their name."""
     size = len(timeline.links)
     episodes = timeline.episodes.filter(pl.col("time") < cutoff)
@@ -52,7 +52,7 @@ def _days_since(events: pl.DataFrame, cutoff: int, size: int) -> Array:
     past = events.filter(pl.col("time") < cutoff)
     latest = np.full(size, -np.inf)
     np.maximum.at(latest, past["link"].to_numpy(), past["time"].to_numpy())
-    return only(np.isfinite(latest), cutoff - latest)
+    return np.where(np.isfinite(latest), cutoff - latest, np.nan)
 
 
 def _fleet_rate(flapped: Array, watched_days: Array) -> float:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from flapcast.models.features.series import Array, along, known, quantile, zeroed
+from flapcast.models.features.series import Array, by_day, quantile
 
 _NEIGHBOURS = 3
 _DEVIATIONS = 6.5  # Median absolute deviations, so over four standard ones.
@@ -15,15 +15,15 @@ def find_jumps(values: Array, times: Array, least: Array | float) -> Array:
     A jump stands out from the series' noise and from the pace of the readings around it. One that
     comes within a day is split between two daily means.
     """
-    order = np.argsort(~known(values), axis=0, kind="stable")
+    order = np.argsort(~np.isfinite(values), axis=0, kind="stable")
     packed, when, least = (
         np.take_along_axis(np.broadcast_to(of, values.shape), order, axis=0)
-        for of in (values, along(times, values), least)
+        for of in (values, by_day(times, values), least)
     )
     steps, gaps = (np.diff(of, axis=0, prepend=np.float32(np.nan)) for of in (packed, when))
     paces = np.pad(steps / gaps, ((_NEIGHBOURS,) * 2, (0, 0)), constant_values=np.nan)
     around = np.moveaxis(sliding_window_view(paces, 2 * _NEIGHBOURS + 1, axis=0), -1, 0)
-    expected = zeroed(quantile(around, 0.5) * gaps)
+    expected = np.nan_to_num(quantile(around, 0.5) * gaps)
     excess = steps - expected
     noise = quantile(np.abs(steps - quantile(steps, 0.5)), 0.5)
     allowed = np.fmax(least + np.abs(expected), _DEVIATIONS * noise)

@@ -8,12 +8,12 @@ import numpy as np
 from flapcast.models.features import series
 from flapcast.models.features.jumps import find_jumps
 from flapcast.models.features.ramps import Ramp, fit_ramp
-from flapcast.models.features.series import Z_80, Array, Columns, along, chosen, known, only, zeroed
+from flapcast.models.features.series import Z_80, Array, Columns, by_day, select_series
 from flapcast.models.features.temperature import at_equal_temperature
 
 _END_OF_LIFE_DB = 2.0
-_USUAL_PER_C, _DOUBT_PER_C = 0.008, 0.007  # From cooled lasers at 0 to 2% a degree.
-_DOUBT_WITHIN_DAY_PER_C = 0.002
+_PRIOR_PER_C, _PRIOR_SD_PER_C = 0.008, 0.007  # From cooled lasers at 0 to 2% a degree.
+_PRIOR_SD_WITHIN_DAY_PER_C = 0.002
 _MOST_ERROR_PER_C = 0.012
 _LOG_2 = np.log(np.float32(2))
 _LEAST_JUMP = 0.03
@@ -27,7 +27,7 @@ _IN_SIGHT_DAYS = 1825
 def forecast_lasers(
     readings: Columns, times: Array, has_serial: Array, end_of_life_pct: float
 ) -> Columns:
-    """`readings` holds each laser's `bias`, `bias_per_c`, `tx` and `heat` as (day, series)."""
+    """`readings` has each laser's `bias`, `bias_per_c`, `tx` and `temperature` by day."""
     readings = _without_jumps(readings, times, has_serial)
     by_bias, rise = _bias_wear(readings, times, end_of_life_pct / 100)
     by_power, fall_db = _power_fall(readings, times)
@@ -43,37 +43,43 @@ def forecast_lasers(
 
 def _bias_wear(readings: Columns, times: Array, limit: float) -> tuple[Columns, Array]:
     """The forecast, and the rise so far as a share of the first bias."""
-    heat_c, within_day = readings["heat"], series.mean(readings["bias_per_c"])
-    usual = np.where(known(within_day), within_day, _USUAL_PER_C)
-    doubt = np.where(known(within_day), _DOUBT_WITHIN_DAY_PER_C, np.float32(_DOUBT_PER_C))
-    level, error_per_c = at_equal_temperature(readings["log_bias"], heat_c, usual, doubt)
-    (first, first_c), (last, last_c) = (_ends(level, heat_c, times, way) for way in (1, -1))
+    temperature_c, within_day = readings["temperature"], np.nanmean(readings["bias_per_c"], axis=0)
+    usual = np.where(np.isfinite(within_day), within_day, _PRIOR_PER_C)
+    prior_sd = np.where(
+        np.isfinite(within_day), _PRIOR_SD_WITHIN_DAY_PER_C, np.float32(_PRIOR_SD_PER_C)
+    )
+    level, error_per_c = at_equal_temperature(readings["log_bias"], temperature_c, usual, prior_sd)
+    (first, first_c), (last, last_c) = (_ends(level, temperature_c, times, way) for way in (1, -1))
     rise = np.expm1(last - first)
     # What is left of a warming after its correction could pass for wear.
-    left_over = error_per_c * np.abs(zeroed(last_c - first_c))
+    left_over = error_per_c * np.abs(np.nan_to_num(last_c - first_c))
     risen = rise > _LEAST_RISE + 2 * left_over
-    wear = np.expm1(chosen(level, risen) - first[risen])
-    forecast = _run_out(wear, times, limit, 0.001 + left_over[risen] / 2)
-    return series.placed(forecast, risen), rise
+    wear = np.expm1(select_series(level, risen) - first[risen])
+    forecast = _time_to_limit(wear, times, limit, 0.001 + left_over[risen] / 2)
+    return series.expand(forecast, risen), rise
 
 
 def _power_fall(readings: Columns, times: Array) -> tuple[Columns, Array]:
     """The forecast, and the fall so far in dB."""
-    tx_dbm, heat_c = readings["tx"], readings["heat"]
-    fall_db = series.best_stretch(tx_dbm) - series.mean(series.newest(tx_dbm, 2))
+    tx_dbm, temperature_c = readings["tx"], readings["temperature"]
+    fall_db = series.best_mean(tx_dbm) - np.nanmean(series.newest(tx_dbm, 2), axis=0)
     fallen = fall_db > _LEAST_FALL_DB
-    dimming, _ = at_equal_temperature(-chosen(tx_dbm, fallen), chosen(heat_c, fallen), 0.01, 0.02)
-    dimming += series.best_stretch(-dimming)
-    return series.placed(_run_out(dimming, times, _END_OF_LIFE_DB, 0.03), fallen), fall_db
+    dimming, _ = at_equal_temperature(
+        -select_series(tx_dbm, fallen), select_series(temperature_c, fallen), 0.01, 0.02
+    )
+    dimming += series.best_mean(-dimming)
+    return series.expand(_time_to_limit(dimming, times, _END_OF_LIFE_DB, 0.03), fallen), fall_db
 
 
-def _ends(level: Array, heat_c: Array, times: Array, way: int) -> tuple[Array, Array]:
+def _ends(level: Array, temperature_c: Array, times: Array, way: int) -> tuple[Array, Array]:
     """The level and temperature over a series' first days (`way` 1) or last days (-1)."""
-    when = way * along(times, level)
-    edge = -series.highest(only(known(level), -when))
-    near = known(level) & (when <= edge + (2 if way > 0 else 1))
+    when = way * by_day(times, level)
+    edge = np.nanmin(np.where(np.isfinite(level), when, np.nan), axis=0)
+    near = np.isfinite(level) & (when <= edge + (2 if way > 0 else 1))
     days = near.any(axis=1) | (np.arange(len(times)) == 0)
-    return series.mean(only(near[days], level[days])), series.mean(only(near[days], heat_c[days]))
+    return np.nanmean(np.where(near[days], level[days], np.nan), axis=0), np.nanmean(
+        np.where(near[days], temperature_c[days], np.nan), axis=0
+    )
 
 
 def _without_jumps(readings: Columns, times: Array, has_serial: Array) -> Columns:
@@ -82,38 +88,50 @@ def _without_jumps(readings: Columns, times: Array, has_serial: Array) -> Column
     A jump by a power of two is a tool that began to apply the module's bias multiplier. Any other
     that lasts is another module, unless a serial says that it is the same.
     """
-    log_bias, tx_dbm, heat_c = np.log(readings["bias"]), readings["tx"].copy(), readings["heat"]
-    warmth = only(known(log_bias), zeroed(heat_c - series.mean(heat_c)))
-    cooled = log_bias - _USUAL_PER_C * warmth
-    least = _LEAST_JUMP + _MOST_ERROR_PER_C * np.abs(series.changes(warmth))
-    jumpy = series.highest(np.abs(series.changes(cooled)) / least) > 0.6
+    log_bias, tx_dbm, temperature_c = (
+        np.log(readings["bias"]),
+        readings["tx"].copy(),
+        readings["temperature"],
+    )
+    temperature_offset = np.where(
+        np.isfinite(log_bias),
+        np.nan_to_num(temperature_c - np.nanmean(temperature_c, axis=0)),
+        np.nan,
+    )
+    cooled = log_bias - _PRIOR_PER_C * temperature_offset
+    least = _LEAST_JUMP + _MOST_ERROR_PER_C * np.abs(series.changes(temperature_offset))
+    jumpy = np.nanmax(np.abs(series.changes(cooled)) / least, axis=0) > 0.6
 
-    offset = find_jumps(chosen(cooled, jumpy), times, chosen(least, jumpy)).cumsum(axis=0)
+    offset = find_jumps(select_series(cooled, jumpy), times, select_series(least, jumpy)).cumsum(
+        axis=0
+    )
     doubled = _LOG_2 * np.round(offset / _LOG_2)
     odd = offset - doubled
     odd[(doubled != 0) & (np.abs(odd) < 2.5 * _LEAST_JUMP)] = 0
     other_module = (np.abs(odd - odd[-1]) > _LEAST_JUMP) & ~has_serial[jumpy]
-    present = ~(along(times, offset) <= series.last_time(other_module, times))
-    log_bias[:, jumpy] = only(present, chosen(log_bias, jumpy) - doubled - odd)
-    tx_dbm[:, jumpy] = only(present, chosen(tx_dbm, jumpy))
+    present = ~(by_day(times, offset) <= series.last_time(other_module, times))
+    log_bias[:, jumpy] = np.where(present, select_series(log_bias, jumpy) - doubled - odd, np.nan)
+    tx_dbm[:, jumpy] = np.where(present, select_series(tx_dbm, jumpy), np.nan)
     return readings | {"log_bias": log_bias, "tx": tx_dbm}
 
 
-def _run_out(wear: Array, times: Array, limit: float, least_noise: Array | float) -> Columns:
+def _time_to_limit(wear: Array, times: Array, limit: float, least_noise: Array | float) -> Columns:
     """When wear that grows steadily from zero reaches `limit`."""
     ramp = fit_ramp(wear, times, least_noise)
-    steady = (ramp.strength >= 3) & (ramp.over_step > 2) & (known(wear).sum(axis=0) >= _LEAST_DAYS)
+    steady = (
+        (ramp.strength >= 3) & (ramp.over_step > 2) & (np.isfinite(wear).sum(axis=0) >= _LEAST_DAYS)
+    )
     # Between readings that are days apart, a jump fits a short ramp as well as it does a step.
-    steady &= series.highest(series.changes(wear)) < 0.8 * ramp.rise
+    steady &= np.nanmax(series.changes(wear), axis=0) < 0.8 * ramp.rise
     now, pace = _pace(wear, times, ramp)
-    days = np.where(now >= limit, 0, (limit - now) / only(pace > 0, pace))
-    days = only(steady & (days <= _IN_SIGHT_DAYS), days)
+    days = np.where(now >= limit, 0, (limit - now) / np.where(pace > 0, pace, np.nan))
+    days = np.where(steady & (days <= _IN_SIGHT_DAYS), days, np.nan)
     # Wear is a random walk with drift, whose variance over a span is 15 times that about its line.
-    walk = 15 * (ramp.noise / only(ramp.rise > 0, ramp.rise)) ** 2
+    walk = 15 * (ramp.noise / np.where(ramp.rise > 0, ramp.rise, np.nan)) ** 2
     factor = np.exp(Z_80 * np.sqrt(walk * (1 - ramp.start / (days + 1)).clip(max=4) + 0.1**2))
     return {
         "steady": steady,
-        "days": only(steady, -ramp.start),
+        "days": np.where(steady, -ramp.start, np.nan),
         "days_to_eol": days,
         "days_to_eol_low": days / factor,
         "days_to_eol_high": days * factor,
@@ -122,10 +140,10 @@ def _run_out(wear: Array, times: Array, limit: float, least_noise: Array | float
 
 def _pace(wear: Array, times: Array, ramp: Ramp) -> series.Line:
     """The whole ramp's pace, unless its last third has clearly quickened or slowed."""
-    when = only(known(wear), along(times, wear))
-    third_newest = -series.highest(-series.newest(when, 3))
+    when = np.where(np.isfinite(wear), by_day(times, wear), np.nan)
+    third_newest = np.nanmin(series.newest(when, 3), axis=0)
     whole, late = (
-        series.fit_line(only(when >= np.fmin(since, third_newest), wear), times)
+        series.fit_line(np.where(when >= np.fmin(since, third_newest), wear, np.nan), times)
         for since in (ramp.start, np.minimum(ramp.start / 3, -6))
     )
     changed = np.abs(late.slope - whole.slope) * -ramp.start / 3 > 3 * ramp.noise

@@ -8,7 +8,7 @@ import polars as pl
 
 from flapcast.models.features import readings
 from flapcast.models.features.batches import WINDOW_DAYS, Batch
-from flapcast.models.features.series import Array, Columns, along, known, only
+from flapcast.models.features.series import Array, Columns, by_day
 
 _KEYS = ("day", "lane")
 
@@ -43,10 +43,14 @@ class Panel:
 
     def fitted(self, swaps_only: bool = True) -> Array:
         """When each end's present module arrived, as (link, side); -inf where it always was."""
-        stays = self.batch.stays.filter(pl.col("time") < self.cutoff)
-        stays = stays.filter("swap") if swaps_only else stays
+        module_placements = self.batch.module_placements.filter(pl.col("time") < self.cutoff)
+        module_placements = module_placements.filter("swap") if swaps_only else module_placements
         latest = np.full((len(self.batch.links), 2), -np.inf)
-        np.maximum.at(latest, (stays["row"], stays["side"]), stays["time"].to_numpy())
+        np.maximum.at(
+            latest,
+            (module_placements["row"], module_placements["side"]),
+            module_placements["time"].to_numpy(),
+        )
         return latest
 
     @cached_property
@@ -60,17 +64,19 @@ class Panel:
     def since(self, moments: Array, values: Array) -> Array:
         """Only the days after each link's or end's moment. Its own day mixes before and after."""
         moments = moments.reshape(moments.shape + (1,) * (values.ndim - 1 - moments.ndim))
-        return only(along(self.days, values) > moments, values)
+        return np.where(by_day(self.days, values) > moments, values, np.nan)
 
     def lasers(self) -> Columns:
         """The readings of the modules now fitted, with those from their earlier ports."""
         fitted, arrived = self.fitted(), self.fitted(swaps_only=False)
-        own = {name: self.since(fitted, self.lanes[name]) for name in readings.OF_LASERS}
-        moved = self.batch.elsewhere.filter(pl.col("lane") < self.lanes["tx"].shape[-1])
-        moved = moved.filter(arrived[moved["row"], moved["side"]] == moved["time"].to_numpy())
-        cells = (np.searchsorted(self.days, moved["day"]), *moved["row", "side", "lane"])
+        own = {name: self.since(fitted, self.lanes[name]) for name in readings.LASER_READINGS}
+        earlier = self.batch.earlier_ports.filter(pl.col("lane") < self.lanes["tx"].shape[-1])
+        earlier = earlier.filter(
+            arrived[earlier["row"], earlier["side"]] == earlier["time"].to_numpy()
+        )
+        cells = (np.searchsorted(self.days, earlier["day"]), *earlier["row", "side", "lane"])
         for name, values in own.items():
-            values[cells] = moved[name].to_numpy()
+            values[cells] = earlier[name].to_numpy()
         return own
 
     def _part(self, days: slice) -> "Panel":
@@ -88,8 +94,8 @@ class Panel:
 def load_panel(batch: Batch) -> Panel:
     days = np.array(batch.days)
     sampled, fell, flapped = np.zeros((3, len(days), len(batch.links)), bool)
-    lanes = _dense(batch, "lanes", readings.OF_LANES, sampled)
-    ports = _dense(batch, "ports", readings.OF_PORTS, sampled)
+    lanes = _dense(batch, "lanes", readings.LANE_READINGS, sampled)
+    ports = _dense(batch, "ports", readings.PORT_READINGS, sampled)
     for marks, falls in ((fell, batch.falls), (flapped, batch.falls.filter(planned=False))):
         marks[np.searchsorted(days, falls["day"]), falls["row"]] = True
     return Panel(batch, batch.days[-1] + 1, days, lanes, ports, sampled, fell, flapped)
@@ -114,4 +120,4 @@ def _dense(batch: Batch, name: str, columns: dict[str, pl.Expr], sampled: Array)
 
 
 def has_any(values: Array) -> Array:
-    return np.asarray(known(values).any(axis=0))
+    return np.asarray(np.isfinite(values).any(axis=0))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flapcast.models.features.series import Array, known, mean, only, pick, zeroed
+from flapcast.models.features.series import Array, pick
 
 _SHORTEST_RAMP_DAYS = 4
 _PLATEAUS_DAYS = (0, 2, 4, 7, 11, 16, 24, 36)
@@ -26,8 +26,8 @@ class Ramp(NamedTuple):
 
 def fit_ramp(values: Array, times: Array, least_noise: Array | float) -> Ramp:
     """`values` is (day, series)."""
-    seen = known(values).astype(np.float32)
-    centred = zeroed(values - mean(values))
+    seen = np.isfinite(values).astype(np.float32)
+    centred = np.nan_to_num(values - np.nanmean(values, axis=0))
     starts, ends, ramps = _ramps(times)
     best, gain, left = _best(ramps, centred, seen)
     _, step_gain, _ = _best(_steps(len(times)), centred, seen)
@@ -36,9 +36,9 @@ def fit_ramp(values: Array, times: Array, least_noise: Array | float) -> Ramp:
     variance = np.maximum(squares / (seen.sum(axis=0) - 3).clip(1), least_noise**2)
     # A short series hides most of its autocorrelation, so some is always assumed.
     memory = ((left[1:] * left[:-1]).sum(axis=0) / (squares + 1e-12)).clip(0.3, 0.8)
-    fitted = only(seen > 0, centred - left)
+    fitted = np.where(seen > 0, centred - left, np.nan)
     return Ramp(
-        rise=np.fmax.reduce(fitted) - np.fmin.reduce(fitted),
+        rise=np.nanmax(fitted, axis=0) - np.nanmin(fitted, axis=0),
         start=np.fmax(starts[best], times[seen.argmax(axis=0)]),
         end=ends[best],
         noise=np.sqrt(variance),

@@ -9,7 +9,7 @@ from flapcast.tables.inputs import FEC_BINS, NO_LIGHT_DBM
 CODEWORDS_PER_S = 78.125e6
 """Of a 400G port. Another speed shifts what is worked out from it by a fraction of a decade."""
 
-OF_LASERS = ("bias", "bias_per_c", "tx", "heat")
+LASER_READINGS = ("bias", "bias_per_c", "tx", "temperature")
 
 _LEAST_SWING_C = 0.7  # Below this, the slope within a day is mostly the thermometer's noise.
 _DAY = {"day": pl.col("day").cast(pl.Int32)}
@@ -37,24 +37,24 @@ def _top_bin() -> pl.Expr:
     return pl.max_horizontal(filled)
 
 
-def _singles(**signals: pl.Expr) -> dict[str, pl.Expr]:
+def _float32(**signals: pl.Expr) -> dict[str, pl.Expr]:
     return {name: signal.cast(pl.Float32) for name, signal in signals.items()}
 
 
-_BER = _singles(ber=_typical_ber(), ber_max=_log(pl.col("ber_max")))
+_BER = _float32(ber=_typical_ber(), ber_max=_log(pl.col("ber_max")))
 
-OF_LANES = {
+LANE_READINGS = {
     **_DAY,
     "lane": (pl.col("lane") - 1).cast(pl.Int8),
     **_BER,
-    **_singles(
+    **_float32(
         rx=pl.col("rx_mean_dbm"),
         rx_min=pl.col("rx_min_dbm").fill_null(
             pl.when(pl.col("dark_samples") > 0).then(NO_LIGHT_DBM)
         ),
         tx=pl.col("tx_mean_dbm"),
         snr=pl.col("snr_mean_db"),
-        heat=pl.col("temperature_mean_c"),
+        temperature=pl.col("temperature_mean_c"),
         bias=pl.col("bias_mean_ma"),
         bias_per_c=pl.when(pl.col("temperature_sd_c") >= _LEAST_SWING_C).then(
             (pl.col("bias_slope_ma_per_c") / pl.col("bias_mean_ma")).clip(-0.01, 0.04)
@@ -62,11 +62,11 @@ OF_LANES = {
     ),
 }
 
-OF_PORTS = {
+PORT_READINGS = {
     **_DAY,
     "lane": pl.lit(0, pl.Int8),
     **_BER,
-    **_singles(
+    **_float32(
         counted_ber=_counted_ber(),
         uncorrectable=pl.col("fec_uncorrectable"),
         symbol_errors=pl.col("symbol_errors"),

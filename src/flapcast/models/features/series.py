@@ -1,5 +1,6 @@
 """Arithmetic on many daily series at once. Days run along the first axis, and NaN is no reading."""
 
+import warnings
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -12,7 +13,10 @@ Columns = dict[str, Array]
 Z_80 = 1.2816
 """Standard deviations from the middle to either end of an 80% interval."""
 
-_STRETCH_DAYS = 5
+_BASELINE_DAYS = 5
+
+# A series without readings is normal, and NaN is the right answer for it.
+warnings.filterwarnings("ignore", "All-NaN|Mean of empty slice", RuntimeWarning, "flapcast")
 
 
 class Line(NamedTuple):
@@ -21,46 +25,27 @@ class Line(NamedTuple):
     slope: Array
 
 
-def known(values: Array) -> Array:
-    return np.asarray(values == values)
-
-
-def zeroed(values: Array) -> Array:
-    return np.where(known(values), values, 0)
-
-
-def only(keep: Array, values: Array) -> Array:
-    return np.where(keep, values, np.float32(np.nan))
-
-
-def along(days: Array, like: Array) -> Array:
+def by_day(days: Array, like: Array) -> Array:
     """One value a day, shaped to broadcast against the series."""
     return days.reshape(-1, *[1] * (like.ndim - 1))
 
 
-def highest(values: Array, axis: int | tuple[int, ...] = 0) -> Array:
-    if axis == 0:
-        return np.asarray(np.fmax.reduce(values, initial=np.nan))
-    # NumPy reduces a short inner axis, such as the lanes, far more slowly than this.
+def worst_over(values: Array, axis: int | tuple[int, ...]) -> Array:
+    """`np.nanmax`, which is over ten times slower on a short inner axis such as the lanes."""
     for each in sorted(np.atleast_1d(axis), reverse=True):
         values = reduce(np.fmax, np.moveaxis(values, each, 0))
     return values
 
 
-def chosen(values: Array, where: Array) -> Array:
+def select_series(values: Array, where: Array) -> Array:
     """The series that a mask picks, as (day, series)."""
     flat = values.reshape(len(values), where.size)
     return flat if where.all() else flat.compress(where.ravel(), axis=1)
 
 
-def mean(values: Array, axis: int = 0) -> Array:
-    count = known(values).sum(axis=axis, dtype=np.float32)
-    return np.asarray(zeroed(values).sum(axis=axis) / only(count > 0, count))
-
-
 def quantile(values: Array, share: float) -> Array:
     """The reading that this share of the others lie below, rounded down to a real one."""
-    place = ((known(values).sum(axis=0) - 1).clip(0) * share).astype(np.intp)
+    place = ((np.isfinite(values).sum(axis=0) - 1).clip(0) * share).astype(np.intp)
     return pick(np.sort(values, axis=0), place)
 
 
@@ -68,18 +53,18 @@ def pick(values: Array, day: Array) -> Array:
     return np.asarray(np.take_along_axis(values, day[None], axis=0)[0])
 
 
-def carried(values: Array) -> Array:
+def forward_fill(values: Array) -> Array:
     """Gaps filled with the reading before."""
     filled = values.copy()
     for day in range(1, len(filled)):
-        np.copyto(filled[day], filled[day - 1], where=~known(filled[day]))
+        np.copyto(filled[day], filled[day - 1], where=~np.isfinite(filled[day]))
     return filled
 
 
 def changes(values: Array) -> Array:
     """Each reading less the one before, across gaps."""
     steps = np.full_like(values, np.nan)
-    steps[1:] = values[1:] - carried(values[:-1])
+    steps[1:] = values[1:] - forward_fill(values[:-1])
     return steps
 
 
@@ -88,33 +73,36 @@ def newest(values: Array, count: int) -> Array:
     flat = values.reshape(len(values), -1)
     found = np.full((count, flat.shape[1]), np.nan, values.dtype)
     found[: len(flat)] = flat[::-1][:count]
-    gappy = np.flatnonzero(~known(found).all(axis=0) & known(flat).any(axis=0))
+    gappy = np.flatnonzero(~np.isfinite(found).all(axis=0) & np.isfinite(flat).any(axis=0))
     backwards = flat[::-1, gappy]
-    order = np.argsort(~known(backwards), axis=0, kind="stable")[:count]
+    order = np.argsort(~np.isfinite(backwards), axis=0, kind="stable")[:count]
     found[: len(flat), gappy] = np.take_along_axis(backwards, order, axis=0)
     return found.reshape(count, *values.shape[1:])
 
 
-def best_stretch(values: Array) -> Array:
+def best_mean(values: Array) -> Array:
     """The highest mean over a few days: a baseline that neither noise nor a long fault moves."""
-    starts = range(0, len(values), _STRETCH_DAYS)
-    return highest(np.stack([mean(values[start : start + _STRETCH_DAYS]) for start in starts]))
+    starts = range(0, len(values), _BASELINE_DAYS)
+    means = [np.nanmean(values[start : start + _BASELINE_DAYS], axis=0) for start in starts]
+    return np.asarray(np.nanmax(means, axis=0))
 
 
 def last_time(happened: Array, times: Array) -> Array:
-    return highest(only(happened, along(times, happened)))
+    return np.asarray(np.nanmax(np.where(happened, by_day(times, happened), np.nan), axis=0))
 
 
 def fit_line(values: Array, times: Array) -> Line:
     """Least squares; NaN where there are fewer than two readings."""
-    when = only(known(values), along(times, values))
-    middle, level = mean(when), mean(values)
-    spread = mean((when - middle) ** 2)
-    slope = mean((when - middle) * (values - level)) / only(spread > 0, spread)
+    when = np.where(np.isfinite(values), by_day(times, values), np.nan)
+    middle, level = np.nanmean(when, axis=0), np.nanmean(values, axis=0)
+    spread = np.nanmean((when - middle) ** 2, axis=0)
+    slope = np.nanmean((when - middle) * (values - level), axis=0) / np.where(
+        spread > 0, spread, np.nan
+    )
     return Line(level - slope * middle, slope)
 
 
-def placed(columns: Columns, where: Array) -> Columns:
+def expand(columns: Columns, where: Array) -> Columns:
     """Results for the series picked by the mask `where`, with NaN or False for the rest."""
     whole = {}
     for name, values in columns.items():
@@ -124,20 +112,20 @@ def placed(columns: Columns, where: Array) -> Columns:
     return whole
 
 
-def at_worst(name: str, badness: Array, **details: Array) -> Columns:
+def at_worst(name: str, severity: Array, **details: Array) -> Columns:
     """From (link, side, lane) arrays, each link's details at its worst lane, and where that is."""
-    links, _, lanes = badness.shape
-    worst = np.nan_to_num(badness, nan=-np.inf).reshape(links, -1).argmax(axis=1)
+    links, _, lanes = severity.shape
+    worst = np.nan_to_num(severity, nan=-np.inf).reshape(links, -1).argmax(axis=1)
     side, lane = np.divmod(worst, lanes)
     found = {
-        key: np.broadcast_to(values, badness.shape)[np.arange(links), side, lane]
+        key: np.broadcast_to(values, severity.shape)[np.arange(links), side, lane]
         for key, values in details.items()
     }
     return found | {f"{name}_side": side.astype(np.int8), f"{name}_lane": lane.astype(np.int8) + 1}
 
 
-def lanes_alike(badness: Array) -> Array:
+def affected_lanes(severity: Array) -> Array:
     """For each end, the lanes that are nearly as bad as its worst, as bits from lane 1 up."""
-    alike = badness >= 0.7 * highest(badness, axis=2)[..., None]
-    bits = np.uint64(1) << np.arange(badness.shape[2], dtype=np.uint64)
+    alike = severity >= 0.7 * worst_over(severity, axis=2)[..., None]
+    bits = np.uint64(1) << np.arange(severity.shape[2], dtype=np.uint64)
     return np.asarray((alike * bits).sum(axis=2, keepdims=True))

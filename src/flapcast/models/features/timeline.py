@@ -37,7 +37,7 @@ class Timeline:
     """A day's part of an unplanned episode: `link`, `start`, `time`, `flaps` and `weight`."""
     outages: pl.DataFrame
     """Every flap: `link`, `time`, `until` and `planned`."""
-    stays: pl.DataFrame
+    module_placements: pl.DataFrame
     """A module at an end: `link`, `side`, `time`, `until`, `swap` and the module's names."""
     repairs: pl.DataFrame
     """`link` and `time` of each logged repair, module pull and change of serial."""
@@ -45,7 +45,7 @@ class Timeline:
     """`link`, `time` and `until`."""
 
 
-def timeline_of(history: History) -> Timeline:
+def build_timeline(history: History) -> Timeline:
     links = history.links.with_row_index("link")
     numbers = links.select("link_id", "link")
     ends = pl.concat(
@@ -54,11 +54,11 @@ def timeline_of(history: History) -> Timeline:
     ).drop_nulls("device")
     flaps = history.flaps.join(numbers, on="link_id").with_columns(time=in_days("down_ts"))
     actions = history.actions.join(numbers, on="link_id").with_columns(time=in_days("ts"))
-    stays = _stays(history.modules, ends)
+    module_placements = _module_placements(history.modules, ends)
     repairs = (
         actions.filter(pl.col("action").is_in(REPAIRS)),
         flaps.filter(pl.col("planned_reason") == "module_removed"),
-        stays.filter("swap"),
+        module_placements.filter("swap"),
     )
     still_down = pl.when(pl.col("source") == "log").then(float("inf")).otherwise("time")
     return Timeline(
@@ -68,7 +68,7 @@ def timeline_of(history: History) -> Timeline:
         outages=flaps.select(
             "link", "time", "planned", until=pl.coalesce(in_days("up_ts"), still_down)
         ),
-        stays=stays,
+        module_placements=module_placements,
         repairs=pl.concat(rows.select("link", "time") for rows in repairs),
         quarantines=_quarantines(actions),
     )
@@ -106,7 +106,7 @@ def _episodes(flaps: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _stays(modules: pl.DataFrame, ends: pl.DataFrame) -> pl.DataFrame:
+def _module_placements(modules: pl.DataFrame, ends: pl.DataFrame) -> pl.DataFrame:
     return (
         modules.join(ends, on=["device", "port"])
         .select(

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from flapcast.models.features.series import Array
 from flapcast.models.risk.examples import outcomes
-from flapcast.models.risk.prior import HORIZONS, Hazard, chance, expected_flaps, hazards
+from flapcast.models.risk.prior import HORIZONS, Hazard, expected_flaps, flap_probability, hazards
 
 _WORSE = """
     flaps_2d flaps_7d flaps_30d flaps_before_repair cohort_ratio neighbours_flapping
@@ -65,14 +65,14 @@ class Trained:
 
 def fit(examples: pl.DataFrame, as_of: int, version: str) -> Trained:
     """Learn from the outcomes that were known on `as_of`."""
-    examples = _thinned(examples.filter(pl.col("cutoff") + 7 <= as_of))
+    examples = _downsampled(examples.filter(pl.col("cutoff") + 7 <= as_of))
     terms = hazards(examples)
     flapped, weight = outcomes(examples, 7, as_of)
     # Cut-offs less than a week apart see the same flaps again, which is no new evidence.
     cutoffs = examples["cutoff"].unique().to_numpy()
-    novelty = min(1, (np.ptp(cutoffs) + 7) / 7 / len(cutoffs))
+    overlap_discount = min(1, (np.ptp(cutoffs) + 7) / 7 / len(cutoffs))
     with one_thread():
-        weights = _reweigh(terms, flapped, weight * novelty)
+        weights = _reweigh(terms, flapped, weight * overlap_discount)
         features = [name for name in FEATURES if examples[name].n_unique() > 1]
         inputs = _inputs(examples, features, _log_odds(terms, 7, weights))
         fold = _folds(examples)
@@ -84,7 +84,7 @@ def fit(examples: pl.DataFrame, as_of: int, version: str) -> Trained:
         for days in HORIZONS:
             flapped, weight = outcomes(examples, days, as_of)
             design = _design(terms, days, weights, boosted)
-            calibration.append(_calibrate(design, flapped, weight * novelty))
+            calibration.append(_calibrate(design, flapped, weight * overlap_discount))
     return Trained(version, weights, features, trees, np.array(calibration))
 
 
@@ -100,11 +100,11 @@ def log_loss(p: Array, flapped: Array, weight: Array) -> float:
     return float(-(weight * (xlogy(flapped, p) + xlog1py(~flapped, -p))).sum())
 
 
-def _thinned(examples: pl.DataFrame) -> pl.DataFrame:
+def _downsampled(examples: pl.DataFrame) -> pl.DataFrame:
     """Most rows are of sound links that stayed so. A weighted sample of those teaches as much."""
-    risk = chance(expected_flaps(hazards(examples), 7))
-    dull = (examples["flap_in"].to_numpy() >= 7) & (risk < 3 * np.median(risk))
-    share = np.where(dull, min(1, _MOST_QUIET_ROWS / max(dull.sum(), 1)), 1)
+    risk = flap_probability(expected_flaps(hazards(examples), 7))
+    low_risk = (examples["flap_in"].to_numpy() >= 7) & (risk < 3 * np.median(risk))
+    share = np.where(low_risk, min(1, _MOST_QUIET_ROWS / max(low_risk.sum(), 1)), 1)
     kept = np.random.default_rng(0).random(len(examples)) < share
     return examples.with_columns(pl.col("weight") / share).filter(kept)
 
@@ -116,7 +116,9 @@ def _folds(examples: pl.DataFrame) -> Array:
 
 
 def _log_odds(terms: list[Hazard], days: int, weights: Array) -> Array:
-    return np.asarray(logit(chance(expected_flaps(terms, days, weights)).clip(_LEAST_P, 0.9999)))
+    return np.asarray(
+        logit(flap_probability(expected_flaps(terms, days, weights)).clip(_LEAST_P, 0.9999))
+    )
 
 
 def _inputs(features: pl.DataFrame, names: list[str], log_odds: Array) -> Array:
@@ -148,8 +150,10 @@ def _reweigh(terms: list[Hazard], flapped: Array, weight: Array) -> Array:
 
     def cost(logs: Array) -> tuple[float, Array]:
         expected = weekly @ np.exp(logs)
-        p = chance(expected).clip(_LEAST_P, 1 - _LEAST_P)
-        slope = (chance(expected * 1.0001) - chance(expected)) / (expected * 0.0001)
+        p = flap_probability(expected).clip(_LEAST_P, 1 - _LEAST_P)
+        slope = (flap_probability(expected * 1.0001) - flap_probability(expected)) / (
+            expected * 0.0001
+        )
         pull = weight * (p - flapped) / (p * (1 - p)) * slope
         return log_loss(p, flapped, weight) + logs @ logs / 2, pull @ weekly * np.exp(logs) + logs
 
@@ -177,11 +181,11 @@ def _calibrate(design: Array, flapped: Array, weight: Array) -> Array:
     """Logistic regression that starts from the hazards, with half of the trees' correction."""
     from scipy.optimize import minimize
 
-    start, firmness = np.array([0, 1, 0.5]), np.array([1, 10, 10])
+    start, l2_penalty = np.array([0, 1, 0.5]), np.array([1, 10, 10])
 
     def cost(coefficients: Array) -> tuple[float, Array]:
-        p, moved = expit(design @ coefficients), coefficients - start
-        loss = log_loss(p, flapped, weight) + firmness @ moved**2 / 2
-        return loss, (weight * (p - flapped)) @ design + firmness * moved
+        p, offset = expit(design @ coefficients), coefficients - start
+        loss = log_loss(p, flapped, weight) + l2_penalty @ offset**2 / 2
+        return loss, (weight * (p - flapped)) @ design + l2_penalty * offset
 
     return np.asarray(minimize(cost, start, jac=True, bounds=[(-9, 9), (0.2, 3), (0, 1.2)]).x)

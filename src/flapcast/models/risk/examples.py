@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from flapcast.executor import Spread
+from flapcast.executor import Executor
 from flapcast.links.history import History
 from flapcast.models.features.batches import WINDOW_DAYS, Batch, batches_of
 from flapcast.models.features.build import link_frame, with_record
@@ -30,7 +30,7 @@ def gather_examples(
     cutoffs: Sequence[int],
     settings: Settings,
     scratch: Path,
-    spread: Spread = map,
+    executor: Executor = map,
     extra: Extra | None = None,
 ) -> pl.DataFrame:
     """A row for each cut-off and each of `links` that was then in service and observed.
@@ -41,7 +41,7 @@ def gather_examples(
     """
     end = day_number(history.newest_day or history.as_of) + 1
     with batches_of(history, timeline, links, cutoffs[0], settings, scratch) as batches:
-        parts = list(spread(partial(_replay, cutoffs=tuple(cutoffs), extra=extra), batches))
+        parts = list(executor(partial(_replay, cutoffs=tuple(cutoffs), extra=extra), batches))
     features = with_record([frame for frames, _ in parts for frame in frames], timeline)
     days = np.arange(cutoffs[0] - 1, cutoffs[-1] + _AHEAD)
     covered = np.zeros((len(days), len(links)), bool)
@@ -71,8 +71,8 @@ def _covered(sampled: Array) -> Array:
     day = np.arange(len(sampled))[:, None]
     last = np.maximum.accumulate(np.where(sampled, day, -len(sampled)), axis=0)
     first = sampled.argmax(axis=0)
-    rhythm = np.round((last[-1] - first) / (sampled.sum(axis=0) - 1).clip(1)).clip(1)
-    return np.asarray(day - last < rhythm)
+    interval = np.round((last[-1] - first) / (sampled.sum(axis=0) - 1).clip(1)).clip(1)
+    return np.asarray(day - last < interval)
 
 
 def _with_outcomes(
@@ -84,11 +84,13 @@ def _with_outcomes(
     ends_in = _next(features, interruptions, "time") - cutoff
     flap_in = _next(features, timeline.episodes, "start") - cutoff
     watched = np.cumsum(observed, axis=0)
-    eve = cutoff - 1 - days[0]
+    previous_day = cutoff - 1 - days[0]
 
     def seen(horizon: int) -> Array:
         whole_days = np.minimum(ends_in, horizon).astype(int)
-        return np.asarray((watched[eve + whole_days, column] - watched[eve, column]) / horizon)
+        return np.asarray(
+            (watched[previous_day + whole_days, column] - watched[previous_day, column]) / horizon
+        )
 
     quarantined = (
         features.select("link", "cutoff")
@@ -101,7 +103,7 @@ def _with_outcomes(
             flap_in=np.where(flap_in < ends_in, flap_in, np.inf),
             weight=links["weight"].gather(column),
         )
-        .filter(observed[eve, column], ~pl.col("in_outage"))
+        .filter(observed[previous_day, column], ~pl.col("in_outage"))
         .join(quarantined, on=["link", "cutoff"], how="anti", maintain_order="left")
     )
 

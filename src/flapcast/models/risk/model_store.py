@@ -8,7 +8,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict, Field
 
 from flapcast.models.risk.estimator import Trained
 from flapcast.storage.atomic import replacing
@@ -26,24 +26,30 @@ class UnusableModelError(Exception):
     """A model's files are damaged, or were written for other code."""
 
 
-class Figures(BaseModel):
+class _Stored(BaseModel):
+    """An alias is the key that released cards use, and must stay."""
+
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
+
+class Metrics(_Stored):
     log_loss: float
     average_precision: float
     predicted_failures: float
 
 
-class Trial(BaseModel):
+class Holdout(_Stored):
     """A candidate that learnt only from earlier days, against the model in use."""
 
     first_cutoff: date
     last_cutoff: date
     failures: float
-    rival: str
-    rival_figures: Figures
-    figures: Figures
+    champion: str = Field(alias="rival")
+    champion_metrics: Metrics = Field(alias="rival_figures")
+    metrics: Metrics = Field(alias="figures")
 
 
-class Card(BaseModel):
+class Card(_Stored):
     version: str
     as_of: date
     promoted: bool
@@ -52,7 +58,7 @@ class Card(BaseModel):
     links: int
     examples: int
     failures: int
-    trial: Trial
+    holdout: Holdout = Field(alias="trial")
     features: list[str] = []
     hazard_weights: dict[str, float] = {}
     libraries: dict[str, str]

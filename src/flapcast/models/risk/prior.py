@@ -49,11 +49,11 @@ def hazards(features: pl.DataFrame) -> list[Hazard]:
     lost_light, dips = beyond("rx_fall_db", 0.7, 4), beyond("dip_db", 0.2, 1.5)
     bursts = beyond("burstiness", 0.3, 1.8)
     # Flaps that came with a BER which has since fallen away were most likely mended.
-    unmended = 0.3 + 0.7 * expit(2 * (of("ber_over_flapping") + 1.5))
+    unresolved = 0.3 + 0.7 * expit(2 * (of("ber_over_flapping") + 1.5))
     return [
         Hazard("background", 7 * 0.5 * of("fleet_rate") * of("cohort_ratio"), 1),
-        Hazard("fresh flap", 0.3 * of("flaps_2d") * unmended, 0.5),
-        Hazard("repeated flaps", 0.35 * (of("flaps_7d") - 0.8).clip(0) * unmended, 0.8),
+        Hazard("fresh flap", 0.3 * of("flaps_2d") * unresolved, 0.5),
+        Hazard("repeated flaps", 0.35 * (of("flaps_7d") - 0.8).clip(0) * unresolved, 0.8),
         Hazard("old flaps", 0.02 * of("flaps_30d"), 0.9),
         Hazard("flaps with symptoms", 0.25 * of("flaps_7d") * np.tanh(level + dips + bursts), 0.9),
         Hazard("failed repair", 0.1 * np.log1p(of("flaps_before_repair")), 0.6),
@@ -78,7 +78,7 @@ def expected_flaps(terms: list[Hazard], days: int, weights: Array | None = None)
     return np.asarray((by_term if weights is None else by_term * weights).sum(axis=1))
 
 
-def chance(expected: Array) -> Array:
+def flap_probability(expected: Array) -> Array:
     return np.asarray(1 - (1 + expected / _FRAILTY_SHAPE) ** -_FRAILTY_SHAPE)
 
 
@@ -88,4 +88,6 @@ class Prior:
     def predict(self, features: pl.DataFrame) -> Array:
         """Probabilities as (link, horizon)."""
         terms = hazards(features)
-        return np.stack([chance(expected_flaps(terms, days)) for days in HORIZONS], axis=1)
+        return np.stack(
+            [flap_probability(expected_flaps(terms, days)) for days in HORIZONS], axis=1
+        )

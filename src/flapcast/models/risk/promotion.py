@@ -9,15 +9,15 @@ from flapcast.models.features.series import Array
 from flapcast.models.features.timeline import day_number, day_of
 from flapcast.models.risk.estimator import Trained, fit, log_loss
 from flapcast.models.risk.examples import outcomes
-from flapcast.models.risk.model_store import Figures, Trial
+from flapcast.models.risk.model_store import Holdout, Metrics
 from flapcast.models.risk.prior import HORIZONS, Prior
 
 Model = Prior | Trained
 
 LEAST_FAILING_LINKS = 12
 
-_TRIAL_SHARE = 0.3
-_LONGEST_TRIAL_DAYS = 21
+_HOLDOUT_SHARE = 0.3
+_MAX_HOLDOUT_DAYS = 21
 
 
 def can_learn(examples: pl.DataFrame, as_of: int) -> bool:
@@ -27,39 +27,41 @@ def can_learn(examples: pl.DataFrame, as_of: int) -> bool:
     return len(links) == 2 and bool((links >= LEAST_FAILING_LINKS).all())
 
 
-def hold_trial(examples: pl.DataFrame, as_of: int, rival: Model) -> Trial | None:
+def evaluate_candidate(examples: pl.DataFrame, as_of: int, champion: Model) -> Holdout | None:
     """None where there are too few failures to learn from, or none to be judged on."""
-    seen_until = day_number(date.fromisoformat(rival.version[:10])) if rival.basis != "prior" else 0
+    seen_until = (
+        day_number(date.fromisoformat(champion.version[:10])) if champion.basis != "prior" else 0
+    )
     unseen = examples.filter(pl.col("cutoff").is_between(seen_until, as_of - 7))
     if unseen.is_empty():
         return None
     first, last = unseen["cutoff"][0], unseen["cutoff"][-1]
-    start = last - min(int(_TRIAL_SHARE * (last - first)), _LONGEST_TRIAL_DAYS)
+    start = last - min(int(_HOLDOUT_SHARE * (last - first)), _MAX_HOLDOUT_DAYS)
     later = unseen.filter(pl.col("cutoff") >= start)
     flapped, weight = outcomes(later, 7, as_of)
     if not (can_learn(examples, start) and flapped.any()):
         return None
     candidate = fit(examples, start, "candidate")
-    return Trial(
+    return Holdout(
         first_cutoff=day_of(later["cutoff"][0]),
         last_cutoff=day_of(last),
         failures=round(float(weight @ flapped), 1),
-        rival=rival.version,
-        rival_figures=_figures(rival.predict(later), flapped, weight),
-        figures=_figures(candidate.predict(later), flapped, weight),
+        champion=champion.version,
+        champion_metrics=_metrics(champion.predict(later), flapped, weight),
+        metrics=_metrics(candidate.predict(later), flapped, weight),
     )
 
 
-def won(trial: Trial) -> bool:
+def won(holdout: Holdout) -> bool:
     """Log loss rewards both the order of the links and the truth of their probabilities."""
-    return trial.figures.log_loss < trial.rival_figures.log_loss
+    return holdout.metrics.log_loss < holdout.champion_metrics.log_loss
 
 
-def _figures(risks: Array, flapped: Array, weight: Array) -> Figures:
+def _metrics(risks: Array, flapped: Array, weight: Array) -> Metrics:
     from sklearn.metrics import average_precision_score
 
     p = risks[:, HORIZONS.index(7)]
-    return Figures(
+    return Metrics(
         log_loss=round(log_loss(p, flapped, weight) / weight.sum(), 6),
         average_precision=round(average_precision_score(flapped, p, sample_weight=weight), 4),
         predicted_failures=round(float(np.dot(weight, p)), 1),

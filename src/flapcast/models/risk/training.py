@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from flapcast.executor import Spread
+from flapcast.executor import Executor
 from flapcast.links.history import History
-from flapcast.models.features.timeline import Timeline, day_number, day_of, timeline_of
+from flapcast.models.features.timeline import Timeline, build_timeline, day_number, day_of
 from flapcast.models.risk import model_store
 from flapcast.models.risk.estimator import Trained, fit
 from flapcast.models.risk.examples import gather_examples
 from flapcast.models.risk.prior import Prior, hazards
-from flapcast.models.risk.promotion import LEAST_FAILING_LINKS, Model, hold_trial, won
+from flapcast.models.risk.promotion import LEAST_FAILING_LINKS, Model, evaluate_candidate, won
 from flapcast.settings import Settings
 
 SCRATCH = ".scratch"
@@ -32,37 +32,42 @@ log = logging.getLogger(__name__)
 
 def model_in_use(folder: Path, as_of: date) -> Model:
     """The newest promoted model that is no later than `as_of`, else the prior."""
-    model, complaint = _newest_promoted(folder, as_of)
-    if complaint:
-        log.warning("%s The prior scores instead.", complaint)
+    model, problem = _newest_promoted(folder, as_of)
+    if problem:
+        log.warning("%s The prior scores instead.", problem)
     return model
 
 
 def train_when_due(
-    history: History, folder: Path, settings: Settings, *, force: bool = False, spread: Spread = map
+    history: History,
+    folder: Path,
+    settings: Settings,
+    *,
+    force: bool = False,
+    executor: Executor = map,
 ) -> str | None:
     """Gives the new version, if one was trained and promoted."""
     as_of = history.as_of
     tried = model_store.versions(folder, as_of)
     due = not tried or tried[0].name[:10] <= str(as_of - timedelta(settings.model.retrain_days))
-    _, complaint = _newest_promoted(folder, as_of)
-    if complaint:
-        log.warning("%s Training a new one.", complaint)
-    if not (due or force or complaint):
+    _, problem = _newest_promoted(folder, as_of)
+    if problem:
+        log.warning("%s Training a new one.", problem)
+    if not (due or force or problem):
         return None
     # Today's own model is no rival: it is about to be replaced, and has seen every day.
-    rival = Prior() if complaint else _newest_promoted(folder, as_of - timedelta(1))[0]
-    examples = _examples(history, folder, settings, spread)
+    champion = Prior() if problem else _newest_promoted(folder, as_of - timedelta(1))[0]
+    examples = _examples(history, folder, settings, executor)
     end = day_number(history.newest_day or as_of) + 1
-    trial = None if examples is None else hold_trial(examples, end, rival)
-    if examples is None or trial is None:
-        log.info("Too few new failures to train on. The %s model stays in use.", rival.version)
+    holdout = None if examples is None else evaluate_candidate(examples, end, champion)
+    if examples is None or holdout is None:
+        log.info("Too few new failures to train on. The %s model stays in use.", champion.version)
         return None
-    version = f"{as_of}-{hashlib.sha256(trial.model_dump_json().encode()).hexdigest()[:6]}"
-    model = fit(examples, end, version) if won(trial) else None
-    model_store.save(folder, _card(version, as_of, examples, trial, model), model)
+    version = f"{as_of}-{hashlib.sha256(holdout.model_dump_json().encode()).hexdigest()[:6]}"
+    model = fit(examples, end, version) if won(holdout) else None
+    model_store.save(folder, _card(version, as_of, examples, holdout, model), model)
     verdict = "beat" if model else "did not beat"
-    log.info("Model %s %s the %s model on later days.", version, verdict, rival.version)
+    log.info("Model %s %s the %s model on later days.", version, verdict, champion.version)
     return version if model else None
 
 
@@ -71,7 +76,7 @@ def _newest_promoted(folder: Path, as_of: date) -> tuple[Model, str | None]:
     for path in model_store.versions(folder, as_of)[:1]:
         try:
             card = model_store.read_card(path)
-            winner = card.version if card.promoted else card.trial.rival
+            winner = card.version if card.promoted else card.holdout.champion
             if winner != Prior.version:
                 return model_store.load(path := folder / winner), None
         except model_store.UnusableModelError as error:
@@ -80,20 +85,20 @@ def _newest_promoted(folder: Path, as_of: date) -> tuple[Model, str | None]:
 
 
 def _examples(
-    history: History, folder: Path, settings: Settings, spread: Spread
+    history: History, folder: Path, settings: Settings, executor: Executor
 ) -> pl.DataFrame | None:
     if not (history.first_day and history.newest_day):
         return None
     last = day_number(history.newest_day) + 1 - 7
     first = max(day_number(history.first_day) + WARM_UP_DAYS, last - SPAN_DAYS)
-    timeline = timeline_of(history)
+    timeline = build_timeline(history)
     failing = timeline.episodes.filter(pl.col("start") >= first)["link"].unique()
     if last - first < 7 or len(failing) < LEAST_FAILING_LINKS:
         return None
     links = _sample(timeline, failing)
     count = min(_MOST_CUTOFFS, _MOST_EXAMPLES // len(links))
     cutoffs = range(last, first - 1, -math.ceil((last - first + 1) / count))[::-1]
-    return gather_examples(history, timeline, links, cutoffs, settings, folder / SCRATCH, spread)
+    return gather_examples(history, timeline, links, cutoffs, settings, folder / SCRATCH, executor)
 
 
 def _sample(timeline: Timeline, failing: pl.Series) -> pl.DataFrame:
@@ -101,17 +106,17 @@ def _sample(timeline: Timeline, failing: pl.Series) -> pl.DataFrame:
     failed = timeline.links["link"].is_in(failing.implode()).to_numpy()
     room_for_failed = max(_MOST_LINKS / 2, _MOST_LINKS - (~failed).sum())
     failed_share = min(1, room_for_failed / failed.sum())
-    sound_share = min(1, (_MOST_LINKS - failed_share * failed.sum()) / max((~failed).sum(), 1))
-    share = np.where(failed, failed_share, sound_share)
-    chosen = np.random.default_rng(0).random(len(share)) < share
-    return timeline.links.with_columns(weight=1 / share).filter(chosen)
+    healthy_share = min(1, (_MOST_LINKS - failed_share * failed.sum()) / max((~failed).sum(), 1))
+    share = np.where(failed, failed_share, healthy_share)
+    sampled = np.random.default_rng(0).random(len(share)) < share
+    return timeline.links.with_columns(weight=1 / share).filter(sampled)
 
 
 def _card(
     version: str,
     as_of: date,
     examples: pl.DataFrame,
-    trial: model_store.Trial,
+    holdout: model_store.Holdout,
     model: Trained | None,
 ) -> model_store.Card:
     card = model_store.Card(
@@ -123,7 +128,7 @@ def _card(
         links=examples["link"].n_unique(),
         examples=len(examples),
         failures=int((examples["flap_in"] < 7).sum()),
-        trial=trial,
+        holdout=holdout,
         libraries=model_store.libraries(),
     )
     if model:

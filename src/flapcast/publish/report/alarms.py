@@ -6,7 +6,7 @@ Modules' own thresholds are not among the inputs, so the levels are typical or c
 from dataclasses import dataclass
 
 from flapcast.physics.profiles import Profile
-from flapcast.queries.series import FALLS_WHEN_ILL, SIGNALS, Series
+from flapcast.queries.series import LOWER_IS_WORSE, SIGNALS, Series
 from flapcast.queries.story import Story
 from flapcast.settings import Settings
 
@@ -17,8 +17,8 @@ class Alarm:
     level: float
 
     @property
-    def rings(self) -> bool:
-        if self.series.signal in FALLS_WHEN_ILL:
+    def exceeded(self) -> bool:
+        if self.series.signal in LOWER_IS_WORSE:
             return self.series.now <= self.level
         return self.series.now >= self.level
 
@@ -37,7 +37,7 @@ def alarm_levels(story: Story, profile: Profile, settings: Settings) -> dict[str
 def worst_alarms(story: Story, levels: dict[str, float]) -> list[Alarm]:
     """For each signal, a lane beyond its level, else the lane that has worsened most."""
     return [
-        max(alarms, key=lambda alarm: (alarm.rings, alarm.series.worsening))
+        max(alarms, key=lambda alarm: (alarm.exceeded, alarm.series.worsening))
         for signal in SIGNALS
         if (alarms := [Alarm(series, levels[signal]) for series in story.lanes(signal)])
     ]

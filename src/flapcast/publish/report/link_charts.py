@@ -62,7 +62,7 @@ def draw_story(story: Story, levels: dict[str, float]) -> list[Direction]:
         }
         if panels:
             charts.append(Direction(sender, receiver, _draw(story, panels, levels)))
-    if story.happenings and not charts:
+    if story.events and not charts:
         return [Direction("a", "a", _draw(story, {}, levels))]
     return charts
 

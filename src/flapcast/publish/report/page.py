@@ -20,7 +20,7 @@ from flapcast.publish.sparklines import sparklines
 from flapcast.queries import fleet
 from flapcast.queries.briefing import STATUSES, brief
 from flapcast.queries.flap_rate import flap_rates
-from flapcast.queries.links import gravest_links
+from flapcast.queries.links import worst_links
 from flapcast.queries.results import Results, Row
 from flapcast.queries.series import SIGNALS
 from flapcast.queries.story import Story, stories
@@ -31,7 +31,7 @@ from flapcast.text import counted
 
 # These bound the page's size and the time to draw it, however large the fleet.
 LISTED_LINKS = 1000
-TOLD_LINKS = 120
+STORY_LINKS = 120
 CHART_BYTES = 2_500_000
 
 _STORY_DAYS = 42
@@ -41,7 +41,7 @@ _COHORTS = 4
 
 
 @dataclass(frozen=True)
-class Exhibit:
+class StoryView:
     """A link's story, ready to show."""
 
     anchor: str
@@ -56,14 +56,14 @@ def write_report(database: Path, target: Path, settings: Settings) -> None:
         page_style(),
     ):
         results = Results(db)
-        links = gravest_links(results, LISTED_LINKS)
+        links = worst_links(results, LISTED_LINKS)
         page = (
             _templates()
             .get_template("report.html")
             .render(
                 brief=brief(results),
                 links=links,
-                exhibits=_exhibits(results, links, settings),
+                story_views=_story_views(results, links, settings),
                 fleet=_fleet_view(results),
                 record=track_record(results),
             )
@@ -72,18 +72,18 @@ def write_report(database: Path, target: Path, settings: Settings) -> None:
         draft.write_text(page, encoding="utf-8")
 
 
-def _exhibits(results: Results, links: list[Row], settings: Settings) -> dict[str, Exhibit]:
+def _story_views(results: Results, links: list[Row], settings: Settings) -> dict[str, StoryView]:
     profiles = load_profiles(settings)
     flagged = [link for link in links if link["status"] != "ok" or link["action"]]
-    exhibits, spent = {}, 0
-    for number, story in enumerate(stories(results, flagged[:TOLD_LINKS], _STORY_DAYS)):
+    story_views, spent = {}, 0
+    for number, story in enumerate(stories(results, flagged[:STORY_LINKS], _STORY_DAYS)):
         levels = alarm_levels(story, find_profile(profiles, story.link["profile"]), settings)
         charts = draw_story(story, levels) if spent < CHART_BYTES else []
         spent += sum(len(chart.svg) for chart in charts)
-        exhibits[story.link["link_id"]] = Exhibit(
+        story_views[story.link["link_id"]] = StoryView(
             f"story-{number}", story, worst_alarms(story, levels), charts
         )
-    return exhibits
+    return story_views
 
 
 def _fleet_view(results: Results) -> dict[str, Any]:

@@ -22,7 +22,7 @@ class Gitea(Tracker):
         self._issues = f"api/v1/repos/{settings.repository}/issues"
 
     def create(self, ticket: Ticket) -> Remote:
-        issue = self.http.send("POST", self._issues, once=True, json=_words(ticket)).json()
+        issue = self.http.send("POST", self._issues, once=True, json=_fields(ticket)).json()
         return Remote(str(issue["number"]), str(issue["number"]))
 
     def find(self, ticket_key: str, since: datetime) -> Iterator[Remote]:
@@ -41,11 +41,11 @@ class Gitea(Tracker):
 
     def update(self, remote_id: str, ticket: Ticket) -> bool:
         state = {"state": "open" if ticket.is_open else "closed"}
-        self.http.send("PATCH", f"{self._issues}/{remote_id}", json=_words(ticket) | state)
+        self.http.send("PATCH", f"{self._issues}/{remote_id}", json=_fields(ticket) | state)
         return True
 
 
-def _words(ticket: Ticket) -> dict[str, str]:
+def _fields(ticket: Ticket) -> dict[str, str]:
     """In a code block nothing is markup, a mention or a reference. A title has no such block."""
     longest_run = max(map(len, re.findall("`+", ticket.body)), default=0)
     fence = "`" * max(3, longest_run + 1)

@@ -12,16 +12,21 @@ from flapcast.text import for_terminal
 
 _WAITS_S = (1.0, 4.0)
 _LONGEST_WAIT_S = 30
-_NEVER_LEFT = (httpx.ConnectError, httpx.ConnectTimeout)
+_NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout)
 
 
 class SinkError(Exception):
     def __init__(
-        self, message: str, *, status: int | None = None, doubt: bool = False, pause_s: float = 0
+        self,
+        message: str,
+        *,
+        status: int | None = None,
+        outcome_unknown: bool = False,
+        pause_s: float = 0,
     ) -> None:
         super().__init__(message)
         self.status = status
-        self.doubt = doubt
+        self.outcome_unknown = outcome_unknown
         """The request may have been carried out."""
         self.pause_s = pause_s
         """How long the server wants to be left alone."""
@@ -47,7 +52,11 @@ class Http:
                 return self._attempt(method, url, options)
             except SinkError as error:
                 passing = error.status is None or error.status == 429 or error.status >= 500
-                if not passing or (once and error.doubt) or error.pause_s > _LONGEST_WAIT_S:
+                if (
+                    not passing
+                    or (once and error.outcome_unknown)
+                    or error.pause_s > _LONGEST_WAIT_S
+                ):
                     raise
                 time.sleep(max(wait_s, error.pause_s))
         return self._attempt(method, url, options)
@@ -57,13 +66,13 @@ class Http:
             response = self.client.request(method, url, **options)
         except httpx.RequestError as error:
             message = self._safe(f"{type(error).__name__}: {error}")
-            raise SinkError(message, doubt=not isinstance(error, _NEVER_LEFT)) from None
+            raise SinkError(message, outcome_unknown=not isinstance(error, _NOT_SENT)) from None
         if response.is_success:
             return response
         raise SinkError(
             self._safe(f"HTTP {response.status_code} {response.reason_phrase} {response.text}"),
             status=response.status_code,
-            doubt=response.is_server_error,
+            outcome_unknown=response.is_server_error,
             pause_s=_retry_after_s(response.headers.get("Retry-After", "")),
         )
 

@@ -22,7 +22,7 @@ class Jira(Tracker):
         self._settings = settings
 
     def create(self, ticket: Ticket) -> Remote:
-        fields = _words(ticket) | {
+        fields = _fields(ticket) | {
             "project": {"key": self._settings.project},
             "issuetype": {"name": self._settings.issue_type},
             "labels": ["flapcast", ticket.ticket_key],
@@ -60,7 +60,7 @@ class Jira(Tracker):
         return True
 
     def _edit(self, remote_id: str, ticket: Ticket) -> None:
-        self.http.send("PUT", f"{_ISSUE}/{remote_id}", json={"fields": _words(ticket)})
+        self.http.send("PUT", f"{_ISSUE}/{remote_id}", json={"fields": _fields(ticket)})
 
     def _move(self, remote_id: str, to_open: bool) -> bool:
         """Status names differ from site to site, but each has one of three categories."""
@@ -79,7 +79,7 @@ def _is_open(status: dict[str, Any]) -> bool:
     return bool(status["statusCategory"]["key"] != "done")
 
 
-def _words(ticket: Ticket) -> dict[str, Any]:
+def _fields(ticket: Ticket) -> dict[str, Any]:
     """A text node of the Atlassian Document Format is never markup, and may not be empty."""
     paragraphs = [
         {"type": "paragraph", "content": _lines(block)} for block in ticket.body.split("\n\n")

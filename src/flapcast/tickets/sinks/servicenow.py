@@ -25,7 +25,7 @@ class ServiceNow(Tracker):
         self._settings = settings
 
     def create(self, ticket: Ticket) -> Remote:
-        record = _words(ticket) | {"correlation_id": ticket.ticket_key}
+        record = _fields(ticket) | {"correlation_id": ticket.ticket_key}
         if self._settings.assignment_group:
             record["assignment_group"] = self._settings.assignment_group
         incident = self.http.send("POST", _INCIDENTS, once=True, json=record).json()["result"]
@@ -51,7 +51,7 @@ class ServiceNow(Tracker):
         return self._state(remote_id) not in (_RESOLVED, *_FINAL)
 
     def update(self, remote_id: str, ticket: Ticket) -> bool:
-        state, record = self._state(remote_id), _words(ticket)
+        state, record = self._state(remote_id), _fields(ticket)
         if state in _FINAL:
             return not ticket.is_open
         if not ticket.is_open:
@@ -67,7 +67,7 @@ class ServiceNow(Tracker):
         return str(self.http.send("GET", url, params=query).json()["result"]["state"])
 
 
-def _words(ticket: Ticket) -> dict[str, str]:
+def _fields(ticket: Ticket) -> dict[str, str]:
     """Only journal fields, such as comments, render [code] tags; these are plain text."""
     return {
         "short_description": ticket.title,
