@@ -17,6 +17,7 @@ import click
 import numpy as np
 import polars as pl
 
+from flapcast.enums import REPAIRS
 from flapcast.ingest.files import ingest
 from flapcast.links.loading import load_history
 from flapcast.pipeline import stages
@@ -24,7 +25,6 @@ from flapcast.simulate.faults import BEST_REPAIR, CAUSES
 from flapcast.simulate.fleet import Fleet
 from flapcast.sources.reader import ReadOptions
 from flapcast.storage.workspace import Workspace
-from flapcast.tables.inputs import REPAIRS
 from flapcast.tickets.faults import PRIORITIES
 
 WARM_UP_DAYS = 14

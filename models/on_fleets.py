@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, timedelta
 from pathlib import Path
 
 import polars as pl
@@ -10,6 +10,7 @@ from workspaces import night, workspace_of
 
 from flapcast.links.history import History
 from flapcast.links.loading import load_history
+from flapcast.links.modules import with_swaps
 from flapcast.models.evaluation import backtest, metrics
 from flapcast.models.evaluation.baselines import RULES
 from flapcast.models.features.timeline import day_number
@@ -17,6 +18,7 @@ from flapcast.models.risk.prior import Prior
 from flapcast.simulate.faults import MIXES
 from flapcast.simulate.fleet import Fleet
 from flapcast.storage.workspace import Workspace
+from flapcast.tables.schema import midnight
 
 LINKS, DAYS, SEEDS_PER_MIX = 1024, 105, 2
 START = date(2026, 1, 1)
@@ -102,19 +104,20 @@ def _after_two_weeks(workspace: Workspace, began: date) -> pl.DataFrame:
 
 def _begun(history: History, day: date) -> History:
     """As if nothing had been collected before that day."""
-    start = _midnight(day)
+    start = midnight(day)
     return replace(
         history,
         links=history.links.with_columns(pl.col("first_seen_ts").clip(start)),
         flaps=history.flaps.filter(pl.col("down_ts") >= start),
-        actions=history.actions.filter(pl.col("ts") >= start),
-        modules=history.modules.filter(pl.col("last_ts") >= start),
+        repairs=history.repairs.filter(pl.col("ts") >= start),
+        quarantines=history.quarantines.filter(pl.col("start_ts") >= start),
+        modules=with_swaps(history.modules.filter(pl.col("last_ts") >= start)),
         first_day=day,
     )
 
 
 def _diagnosed(workspace: Workspace, as_of: date) -> pl.DataFrame:
-    now = _midnight(as_of)
+    now = midnight(as_of)
     faults = (
         pl.read_parquet(workspace.root / "faults.parquet")
         .filter(pl.col("onset_ts") < now, (pl.col("end_ts") >= now).fill_null(True))
@@ -123,7 +126,3 @@ def _diagnosed(workspace: Workspace, as_of: date) -> pl.DataFrame:
     )
     flagged = night(workspace, as_of)["risk"].filter(pl.col("status").is_in(["watch", "at_risk"]))
     return flagged.join(faults, on="link_id")
-
-
-def _midnight(day: date) -> datetime:
-    return datetime.combine(day, time(), UTC)

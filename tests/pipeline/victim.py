@@ -10,7 +10,7 @@ from flapcast.pipeline.request import Request
 from flapcast.pipeline.runs import Engine, run_night
 
 
-def without_charts(database, target, settings):
+def without_charts(workspace, target):
     """They take most of a small night, and nothing reads them back."""
 
 

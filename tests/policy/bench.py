@@ -5,12 +5,17 @@ from datetime import UTC, date, datetime, time, timedelta
 
 import polars as pl
 
+from flapcast.links.flaps import with_still_down
 from flapcast.links.history import History
+from flapcast.links.modules import with_swaps
+from flapcast.links.quarantines import find_quarantines
+from flapcast.links.repairs import find_repairs, with_repaired_ts
 from flapcast.policy.advice import advise
 from flapcast.settings import Settings
 from flapcast.tables.advice import RECOMMENDATIONS
 from flapcast.tables.facts import FLAPS, FLEET, LINK_PORTS, MODULE_HISTORY
 from flapcast.tables.inputs import ACTIONS
+from flapcast.tables.schema import TIME
 from flapcast.tables.scores import RISK, SCORES
 from flapcast.tickets.lifecycle import record_tickets
 from flapcast.tickets.ticket_store import read_tickets
@@ -45,8 +50,8 @@ class Bench:
         self.settings = Settings(policy=policy)
         self.as_of = date(2026, 3, 1)
         self.db = sqlite3.connect(":memory:")
-        self.flaps, self.actions, self.modules, self.scores = [], [], [], {}
-        self.earlier = RECOMMENDATIONS.frame()
+        self.flaps, self.actions, self.modules, self.events = [], [], [], []
+        self.scores, self.nights = {}, {date.min: RECOMMENDATIONS.frame()}
 
     def ago(self, days):
         return datetime.combine(self.as_of, time(), UTC) - timedelta(days=days)
@@ -66,7 +71,12 @@ class Bench:
 
     def fit(self, link_id, serial, ago=100, side="a", **module):
         stay = {"serial": serial, "first_ts": self.ago(ago), "last_ts": self.ago(0)}
-        self.modules.append(stay | module | self._port(link_id, side))
+        self.modules.append(stay | module | {"side": side} | self._port(link_id, side))
+
+    def pull(self, link_id, ago, back_ago=None, side="a"):
+        for state, days in (("module_removed", ago), ("up", back_ago)):
+            if days is not None:
+                self.events.append((link_id, side, self.ago(days), state))
 
     def score(self, link_id, cause=None, p=0.9, status="at_risk", side="a", **more):
         port = self._port(link_id, side)
@@ -79,8 +89,9 @@ class Bench:
 
     def advise(self):
         """Tonight's recommendations by link."""
-        self.advice = advise(self.history(), self._scores(), self.earlier.lazy(), self.settings)
-        self.earlier = pl.concat([self.earlier.filter(pl.col("as_of") < self.as_of), self.advice])
+        previous = self.nights[max(day for day in self.nights if day < self.as_of)]
+        self.advice = advise(self.history(), self._scores(), previous, self.settings)
+        self.nights[self.as_of] = self.advice
         return {row["link_id"]: row for row in self.advice.rows(named=True)}
 
     def night(self):
@@ -95,16 +106,18 @@ class Bench:
         return read_tickets(self.db).rows(named=True)
 
     def history(self):
-        last_word = {
-            row["link_id"]: row["action"]
-            for row in sorted(self.actions, key=lambda row: row["ts"])
-            if row["action"] in ("quarantine", "release")
-        }
-        down = {flap["link_id"] for flap in self.flaps if flap["up_ts"] is None}
+        linked = {"link_id": str, "side": str}
+        actions = pl.DataFrame(self.actions, {**ACTIONS.schema, **linked})
+        events = pl.DataFrame(self.events, {**linked, "ts": TIME, "state": str}, orient="row")
+        modules = with_swaps(pl.DataFrame(self.modules, {**MODULE_HISTORY.schema, **linked}))
+        flaps = with_still_down(FLAPS.frame(self.flaps)).sort(FLAPS.key)
+        repairs = find_repairs(actions, events, modules, flaps)
+        quarantines = find_quarantines(actions, self.ago(0))
+        down = set(flaps.filter("still_down")["link_id"])
+        out = set(quarantines.filter(pl.col("end_ts").is_null())["link_id"])
         seen = {"last_seen_ts": self.ago(0.01)}
         links = FLEET.frame(
-            {"sampled": self.sampled, "down": key in down, **seen}
-            | {"quarantined": last_word.get(key) == "quarantine", **row}
+            {"sampled": self.sampled, "down": key in down, "quarantined": key in out, **seen, **row}
             for key, row in self.links.items()
         )
         ports = LINK_PORTS.frame(
@@ -113,8 +126,15 @@ class Bench:
             for side in "az"
             if row[f"{side}_device"]
         )
-        actions = pl.DataFrame(self.actions, {**ACTIONS.schema, "link_id": str, "side": str})
-        facts = (links, ports, FLAPS.frame(self.flaps), actions, MODULE_HISTORY.frame(self.modules))
+        facts = (
+            links,
+            ports,
+            with_repaired_ts(flaps, repairs),
+            actions,
+            modules,
+            repairs,
+            quarantines,
+        )
         return History(self.as_of, *facts, pl.LazyFrame(), pl.LazyFrame(), None, None)
 
     def _port(self, link_id, side):

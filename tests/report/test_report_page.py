@@ -22,7 +22,7 @@ def test_the_demo_says_that_it_is_simulated(demo_fleet, logged_fleet, report_of)
 def test_the_same_database_gives_the_same_bytes(demo_fleet, tmp_path):
     first, second = tmp_path / "first.html", tmp_path / "second.html"
     for target in (first, second):
-        page.write_report(demo_fleet.database, target, demo_fleet.settings)
+        page.write_report(demo_fleet, target)
     assert first.read_bytes() == second.read_bytes()
 
 
@@ -30,7 +30,7 @@ def test_a_large_fleet_is_cut_short_and_says_so(demo_fleet, tmp_path, monkeypatc
     for bound, value in (("LISTED_LINKS", 10), ("STORY_LINKS", 3), ("CHART_BYTES", 1)):
         monkeypatch.setattr(page, bound, value)
     report = tmp_path / "report.html"
-    page.write_report(demo_fleet.database, report, demo_fleet.settings)
+    page.write_report(demo_fleet, report)
     html = report.read_text(encoding="utf-8")
     parts = ("<tr data-status", 'class="story"', 'class="legend"', 'class="sparklines"')
     assert [html.count(part) for part in parts] == [10, 3, 1, 2]

@@ -14,7 +14,7 @@ from flapcast.queries.story import Story
 
 AS_OF = date(2026, 3, 31)
 LEVELS = {"ber": 2.4e-4, "rx_dbm": -5.9, "tx_dbm": -2.9, "bias_rise_pct": 20, "temperature_c": 70}
-UNREAD = dict.fromkeys(("ber", "rx_dbm", "tx_dbm", "bias_ma", "temperature_c", "serial"))
+UNREAD = dict.fromkeys(("ber", "rx_dbm", "tx_dbm", "bias_ma", "temperature_c", "swap_day"))
 
 
 def lane(number, **columns):
@@ -51,7 +51,7 @@ def test_a_lane_beyond_its_threshold_comes_before_one_that_fell_further():
 
 
 def test_a_new_module_s_bias_is_no_rise():
-    [series] = series_of(lane(1, bias_ma=[40, 40, 90, 90], serial="aabb"), [])
+    [series] = series_of(lane(1, bias_ma=[40, 40, 90, 90], swap_day=[None, None, AS_OF, AS_OF]), [])
     assert list(series.values.values()) == [0, 0, 0, 0]
 
 

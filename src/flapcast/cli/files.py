@@ -16,14 +16,11 @@ from flapcast.cli.options import (
     workspace_option,
 )
 from flapcast.cli.output import print_rows, progress, say
+from flapcast.enums import LOGGED_ACTIONS
 from flapcast.errors import RefusedError, UsageError
 from flapcast.text import counted
 
 _TABLES = ("links", "aliases", "optics", "counters", "events", "maintenance", "actions")
-_ACTIONS = (
-    *("clean", "reseat", "replace_module", "replace_fiber"),
-    *("quarantine", "release", "snooze", "retire"),
-)
 _QUIET_LOG = "No port changes state in it. LACP, management and logical ports do not count."
 _ROWS_ON_SCREEN = 200
 _REJECTS_SHOWN = 20
@@ -125,7 +122,7 @@ def repair(root: Path) -> None:
 
 @click.command()
 @click.argument("place", metavar="DEVICE:PORT")
-@click.argument("action", type=click.Choice(_ACTIONS), metavar="ACTION")
+@click.argument("action", type=click.Choice(LOGGED_ACTIONS), metavar="ACTION")
 @click.option("--at", type=Time(), help="When it was done; by default now. UTC unless it says.")
 @click.option("--until", type=Time(), help="When a snooze, a quarantine or the work ends.")
 @click.option("--note", help="Free text.")

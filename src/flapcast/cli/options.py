@@ -1,6 +1,6 @@
 """Options that several commands share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any, TypeVar
@@ -32,6 +32,11 @@ class Time(click.ParamType[datetime]):
             return datetime.fromisoformat(str(value))
         except ValueError:
             self.fail(f"{value!r} is not a time. Write 2026-03-31T14:30Z.", param, ctx)
+
+
+def one_of(values: Iterable[str]) -> click.Choice[str]:
+    """Click would offer an enum's names, not its values."""
+    return click.Choice([str(value) for value in values])
 
 
 workspace_option = click.option(

@@ -1,7 +1,5 @@
 """`flapcast show`."""
 
-import logging
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,8 +10,6 @@ from flapcast.cli.output import print_rows
 
 if TYPE_CHECKING:
     from flapcast.queries.story import Story
-
-log = logging.getLogger(__name__)
 
 
 @click.command()
@@ -35,7 +31,7 @@ def show(link: str, days: int, output: str, root: Path) -> None:
     """
     from flapcast.publish.database import connect
     from flapcast.publish.terminal import print_story
-    from flapcast.quality.freshness import newest_rows, staleness
+    from flapcast.quality.freshness import warn_if_stale
     from flapcast.queries.links import find_links
     from flapcast.queries.results import Results
     from flapcast.queries.story import stories
@@ -52,9 +48,7 @@ def show(link: str, days: int, output: str, root: Path) -> None:
     else:
         rows = [story.link | (_details(story) if output == "json" else {}) for story in found]
         print_rows(list(rows[0]), [list(row.values()) for row in rows], output)
-    if not run["simulated"]:
-        for complaint in staleness(newest_rows(workspace.lake, run["as_of"]), datetime.now(UTC)):
-            log.warning(complaint)
+    warn_if_stale(workspace, run["as_of"])
 
 
 def _details(story: "Story") -> dict[str, Any]:

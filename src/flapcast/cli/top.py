@@ -1,28 +1,17 @@
 """`flapcast top`."""
 
-import logging
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from flapcast.cli.options import output_option, workspace_option
+from flapcast.cli.options import one_of, output_option, workspace_option
 from flapcast.cli.output import print_rows, say
+from flapcast.enums import Action, Cause, Status
 
 if TYPE_CHECKING:
     from flapcast.storage.workspace import Workspace
 
-_STATUSES = ("ok", "watch", "at_risk", "down", "unknown")
-_CAUSES = (
-    "laser_aging",
-    "ber_drift",
-    "contamination",
-    "fiber",
-    "intermittent",
-    "shared",
-    "unknown",
-)
 _FILTERS = {
     "status": "list_contains($status, status)",
     "cause": "list_contains($cause, cause)",
@@ -44,20 +33,14 @@ rank, link_id, status, printf('%.1f%%', 100 * p_flap_7d) AS risk_7d, cause,
 concat_ws(', held by ', action, held_by) AS advice, split_part(reasons, '; ', 1) AS reason
 """
 
-log = logging.getLogger(__name__)
-
 
 @click.command()
 @click.option(
     "-n", "--limit", type=click.IntRange(0), default=20, help="How many links; 0 for all."
 )
-@click.option("--status", type=click.Choice(_STATUSES), multiple=True, help="Only this status.")
-@click.option("--cause", type=click.Choice(_CAUSES), multiple=True, help="Only this cause.")
-@click.option(
-    "--action",
-    type=click.Choice(["quarantine", "dampen", "watch", "release"]),
-    help="Only links with this advice.",
-)
+@click.option("--status", type=one_of(Status), multiple=True, help="Only this status.")
+@click.option("--cause", type=one_of(Cause), multiple=True, help="Only this cause.")
+@click.option("--action", type=one_of(Action), help="Only links with this advice.")
 @click.option("--device", help="Only links with an end on this device; * matches anything.")
 @click.option("--pod", help="Only this pod.")
 @click.option("--plane", help="Only this plane or rail.")
@@ -75,7 +58,7 @@ def top(limit: int, output: str, root: Path, **filters: object) -> None:
 
 def print_top(workspace: "Workspace", limit: int, output: str, filters: dict[str, object]) -> None:
     from flapcast.publish.database import connect
-    from flapcast.quality.freshness import newest_rows, staleness
+    from flapcast.quality.freshness import warn_if_stale
 
     columns = _ON_SCREEN if output == "table" else "*"
     wanted = " AND ".join(["true", *(_FILTERS[name] for name in filters)])
@@ -87,9 +70,7 @@ def print_top(workspace: "Workspace", limit: int, output: str, filters: dict[str
         print_rows(result.columns, rows, output)
     if not links:
         say("No link has been scored yet. `flapcast run` does that.")
-    elif workspace.simulated_mark.exists():
-        say(f"{len(rows):,} of {links:,} simulated links, as of {as_of}.")
-    else:
-        say(f"{len(rows):,} of {links:,} links, as of {as_of}.")
-        for complaint in staleness(newest_rows(workspace.lake, as_of), datetime.now(UTC)):
-            log.warning(complaint)
+        return
+    kind = "simulated links" if workspace.simulated_mark.exists() else "links"
+    say(f"{len(rows):,} of {links:,} {kind}, as of {as_of}.")
+    warn_if_stale(workspace, as_of)

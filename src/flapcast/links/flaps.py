@@ -5,13 +5,12 @@ from datetime import timedelta
 import polars as pl
 
 from flapcast.links.outages import counted_outages, logged_outages
+from flapcast.links.repairs import AROUND_REPAIR, logged_repairs
 from flapcast.storage.sorting import previous_in
 from flapcast.tables.facts import FLAPS
-from flapcast.tables.inputs import REPAIRS
 
 _MINUTE = timedelta(minutes=1)
 _EPISODE_GAP = timedelta(hours=1)
-_AROUND_REPAIR = timedelta(minutes=30)  # People log a repair somewhat before or after doing it.
 _AROUND_BOOT = timedelta(minutes=15)
 _RESTART_LINKS = 4
 _RESTART_SHARE = 0.8
@@ -54,7 +53,13 @@ def find_flaps(
             duration_s=(pl.col("up_ts") - pl.col("down_ts")).dt.total_microseconds() / 1e6,
             planned=pl.col("planned_reason").is_not_null(),
         )
+        .pipe(with_still_down)
     )
+
+
+def with_still_down(flaps: pl.DataFrame) -> pl.DataFrame:
+    """An outage is open when a log told of its start and none of its end. Counters tell no ends."""
+    return flaps.with_columns(still_down=(pl.col("source") == "log") & pl.col("up_ts").is_null())
 
 
 def _window(start: pl.Expr | str, end: pl.Expr | str, reason: pl.Expr | str) -> list[pl.Expr]:
@@ -77,10 +82,8 @@ def _commands(events: pl.DataFrame) -> pl.DataFrame:
 
 
 def _repairs(actions: pl.DataFrame) -> pl.DataFrame:
-    end = pl.coalesce("until_ts", pl.col("ts") + _AROUND_REPAIR)
-    return actions.filter(pl.col("action").is_in(REPAIRS)).select(
-        _window(pl.col("ts") - _AROUND_REPAIR, end, "maintenance")
-    )
+    end = pl.coalesce("until_ts", pl.col("ts") + AROUND_REPAIR)
+    return logged_repairs(actions).select(_window(pl.col("ts") - AROUND_REPAIR, end, "maintenance"))
 
 
 def _windows(maintenance: pl.DataFrame, ends: pl.DataFrame) -> pl.DataFrame:
@@ -130,7 +133,7 @@ def _falls_together(flaps: pl.DataFrame, ends: pl.DataFrame) -> pl.DataFrame:
 
 
 def _planned_reasons(flaps: pl.DataFrame, maintenance_windows: pl.DataFrame) -> pl.DataFrame:
-    """A command's own outage is in the log, so it excuses no further count of a counter."""
+    """A command's own outage is in the log, so it explains no further count of a counter."""
     by_command = pl.col("planned_reason").is_in(["admin", "module_removed"])
     return (
         flaps.lazy()

@@ -2,8 +2,13 @@
 
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 
 import polars as pl
+
+from flapcast.links.modules import fitted_modules
+from flapcast.links.topology import ends_of
+from flapcast.tables.schema import PORT_KEY
 
 
 @dataclass(frozen=True)
@@ -16,11 +21,15 @@ class History:
     ports: pl.DataFrame
     """The `link_ports` table."""
     flaps: pl.DataFrame
-    """The `flaps` table."""
+    """The `flaps` table, with `repaired_ts`: the first repair after each flap."""
     actions: pl.DataFrame
     """The `actions` table, with `link_id` and `side`."""
     modules: pl.DataFrame
-    """The `module_history` table."""
+    """The `module_history` table, with `side`."""
+    repairs: pl.DataFrame
+    """`link_id`, and the fields of `PastRepair`."""
+    quarantines: pl.DataFrame
+    """`link_id`, `start_ts`, and `end_ts`, which is null while the quarantine stands."""
     optics: pl.LazyFrame
     """The `optics_daily` table, with `link_id` and `side`. Filter on `day` to read less."""
     counters: pl.LazyFrame
@@ -29,3 +38,9 @@ class History:
     """The first day with any observation."""
     newest_day: date | None
     """The last day with any observation."""
+
+    @cached_property
+    def ends(self) -> pl.DataFrame:
+        """Each link's `side`, `device` and `port`, with the module that is fitted there."""
+        fitted = fitted_modules(self.modules)
+        return ends_of(self.links).join(fitted, on=PORT_KEY, how="left", maintain_order="left")

@@ -1,6 +1,6 @@
 """From the lake to the links' history as of a day."""
 
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 import polars as pl
 
@@ -11,19 +11,20 @@ from flapcast.links.flaps import find_flaps
 from flapcast.links.fleet import describe_fleet
 from flapcast.links.history import History
 from flapcast.links.module_placements import module_placements, reporting_spans
+from flapcast.links.modules import module_history
 from flapcast.links.names import Names, resolve_names
 from flapcast.links.port_map import PortMap
-from flapcast.links.topology import build_topology
+from flapcast.links.quarantines import find_quarantines, retired_links
+from flapcast.links.repairs import find_repairs, with_repaired_ts
+from flapcast.links.topology import build_topology, ends_of
 from flapcast.storage.lake import Lake
 from flapcast.storage.state import read_table
 from flapcast.storage.workspace import Workspace
-from flapcast.tables.facts import LINK_PORTS, MODULE_HISTORY
+from flapcast.tables.facts import LINK_PORTS
 from flapcast.tables.inputs import ACTIONS, ALIASES, EVENTS, LINKS, MAINTENANCE
 from flapcast.tables.records import FILES
 from flapcast.tables.rollups import COUNTER_STEPS, COUNTERS_DAILY, OPTICS_DAILY
-from flapcast.tables.schema import Table
-
-_PORT = ["device", "port"]
+from flapcast.tables.schema import PORT_KEY, Table, midnight
 
 
 def observed_days(lake: Lake) -> list[date]:
@@ -51,7 +52,7 @@ def default_as_of(workspace: Workspace) -> date:
 def load_history(workspace: Workspace, as_of: date | None = None) -> History:
     lake = workspace.lake
     as_of = as_of or default_as_of(workspace)
-    cutoff = datetime.combine(as_of, time(), UTC)
+    cutoff = midnight(as_of)
     optics = lake.scan(OPTICS_DAILY, before=as_of)
     counters = lake.scan(COUNTERS_DAILY, before=as_of)
     events = lake.scan(STORED[EVENTS.name], before=as_of).select(*EVENTS.key, "turn").collect()
@@ -59,17 +60,18 @@ def load_history(workspace: Workspace, as_of: date | None = None) -> History:
     maintenance = lake.scan(MAINTENANCE).filter(pl.col("start_ts") < cutoff).collect()
     inventory = _in_order_read(workspace, LINKS)
 
-    modules = module_placements(lake, OPTICS_DAILY, as_of, workspace.cache)
-    seen = reporting_spans(
-        modules, module_placements(lake, COUNTERS_DAILY, as_of, workspace.cache), events
+    placements, polled = (
+        module_placements(lake, rollup, as_of, workspace.cache)
+        for rollup in (OPTICS_DAILY, COUNTERS_DAILY)
     )
+    seen = reporting_spans(placements, polled, events)
     names = resolve_names(
-        _ends(inventory),
-        pl.concat(rows.select(_PORT) for rows in (seen, actions, maintenance)),
+        ends_of(inventory),
+        pl.concat(rows.select(PORT_KEY) for rows in (seen, actions, maintenance)),
         _in_order_read(workspace, ALIASES),
     )
     inventory = names.resolve(names.resolve(inventory, "a_device", "a_port"), "z_device", "z_port")
-    links, port_map = _map_ports(inventory, names, seen, modules, cutoff)
+    links, port_map = _map_ports(inventory, names, seen, placements, cutoff)
 
     def with_link(rows: pl.DataFrame, ts: str) -> pl.DataFrame:
         return port_map.assign(rows.lazy(), ts).collect()
@@ -78,24 +80,30 @@ def load_history(workspace: Workspace, as_of: date | None = None) -> History:
         return port_map.assign_daily(rows, table, seen.filter(pl.col("source") == source))
 
     actions = with_link(actions, "ts").sort("ts", *ACTIONS.key)
+    events = with_link(events, "ts")
+    modules = module_history(with_link(placements.drop_nulls("serial"), "last_ts"))
     flaps = find_flaps(
-        with_link(events, "ts"),
+        events,
         port_map.locate(lake.scan(COUNTER_STEPS, before=as_of), "ts").collect(),
         names.resolve(maintenance),
         actions,
         port_map.ports.select("link_id", device="canonical_device", port="canonical_port").unique(),
     )
-    last_seen = seen.group_by(_PORT).agg(last_seen_ts=pl.col("last_ts").max())
+    repairs = find_repairs(actions, events, modules, flaps)
+    quarantines = find_quarantines(actions, cutoff)
+    links = links.join(retired_links(actions), on="link_id", how="anti")
+    last_seen = seen.group_by(PORT_KEY).agg(last_seen_ts=pl.col("last_ts").max())
+    ports = LINK_PORTS.conform(port_map.ports.join(last_seen, on=PORT_KEY, how="left"))
     days = [day for day in observed_days(lake) if day < as_of]
     return History(
         as_of=as_of,
-        links=describe_fleet(links, with_link(seen, "last_ts"), flaps, actions, cutoff),
-        ports=LINK_PORTS.conform(port_map.ports.join(last_seen, on=_PORT, how="left")).sort(
-            LINK_PORTS.key
-        ),
-        flaps=flaps,
+        links=describe_fleet(links, with_link(seen, "last_ts"), flaps, quarantines, cutoff),
+        ports=ports.sort(LINK_PORTS.key),
+        flaps=with_repaired_ts(flaps, repairs),
         actions=actions,
-        modules=_modules(with_link(modules.drop_nulls("serial"), "last_ts")),
+        modules=modules,
+        repairs=repairs,
+        quarantines=quarantines,
         optics=daily(optics, OPTICS_DAILY, "optics"),
         counters=daily(counters, COUNTERS_DAILY, "counters"),
         first_day=min(days, default=None),
@@ -110,10 +118,6 @@ def _in_order_read(workspace: Workspace, table: Table) -> pl.DataFrame:
     return rows.join(files, on="file_id").sort("read_ts", "path", "line", *table.key)
 
 
-def _ends(inventory: pl.DataFrame) -> pl.DataFrame:
-    return pl.concat(inventory.select(device=f"{s}_device", port=f"{s}_port") for s in "az")
-
-
 def _map_ports(
     inventory: pl.DataFrame,
     names: Names,
@@ -123,41 +127,22 @@ def _map_ports(
 ) -> tuple[pl.DataFrame, PortMap]:
     """The standing links, and where each spelling of a port belongs."""
     seen = names.resolve(seen)
-    lanes = lanes_listed_as_ports(names.resolve(modules), _ends(inventory))
-    lanes = lanes.join(seen.filter(pl.col("source") == "events"), on=_PORT, how="anti")
-    last_seen = seen.join(lanes, on=_PORT, how="anti").group_by(_PORT).agg(pl.col("last_ts").max())
+    lanes = lanes_listed_as_ports(names.resolve(modules), ends_of(inventory))
+    lanes = lanes.join(seen.filter(pl.col("source") == "events"), on=PORT_KEY, how="anti")
+    last_seen = (
+        seen.join(lanes, on=PORT_KEY, how="anti").group_by(PORT_KEY).agg(pl.col("last_ts").max())
+    )
     links, memberships = build_topology(inventory, last_seen, cutoff)
     canonical = {"device": "canonical_device", "port": "canonical_port"}
-    own_names = memberships.select(*_PORT, canonical_device="device", canonical_port="port")
+    own_names = memberships.select(*PORT_KEY, canonical_device="device", canonical_port="port")
     spellings = (
         pl.concat([names.table, own_names])
-        .unique(_PORT, keep="first", maintain_order=True)
+        .unique(PORT_KEY, keep="first", maintain_order=True)
         .join(lanes.rename(canonical), on=list(canonical.values()), how="left")
         .with_columns(
             pl.col("lane_offset").fill_null(0),
             canonical_port=pl.coalesce("parent", "canonical_port"),
         )
     )
-    return links, PortMap(
-        spellings.join(memberships.rename(canonical), on=list(canonical.values()))
-    )
-
-
-def _modules(held: pl.DataFrame) -> pl.DataFrame:
-    """Join the stays that differ only in how a source spelled the port."""
-    placement = ["serial", *_PORT]
-    reach = pl.col("last_ts").cum_max().shift().over(placement)
-    once = pl.struct(placement).is_unique()
-    joined = (
-        held.filter(~once)
-        .sort(*placement, "first_ts")
-        .with_columns(placement=(pl.col("first_ts") > reach).fill_null(True).cum_sum())
-        .group_by("placement")
-        .agg(
-            pl.exclude("first_ts", "last_ts").last(ignore_nulls=True),
-            pl.col("first_ts").min(),
-            pl.col("last_ts").max(),
-        )
-    )
-    rows = pl.concat(map(MODULE_HISTORY.conform, (held.filter(once), joined)))
-    return rows.sort(MODULE_HISTORY.key)
+    ports = spellings.join(memberships.rename(canonical), on=list(canonical.values()))
+    return links, PortMap(ports)

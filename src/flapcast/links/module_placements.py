@@ -10,9 +10,8 @@ from flapcast.storage.atomic import replacing
 from flapcast.storage.lake import Lake, scan_files
 from flapcast.storage.sorting import in_key_order, run_of
 from flapcast.tables.inputs import MODULE
-from flapcast.tables.schema import INT, TEXT, Table
+from flapcast.tables.schema import INT, PORT_KEY, TEXT, Table
 
-_PORT = ["device", "port"]
 _MODULE = [column.name for column in MODULE]
 _SPAN = (pl.col("first_ts").min(), pl.col("last_ts").max())
 _SETTLED_AFTER = timedelta(days=2)
@@ -43,10 +42,10 @@ def reporting_spans(
 ) -> pl.DataFrame:
     """Each port's `first_ts`, `last_ts` and sampled `days`, by `source`, from stays and events."""
     sampled = (
-        rows.group_by(_PORT).agg(*_SPAN, pl.col("days").sum(), source=pl.lit(name))
+        rows.group_by(PORT_KEY).agg(*_SPAN, pl.col("days").sum(), source=pl.lit(name))
         for name, rows in (("optics", optics), ("counters", counters))
     )
-    logged = events.group_by(_PORT).agg(
+    logged = events.group_by(PORT_KEY).agg(
         first_ts=pl.col("ts").min(), last_ts=pl.col("ts").max(), source=pl.lit("events")
     )
     return pl.concat([*sampled, logged], how="diagonal")
@@ -84,11 +83,11 @@ def _daily_placements(daily: pl.LazyFrame) -> pl.DataFrame:
     if "lane" not in daily.collect_schema():
         daily = daily.with_columns(*(pl.lit(None, TEXT).alias(name) for name in _MODULE), lane=1)
     return (
-        daily.select("day", *_PORT, "lane", "first_ts", "last_ts", *_MODULE)
+        daily.select("day", *PORT_KEY, "lane", "first_ts", "last_ts", *_MODULE)
         .collect()
-        .group_by(run_of("day", *_PORT), maintain_order=True)
+        .group_by(run_of("day", *PORT_KEY), maintain_order=True)
         .agg(
-            pl.col(_PORT).first(),
+            pl.col(PORT_KEY).first(),
             *_SPAN,
             pl.col(_MODULE).last(ignore_nulls=True),
             days=pl.lit(1, INT),
@@ -101,11 +100,11 @@ def _daily_placements(daily: pl.LazyFrame) -> pl.DataFrame:
 def _joined(parts: pl.DataFrame) -> pl.DataFrame:
     """Join each port's successive stays of one serial."""
     return (
-        in_key_order(parts.with_columns(ts="first_ts"), [*_PORT, "ts"])
-        .with_columns(pl.col("serial").forward_fill().over(run_of(*_PORT)))
-        .group_by(run_of(*_PORT, "serial"), maintain_order=True)
+        in_key_order(parts.with_columns(ts="first_ts"), [*PORT_KEY, "ts"])
+        .with_columns(pl.col("serial").forward_fill().over(run_of(*PORT_KEY)))
+        .group_by(run_of(*PORT_KEY, "serial"), maintain_order=True)
         .agg(
-            pl.col(_PORT).first(),
+            pl.col(PORT_KEY).first(),
             *_SPAN,
             pl.col(_MODULE).last(ignore_nulls=True),
             pl.col("days").sum(),

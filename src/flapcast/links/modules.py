@@ -1,39 +1,48 @@
-"""The modules in the links' ports, and when they were changed."""
+"""Which module was in which port, and when one was swapped for another."""
 
 import polars as pl
 
-from flapcast.links.history import History
-
-_PORT = ["device", "port"]
-
-
-def fitted_modules(history: History) -> pl.DataFrame:
-    """The module last seen at each `side` of a link."""
-    newest = _with_side(history.modules, history).sort("last_ts", "serial")
-    return newest.unique(["link_id", "side"], keep="last")
+from flapcast.tables.facts import MODULE_HISTORY
+from flapcast.tables.schema import PORT_KEY
 
 
-def with_sibling_links(fitted: pl.DataFrame) -> pl.DataFrame:
-    """Add the other links that each module carries; null where it has none."""
+def module_history(placements: pl.DataFrame) -> pl.DataFrame:
+    """Join the placements that differ only in how a source spelled the port."""
+    key = ["serial", *PORT_KEY]
+    previous_end = pl.col("last_ts").cum_max().shift().over(key)
+    once = pl.struct(key).is_unique()
+    joined = (
+        placements.filter(~once)
+        .sort(*key, "first_ts")
+        .group_by((pl.col("first_ts") > previous_end).fill_null(True).cum_sum().alias("placement"))
+        .agg(
+            pl.exclude("first_ts", "last_ts").last(ignore_nulls=True),
+            pl.col("first_ts").min(),
+            pl.col("last_ts").max(),
+        )
+    )
+    rows = with_swaps(pl.concat([placements.filter(once), joined], how="diagonal"))
+    return rows.select(*MODULE_HISTORY.names, "side")
+
+
+def with_swaps(modules: pl.DataFrame) -> pl.DataFrame:
+    """Add `swapped_in` and `fitted`. A swap is a change of serial in a port."""
+    serial = pl.col("serial")
+    return (
+        modules.sort("first_ts", "serial")
+        .with_columns(swapped_in=(serial != serial.shift().over(PORT_KEY)).fill_null(False))
+        .sort("last_ts", "serial")
+        .with_columns(fitted=pl.struct(PORT_KEY).is_last_distinct())
+        .sort(MODULE_HISTORY.key)
+    )
+
+
+def fitted_modules(modules: pl.DataFrame) -> pl.DataFrame:
+    """Each port's module, and the other links that it carries; null where it has none."""
+    fitted = modules.filter("fitted")
     # A module that moved leaves its serial behind in the port that it left.
     module = pl.struct("device", "serial", pl.col("last_ts").dt.date())
     in_module = pl.col("link_id").over(module, mapping_strategy="join")
-    sibling_links = in_module.list.set_difference(pl.concat_list("link_id")).list.sort()
-    shared = fitted.filter(module.is_duplicated()).select(
-        "link_id", "side", sibling_links=sibling_links
-    )
-    return fitted.join(shared, on=["link_id", "side"], how="left")
-
-
-def module_changes(history: History) -> pl.DataFrame:
-    """`link_id`, `side` and `ts` of each new serial in a port."""
-    module_placements = history.modules.sort("first_ts", "serial")
-    changed = module_placements.filter(pl.col("serial") != pl.col("serial").shift().over(_PORT))
-    return _with_side(changed, history).select("link_id", "side", ts="first_ts")
-
-
-def _with_side(rows: pl.DataFrame, history: History) -> pl.DataFrame:
-    ends = history.links.select("link_id", "a_device", "a_port")
-    at_a = (pl.col("device") == pl.col("a_device")) & (pl.col("port") == pl.col("a_port"))
-    side = pl.when(at_a).then(pl.lit("a")).otherwise(pl.lit("z"))
-    return rows.join(ends, on="link_id").select(*rows.columns, side=side)
+    others = in_module.list.set_difference(pl.concat_list("link_id")).list.sort()
+    shared = fitted.filter(module.is_duplicated()).select(*PORT_KEY, sibling_links=others)
+    return fitted.select(*PORT_KEY, "serial", "part_number").join(shared, on=PORT_KEY, how="left")

@@ -5,9 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from flapcast.links.topology import valid_at
-from flapcast.tables.schema import Table
-
-_PORT = ["device", "port"]
+from flapcast.tables.schema import PORT_KEY, Table
 
 
 @dataclass(frozen=True)
@@ -17,7 +15,7 @@ class PortMap:
 
     def locate(self, rows: pl.LazyFrame, ts: str) -> pl.LazyFrame:
         """Add the columns of `ports` that held at each row's time."""
-        joined = rows.join(self.ports.lazy(), on=_PORT)
+        joined = rows.join(self.ports.lazy(), on=PORT_KEY)
         recabled = self.ports.select(pl.col("valid_from", "valid_to").count()).row(0)
         return joined.filter(valid_at(ts)) if any(recabled) else joined
 
@@ -39,8 +37,8 @@ class PortMap:
         assigned = self.assign(rows, "last_ts")
         canonical = ["canonical_device", "canonical_port"]
         twice = (
-            self.ports.join(spelled, on=_PORT, how="semi")
-            .unique(_PORT)
+            self.ports.join(spelled, on=PORT_KEY, how="semi")
+            .unique(PORT_KEY)
             .filter(pl.struct(*canonical, "lane_offset").is_duplicated())
             .select(device="canonical_device", port="canonical_port")
             .unique()
@@ -49,9 +47,9 @@ class PortMap:
         if twice.collect().is_empty():
             return assigned
         merged = (
-            assigned.join(twice, on=_PORT, how="semi")
+            assigned.join(twice, on=PORT_KEY, how="semi")
             .sort("samples", "last_ts", descending=True)
             .group_by(table.key)
             .agg(pl.all().first(ignore_nulls=True))
         )
-        return pl.concat([assigned.join(twice, on=_PORT, how="anti"), merged], how="diagonal")
+        return pl.concat([assigned.join(twice, on=PORT_KEY, how="anti"), merged], how="diagonal")

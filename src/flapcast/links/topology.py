@@ -23,6 +23,20 @@ def name_of(device: str, port: str) -> pl.Expr:
     return pl.format("{}:{}", device, port)
 
 
+def pair_id() -> pl.Expr:
+    """A link's id where the inventory gives none: its sorted ends."""
+    a, z = name_of("a_device", "a_port"), name_of("z_device", "z_port")
+    return pl.format("{}--{}", pl.min_horizontal(a, z), pl.max_horizontal(a, z))
+
+
+def ends_of(links: pl.DataFrame, key: str = "link_id") -> pl.DataFrame:
+    """A row of `key`, `side`, `device` and `port` for each known end."""
+    return pl.concat(
+        links.select(key, side=pl.lit(side), device=f"{side}_device", port=f"{side}_port")
+        for side in "az"
+    ).drop_nulls("device")
+
+
 def valid_at(ts: str) -> pl.Expr:
     """For rows joined to `link_ports`."""
     started = pl.col("valid_from").is_null() | (pl.col("valid_from") <= pl.col(ts))
@@ -39,7 +53,7 @@ def build_topology(
     """
     a, z = name_of("a_device", "a_port"), name_of("z_device", "z_port")
     claims = inventory.filter(a != z, (pl.col("valid_from") < cutoff).fill_null(True)).with_columns(
-        pair=pl.format("{}--{}", pl.min_horizontal(a, z), pl.max_horizontal(a, z))
+        pair=pair_id()
     )
     memberships = _memberships(claims, cutoff)
     links = _describe(claims, memberships.filter(pl.col("valid_to").is_null())["pair"])
@@ -80,9 +94,7 @@ def _describe(claims: pl.DataFrame, standing: pl.Series) -> pl.DataFrame:
 
 
 def _memberships(claims: pl.DataFrame, cutoff: datetime) -> pl.DataFrame:
-    ends = pl.concat(
-        claims.select("pair", device=f"{side}_device", port=f"{side}_port") for side in "az"
-    ).unique()
+    ends = ends_of(claims, "pair").drop("side").unique()
     contested = ends.filter(pl.struct("device", "port").is_duplicated())["pair"]
     in_contest = pl.col("pair").is_in(contested.implode())
     recabled = _replay(claims.filter(in_contest).rows(named=True), cutoff)
@@ -90,7 +102,7 @@ def _memberships(claims: pl.DataFrame, cutoff: datetime) -> pl.DataFrame:
 
 
 def _replay(claims: list[dict[str, Any]], cutoff: datetime) -> pl.DataFrame:
-    """A port's first link holds from the beginning of time, until a later row claims the port."""
+    """The first inventory also applies to older data, until a later row claims the port."""
     first_read: dict[tuple[str, str], datetime] = {}
     for claim in claims:
         claim["ports"] = [(claim[f"{side}_device"], claim[f"{side}_port"]) for side in "az"]

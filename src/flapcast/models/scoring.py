@@ -53,7 +53,7 @@ def score(
     ) as batches:
         links, ber, lasers = zip(*executor(_score_batch, batches), strict=True)
     model = model_in_use(folder, history.as_of)
-    ends = _named_ends(timeline)
+    ends = timeline.ends
     tables = {
         RISK: _risk(history, timeline, with_record(links, timeline), model, settings.model),
         BER_FORECAST: pl.concat(ber).join(ends, on=["link", "side"], maintain_order="left"),
@@ -85,14 +85,6 @@ def _by_lane(batch: Batch, found: Columns, table: Table) -> pl.DataFrame:
     )
 
 
-def _named_ends(timeline: Timeline) -> pl.DataFrame:
-    fitted = timeline.module_placements.unique(["link", "side"], keep="last").select(
-        "link", "side", "serial"
-    )
-    named = timeline.ends.join(timeline.links.select("link", "link_id"), on="link")
-    return named.join(fitted, on=["link", "side"], how="left")
-
-
 def _risk(
     history: History,
     timeline: Timeline,
@@ -118,8 +110,7 @@ def _risk(
 
 
 def _verdicts(history: History, timeline: Timeline, flagged: pl.DataFrame) -> pl.DataFrame:
-    open_outages = history.flaps.filter(pl.col("source") == "log", pl.col("up_ts").is_null())
-    newest = open_outages.sort("down_ts").unique("link_id", keep="last")
+    newest = history.flaps.filter("still_down").unique("link_id", keep="last")
     flagged = diagnose(flagged, timeline.ends).join(
         newest["link_id", "down_ts", "planned_reason"], on="link_id", how="left"
     )

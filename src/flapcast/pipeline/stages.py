@@ -3,7 +3,7 @@
 import logging
 import sqlite3
 from contextlib import closing
-from datetime import UTC, date, datetime
+from datetime import date
 
 import polars as pl
 
@@ -15,7 +15,7 @@ from flapcast.policy import advice
 from flapcast.publish import database, exports
 from flapcast.publish.report.page import write_report
 from flapcast.publish.scripts import write_scripts
-from flapcast.quality.freshness import newest_rows, staleness
+from flapcast.quality.freshness import newest_rows, warn_if_stale
 from flapcast.quality.gate import check_quality
 from flapcast.storage import score_history
 from flapcast.storage.run_log import Run
@@ -36,9 +36,7 @@ log = logging.getLogger(__name__)
 def validate(workspace: Workspace, run: Run, as_of: date, accept: bool) -> None:
     newest = newest_rows(workspace.lake, before=as_of)
     run.update(as_of=as_of, newest_ts=max(newest.values(), default=None))
-    if not workspace.simulated_mark.exists():
-        for complaint in staleness(newest, datetime.now(UTC)):
-            log.warning(complaint)
+    warn_if_stale(workspace, as_of)
     log.info("Checking the data's quality")
     check_quality(workspace, run, as_of, accept)
 
@@ -93,7 +91,7 @@ def publish(workspace: Workspace, history: History, results: Results) -> None:
     _export_tickets(workspace, history.as_of)
     aliases = workspace.lake.scan(ALIASES).collect()
     write_scripts(history, results[RECOMMENDATIONS.name], folder, workspace.settings, aliases)
-    write_report(workspace.database, folder / "report.html", workspace.settings)
+    write_report(workspace, folder / "report.html")
 
 
 def send_tickets(workspace: Workspace, as_of: date) -> list[str]:

@@ -43,9 +43,9 @@ class _Case:
 
 
 def advise(
-    history: History, scores: Mapping[str, pl.DataFrame], previous: pl.LazyFrame, settings: Settings
+    history: History, scores: Mapping[str, pl.DataFrame], previous: pl.DataFrame, settings: Settings
 ) -> pl.DataFrame:
-    """The `recommendations` table without ticket keys. `previous` is its history."""
+    """The `recommendations` table without ticket keys. `previous` is the last night's."""
     policy = settings.policy
     network = Network(history, policy)
     last = previous_advice(previous, history)

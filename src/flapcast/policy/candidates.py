@@ -2,20 +2,22 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import fields
-from datetime import UTC, datetime, time, timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 import polars as pl
 
+from flapcast.enums import Cause, Mark, Status
 from flapcast.links.history import History
-from flapcast.links.modules import fitted_modules, with_sibling_links
-from flapcast.policy.actions import quarantines, repairs_done, snoozes
-from flapcast.policy.condition import RECENT, Condition, End, Repair
+from flapcast.links.repairs import PastRepair
+from flapcast.policy.condition import LOOKBACK, RECENT, Condition, End
 from flapcast.policy.dampening import penalties
 from flapcast.settings.policy import PolicySettings
+from flapcast.tables.schema import PORT_KEY, midnight
 from flapcast.tables.scores import BER_FORECAST, LASER_FORECAST, RISK
 
 _LASTING_OUTAGE = timedelta(hours=1)
+_OPEN_ENDED_SNOOZE = timedelta(days=30)
 
 Rows = list[dict[str, Any]]
 
@@ -27,17 +29,13 @@ def conditions(
     also: Collection[str] = (),
 ) -> list[Condition]:
     """The links that may need attention, and those named, the worst first."""
-    now = datetime.combine(history.as_of, time(), UTC)
+    now = midnight(history.as_of)
     links = history.links.join(scores[RISK.name], on="link_id", suffix="_scored")
-    for facts in (
-        _days_left(scores),
-        repairs_done(history, now),
-        quarantines(history, now),
-        snoozes(history, now),
-    ):
+    repairs = history.repairs.group_by("link_id").agg(repairs=pl.struct(PastRepair._fields))
+    for facts in (_days_left(scores), repairs, _quarantines(history, now), _snoozes(history, now)):
         links = links.join(facts, on="link_id", how="left")
     links = links.join(_flapping(history, links, now, policy), on="link_id", how="left").filter(
-        pl.col("status").is_in(["watch", "at_risk", "down"])
+        pl.col("status").is_in([Status.WATCH, Status.AT_RISK, Status.DOWN])
         | pl.col("quarantined")
         | pl.any_horizontal(pl.col("penalty", "days_left", "released_ts").is_not_null())
         | pl.col("link_id").is_in(list(also))
@@ -49,32 +47,44 @@ def conditions(
     return [_condition(**row) for row in rows.iter_rows(named=True)]
 
 
-def _condition(ends: Rows, repairs: Rows | None, **facts: Any) -> Condition:
-    done = [Repair(**repair) for repair in repairs or ()]
-    return Condition(ends=[End(**end) for end in ends], repairs=done, **facts)
+def _condition(
+    ends: Rows, repairs: Rows | None, status: str, cause: Any, **facts: Any
+) -> Condition:
+    return Condition(
+        ends=[End(**end) for end in ends],
+        repairs=[PastRepair(**row) for row in repairs or ()],
+        status=Status(status),
+        cause=cause and Cause(cause),
+        **facts,
+    )
 
 
 def _ends(history: History, links: pl.DataFrame) -> pl.DataFrame:
-    ends = pl.concat(
-        links.select(
-            "link_id",
-            "suspect_device",
-            "suspect_port",
-            pl.lit(side).alias("side"),
-            device=f"{side}_device",
-            port=f"{side}_port",
-        )
-        for side in "az"
-    )
-    suspect = pl.col("device").eq_missing(pl.col("suspect_device")).cast(pl.Int8) * (
-        1 + pl.col("port").eq_missing(pl.col("suspect_port"))
-    )
+    at_suspect = [pl.col(name).eq_missing(pl.col(f"suspect_{name}")) for name in PORT_KEY]
     return (
-        ends.drop_nulls("device")
-        .join(with_sibling_links(fitted_modules(history)), on=["link_id", "side"], how="left")
-        .sort(-suspect, "side")
+        history.ends.join(links["link_id", "suspect_device", "suspect_port"], on="link_id")
+        .sort(~at_suspect[0], ~pl.all_horizontal(at_suspect), "side")
         .group_by("link_id")
         .agg(ends=pl.struct(End._fields))
+    )
+
+
+def _quarantines(history: History, now: datetime) -> pl.DataFrame:
+    releases = pl.col("end_ts").filter(pl.col("end_ts") >= now - LOOKBACK)
+    return history.quarantines.group_by("link_id").agg(
+        quarantined_ts=pl.col("start_ts").max(),
+        released_ts=releases.max(),
+        release_count=releases.len(),
+    )
+
+
+def _snoozes(history: History, now: datetime) -> pl.DataFrame:
+    until = pl.coalesce("until_ts", pl.col("ts") + _OPEN_ENDED_SNOOZE)
+    return (
+        history.actions.filter(action=Mark.SNOOZE)
+        .group_by("link_id")
+        .agg(snoozed_until=until.sort_by("ts").last())
+        .filter(pl.col("snoozed_until") > now)
     )
 
 
@@ -89,14 +99,13 @@ def _flapping(
 ) -> pl.DataFrame:
     down_ts = pl.col("down_ts")
     unplanned = history.flaps.filter(~pl.col("planned"))
-    lasting = (pl.col("source") == "log") & pl.col("up_ts").is_null()
     last = unplanned.group_by("link_id").agg(
         flapped_ts=down_ts.max(),
-        broken_ts=down_ts.filter(lasting, down_ts <= now - _LASTING_OUTAGE).max(),
+        broken_ts=down_ts.filter(pl.col("still_down"), down_ts <= now - _LASTING_OUTAGE).max(),
     )
-    reset_ts = pl.max_horizontal("repaired_ts", "released_ts", pl.lit(now - RECENT))
+    reset_ts = pl.max_horizontal("released_ts", pl.lit(now - RECENT))
     counted = unplanned.join(links.select("link_id", since=reset_ts), on="link_id").filter(
-        down_ts > pl.col("since")
+        down_ts > pl.col("since"), pl.col("repaired_ts").is_null()
     )
     return last.join(counted.group_by("link_id").len("flaps"), on="link_id", how="left").join(
         penalties(counted, now, policy.half_life_days), on="link_id", how="left"

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from flapcast.enums import Cause, Status
+from flapcast.links.repairs import Outcome, PastRepair
+
 RECENT = timedelta(days=30)
 LOOKBACK = timedelta(days=180)
 
@@ -21,12 +24,6 @@ class End(NamedTuple):
         return f"{self.device}:{self.port}"
 
 
-class Repair(NamedTuple):
-    ts: datetime
-    action: str
-    side: str
-
-
 @dataclass(frozen=True)
 class Condition:
     now: datetime
@@ -41,9 +38,9 @@ class Condition:
     quarantined: bool
     last_seen_ts: datetime | None
     rank: int
-    status: str
+    status: Status
     p_flap_7d: float
-    cause: str | None
+    cause: Cause | None
     suspect_lane: int | None
     reasons: str | None
     days_left: float | None
@@ -54,31 +51,40 @@ class Condition:
     flapped_ts: datetime | None
     broken_ts: datetime | None
     """The start of an unplanned outage that has lasted and is still open."""
-    repairs: list[Repair]
+    repairs: list[PastRepair]
     quarantined_ts: datetime | None
     released_ts: datetime | None
     release_count: int
     """How often it has been released from quarantine lately."""
     snoozed_until: datetime | None
 
+    def outcome_of(self, repair: PastRepair) -> Outcome:
+        fault_seen_ts = self.now if self.broken_ts else self.last_seen_ts
+        shows = self.failing or self.symptomatic
+        return repair.outcome(self.now, fault_seen_ts if shows else None, self.failing)
+
     @property
     def repaired_ts(self) -> datetime | None:
-        """The last repair, unless the link has flapped since."""
-        last = self.repairs[-1].ts if self.repairs else None
-        return None if last and self.flapped_ts and self.flapped_ts > last else last
+        """When it was repaired for its present trouble, unless that repair has failed."""
+        if not self.repairs or self.outcome_of(last := self.repairs[-1]) == Outcome.FAILED:
+            return None
+        if self.quarantined and self.quarantined_ts:
+            return last.ts if last.ts >= self.quarantined_ts - timedelta(days=1) else None
+        return last.ts if last.ts >= self.now - RECENT else None
 
     @property
     def symptomatic(self) -> bool:
         """Its readings show something, whatever its flaps say."""
-        return self.sampled and self.cause not in (None, "unknown")
+        return self.sampled and self.cause not in (None, Cause.UNKNOWN)
 
     @property
     def failing(self) -> bool:
-        return self.broken_ts is not None or (self.symptomatic and self.status == "at_risk")
+        """It stays down, or a fault in its readings puts it at risk."""
+        return self.broken_ts is not None or (self.symptomatic and self.status == Status.AT_RISK)
 
     def quiet_for(self, since: datetime | None = None) -> timedelta:
         """How long it has been seen to work, since its last flap or repair and since `since`."""
-        if self.status == "unknown" or self.down or self.last_seen_ts is None:
+        if self.status == Status.UNKNOWN or self.down or self.last_seen_ts is None:
             return timedelta(0)
         # Where a link only ever had logs, silence is health.
         seen_until = self.last_seen_ts if self.sampled else self.now

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from math import ceil
 
 from flapcast.links.history import History
-from flapcast.links.modules import fitted_modules
 from flapcast.policy.topologies import Link, Route, Unit, units_and_fabric
 from flapcast.settings.policy import PolicySettings
 
@@ -105,6 +104,6 @@ class Network:
 
 
 def _cabled(history: History) -> list[Link]:
-    serials = fitted_modules(history).filter(side="a").select("link_id", a_serial="serial")
+    serials = history.ends.filter(side="a").select("link_id", a_serial="serial")
     links = history.links.drop_nulls("z_device").join(serials, on="link_id", how="left")
     return list(map(Link._make, links.sort("link_id").select(Link._fields).iter_rows()))

@@ -1,37 +1,15 @@
 """Which repair to try next: the one that fits the cause, unless it was tried and failed."""
 
-from datetime import timedelta
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from flapcast.policy.condition import RECENT, Condition, End, Repair
+from flapcast.enums import Cause, Repair
+from flapcast.links.repairs import Outcome, PastRepair
+from flapcast.policy.condition import RECENT, Condition, End
 from flapcast.settings.policy import PolicySettings
 
-_SUSPECT, _FAR = 0, 1
-_LOOSE_OR_BAD_MODULE = (
-    ("reseat", _SUSPECT),
-    ("replace_module", _SUSPECT),
-    ("replace_module", _FAR),
-    ("replace_fiber", _SUSPECT),
-)
-_REPAIR_STEPS = {
-    "contamination": (
-        ("clean", _SUSPECT),
-        ("replace_fiber", _SUSPECT),
-        ("replace_module", _SUSPECT),
-    ),
-    "fiber": (("replace_fiber", _SUSPECT), ("replace_module", _SUSPECT), ("replace_module", _FAR)),
-    "laser_aging": (("replace_module", _SUSPECT),),
-    "ber_drift": _LOOSE_OR_BAD_MODULE[1:],
-    "intermittent": _LOOSE_OR_BAD_MODULE,
-    "unknown": _LOOSE_OR_BAD_MODULE,
-    "shared": (),
-}
-_INCLUDED_IN = {"reseat": "replace_module", "clean": "replace_fiber"}
-_ON_MODULE = ("reseat", "replace_module")
-# A day's readings mix those from before a repair with those from after it.
-_READINGS_SETTLE = timedelta(days=2)
-_VERIFYING = timedelta(days=5)
+_INCLUDED_IN = {Repair.RESEAT: Repair.REPLACE_MODULE, Repair.CLEAN: Repair.REPLACE_FIBER}
+_ON_MODULE = (Repair.RESEAT, Repair.REPLACE_MODULE)
 _NAMES = {
     "clean": "cleaning",
     "reseat": "reseating",
@@ -56,34 +34,25 @@ class Step(NamedTuple):
 
 def next_step(link: Condition, policy: PolicySettings) -> Step:
     recent = [repair for repair in link.repairs if repair.ts >= link.now - RECENT]
-    failed = [repair for repair in recent if _failed(repair, link)]
-    if recent and recent[-1] not in failed and link.now - recent[-1].ts <= _VERIFYING:
+    failed = [repair for repair in recent if link.outcome_of(repair) == Outcome.FAILED]
+    if recent and link.outcome_of(recent[-1]) == Outcome.VERIFYING:
         return Step(None, link.ends[0], [f"{_describe(recent[-1], link)} is being verified"])
 
     notes = list(dict.fromkeys(f"{_describe(repair, link)} did not cure it" for repair in failed))
-    for action, position in _REPAIR_STEPS[link.cause or "unknown"]:
-        if position >= len(link.ends) or _tried(action, link.ends[position], failed):
+    ends = dict(zip(("suspect", "far"), link.ends, strict=False))
+    for action, position in (link.cause or Cause.UNKNOWN).repairs:
+        if not (end := ends.get(position)) or _tried(action, end, failed):
             continue
-        end = link.ends[position]
         if action not in _ON_MODULE or _replaceable(end, link, policy):
             return Step(action, end, notes)
         notes = list(dict.fromkeys([*notes, f"the optics of {end} are not field-replaceable"]))
     return Step("investigate", link.ends[0], notes)
 
 
-def _failed(repair: Repair, link: Condition) -> bool:
-    if link.flapped_ts and link.flapped_ts > repair.ts:
-        return True
-    seen_until = link.now if link.broken_ts else link.last_seen_ts or repair.ts
-    if link.failing:
-        return seen_until - repair.ts >= _READINGS_SETTLE
-    return link.symptomatic and seen_until - repair.ts >= 2 * _READINGS_SETTLE
-
-
-def _tried(action: str, end: End, failed: list[Repair]) -> bool:
+def _tried(action: Repair, end: End, failed: list[PastRepair]) -> bool:
     """Only a replacement is held to its end: the others are asked for at both."""
     return any(
-        repair.action in (action, _INCLUDED_IN.get(action))
+        repair.repair in (action, _INCLUDED_IN.get(action))
         and (action != "replace_module" or repair.side == end.side)
         for repair in failed
     )
@@ -96,6 +65,6 @@ def _replaceable(end: End, link: Condition, policy: PolicySettings) -> bool:
     )
 
 
-def _describe(repair: Repair, link: Condition) -> str:
+def _describe(repair: PastRepair, link: Condition) -> str:
     end = next((end for end in link.ends if end.side == repair.side), link.ends[0])
-    return f"{_NAMES[repair.action]} at {end} on {repair.ts:%Y-%m-%d}"
+    return f"{_NAMES[repair.repair]} at {end} on {repair.ts:%Y-%m-%d}"

@@ -1,11 +1,12 @@
 """What each link deserves, before any guard has a say."""
 
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, timedelta
 from math import log1p
 from typing import NamedTuple
 
-from flapcast.policy.condition import RECENT, Condition
+from flapcast.policy.condition import Condition
 from flapcast.settings.policy import PolicySettings
+from flapcast.tables.schema import midnight
 from flapcast.text import counted
 
 _MAX_DOUBLINGS = 3
@@ -28,7 +29,7 @@ def decide(
     if not has_recovered and (why := _quarantine_reason(link, idle_gpus, policy)):
         return Verdict("quarantine", why)
     if last_action == "quarantine" and (
-        not has_recovered or (link.symptomatic and not _repaired(link))
+        not has_recovered or (link.symptomatic and not link.repaired_ts)
     ):
         return Verdict("quarantine", "advised earlier, and not yet seen to have recovered")
     reuse_penalty = policy.dampen_penalty / 2
@@ -71,9 +72,9 @@ def cured(link: Condition, needed_as_of: date, policy: PolicySettings) -> bool:
     if link.failing or link.symptomatic:
         return False
     stay = timedelta(days=policy.resolve_days)
-    if _repaired(link):
+    if link.repaired_ts:
         return link.quiet_for() >= stay
-    needed_ts = datetime.combine(needed_as_of, time(), UTC)
+    needed_ts = midnight(needed_as_of)
     return recovered(link, policy) and (not link.sampled or link.quiet_for(needed_ts) >= stay)
 
 
@@ -97,19 +98,19 @@ def _quarantine_reason(link: Condition, idle_gpus: float, policy: PolicySettings
 
 
 def _in_quarantine(link: Condition, last_action: str | None, policy: PolicySettings) -> Verdict:
-    since = None if _repaired(link) else link.quarantined_ts
+    since = None if link.repaired_ts else link.quarantined_ts
     quiet, hold = link.quiet_for(since), _hold(link, policy) * 2 ** _doublings(link)
     probation = f"on probation for {policy.probation_days:g} days"
     if link.status == "unknown" or link.last_seen_ts is None:
         waiting = "nothing reports on it, so nothing shows that it has recovered"
     elif link.failing or link.symptomatic:
         waiting = "the fault still shows"
-    elif link.down and _repaired(link) and not link.sampled:
+    elif link.down and link.repaired_ts and not link.sampled:
         return Verdict("release", f"repaired, and only its return can test that; {probation}")
     elif link.down:
         waiting = "it is shut, so nothing shows that it has recovered"
     elif quiet >= hold:
-        after = "its repair" if _repaired(link) else "its last flap and its quarantine"
+        after = "its repair" if link.repaired_ts else "its last flap and its quarantine"
         return Verdict("release", f"quiet for {_days(quiet)} since {after}; {probation}")
     else:
         waiting = f"quiet for {_days(max(quiet, timedelta(0)))} of a hold of {_days(hold)}"
@@ -117,22 +118,15 @@ def _in_quarantine(link: Condition, last_action: str | None, policy: PolicySetti
     return Verdict("quarantine" if at_fault else "watch", f"already in quarantine: {waiting}")
 
 
-def _repaired(link: Condition) -> bool:
-    """Its last repair was for the trouble at hand, and has held."""
-    if link.repaired_ts and link.quarantined and link.quarantined_ts:
-        return link.repaired_ts >= link.quarantined_ts - timedelta(days=1)
-    return link.repaired_ts is not None and link.repaired_ts >= link.now - RECENT
-
-
 def _hold(link: Condition, policy: PolicySettings) -> timedelta:
-    if _repaired(link):
+    if link.repaired_ts:
         return timedelta(hours=policy.verify_hours)
     return timedelta(days=policy.hold_days)
 
 
 def _doublings(link: Condition) -> int:
     """A quarantine hides flaps, so quiet says little about a link that is still at risk."""
-    at_risk = link.status == "at_risk" and not _repaired(link)
+    at_risk = link.status == "at_risk" and not link.repaired_ts
     return min(link.release_count + at_risk, _MAX_DOUBLINGS)
 
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from flapcast.ingest.summaries import DAY_SUMMARIES
 from flapcast.publish.database import Database, connect
-from flapcast.quality.freshness import STALE, newest_rows
+from flapcast.quality.freshness import freshness
 from flapcast.storage.state import read_table
 from flapcast.storage.workspace import Workspace
 from flapcast.tables.inputs import OBSERVATIONS
@@ -71,20 +71,19 @@ def _results(db: Database, workspace: Workspace) -> Iterator[HealthCheck]:
 
 
 def _sources(workspace: Workspace, now: datetime) -> Iterator[HealthCheck]:
-    newest = newest_rows(workspace.lake)
+    found = {each.source: each for each in freshness(workspace.lake, now)}
     for name in (table.name for table in OBSERVATIONS):
-        if name not in newest:
+        if not (source := found.get(name)):
             yield HealthCheck(name, "none", "no rows")
             continue
-        age = now - newest[name]
-        detail = f"newest row {newest[name]:%F %R} UTC, {_in_words(age)} old"
-        # A log may be silent while samples still arrive.
-        stale = age > STALE and (name in DAY_SUMMARIES or now - max(newest.values()) > STALE)
+        hours = max(0, source.age // timedelta(hours=1))
+        age = counted(hours, "hour") if hours < 48 else counted(source.age.days, "day")
+        detail = f"newest row {source.newest_ts:%F %R} UTC, {age} old"
         if name in DAY_SUMMARIES:
             ports = workspace.lake.scan(DAY_SUMMARIES[name]).sort("day").collect()["ports"].tail(8)
             coverage = ports[-1] / max(ports)
             detail += f"; {counted(ports[-1], 'port')} that day, {coverage:.0%} of the week's most"
-        yield HealthCheck(name, "stale" if stale else "ok", detail)
+        yield HealthCheck(name, "stale" if source.stale else "ok", detail)
 
 
 def _joins(db: Database) -> Iterator[HealthCheck]:
@@ -118,8 +117,3 @@ def _tickets(db: Database, unsent: list[str]) -> HealthCheck:
     [(standing,)] = db.execute("SELECT count(*) FROM tickets WHERE state = 'open'").fetchall()
     lines = [f"{standing:,} open, {len(unsent):,} waiting to be sent", *unsent[:_EXAMPLES]]
     return HealthCheck("tickets", "unsent" if unsent else "ok", "\n".join(lines))
-
-
-def _in_words(age: timedelta) -> str:
-    hours = max(0, age // timedelta(hours=1))
-    return counted(age.days, "day") if age >= STALE else counted(hours, "hour")

@@ -2,6 +2,7 @@
 
 from prometheus_client import CollectorRegistry, Gauge, write_to_textfile
 
+from flapcast.enums import Status
 from flapcast.publish.database import connect
 from flapcast.quality.freshness import newest_rows
 from flapcast.storage.workspace import Workspace
@@ -24,8 +25,7 @@ _GAUGES = {
     ),
     "links": (
         "Links by status.",
-        """SELECT status, count(link_id)
-        FROM (SELECT unnest(['ok', 'watch', 'at_risk', 'down', 'unknown']) AS status)
+        f"""SELECT status, count(link_id) FROM (SELECT unnest({[*map(str, Status)]}) AS status)
         LEFT JOIN risk USING (status) GROUP BY ALL ORDER BY ALL""",
     ),
     "recommendations": (

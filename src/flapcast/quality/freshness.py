@@ -1,41 +1,63 @@
-"""How recent each source's data is."""
+"""How recent each source's data is, and when that counts as stale."""
 
+import logging
 from datetime import UTC, date, datetime, timedelta
+from typing import NamedTuple
 
 import polars as pl
 
 from flapcast.ingest.summaries import DAY_SUMMARIES
 from flapcast.storage.lake import Lake, scan_files
+from flapcast.storage.workspace import Workspace
 from flapcast.tables.inputs import EVENTS
 
-STALE = timedelta(days=2)
+STALE_AFTER = timedelta(days=2)
+
+log = logging.getLogger(__name__)
+
+
+class Freshness(NamedTuple):
+    source: str
+    newest_ts: datetime
+    age: timedelta
+    stale: bool
 
 
 def newest_rows(lake: Lake, before: date | None = None) -> dict[str, datetime]:
-    """The last stamp of each observed table that has any."""
-    stamped = {name: (summary, "last_ts") for name, summary in DAY_SUMMARIES.items()}
+    """The last timestamp of each observed table that has any."""
+    columns = {name: (summary, "last_ts") for name, summary in DAY_SUMMARIES.items()}
     newest = {}
-    for name, (table, stamp) in (stamped | {EVENTS.name: (EVENTS, "ts")}).items():
+    for name, (table, column) in (columns | {EVENTS.name: (EVENTS, "ts")}).items():
         if days := [day for day in lake.days(table) if before is None or day < before]:
             rows = scan_files(table, lake.files(table, days[-1]))
-            if last := rows.select(pl.col(stamp).max()).collect().item():
+            if last := rows.select(pl.col(column).max()).collect().item():
                 newest[name] = last.astimezone(UTC)
     return newest
 
 
-def staleness(newest: dict[str, datetime], now: datetime) -> list[str]:
-    """Complaints about old data. A log may be silent while samples still arrive."""
-    if not newest:
-        return ["There are no observations before this day, so every link is unknown."]
-    latest = max(newest.values())
-    if now - latest > STALE:
-        return [f"STALE DATA: the newest observation is {_age(latest, now)}."]
+def freshness(lake: Lake, now: datetime, before: date | None = None) -> list[Freshness]:
+    """Old samples are stale. An old log is not, as long as samples still arrive."""
+    newest = newest_rows(lake, before)
+    old = {source for source, ts in newest.items() if now - ts > STALE_AFTER}
+    stale = old if old == newest.keys() else old - {EVENTS.name}
+    return [Freshness(source, ts, now - ts, source in stale) for source, ts in newest.items()]
+
+
+def stale_warnings(workspace: Workspace, as_of: date) -> list[str]:
+    """What a reader of that day's results must be told. The demo's data never goes stale."""
+    if workspace.simulated_mark.exists():
+        return []
+    if not (sources := freshness(workspace.lake, datetime.now(UTC), before=as_of)):
+        return ["there is no observation before this day, so every link is unknown"]
+    stale = [(f"{each.source} row", each) for each in sources if each.stale]
+    if len(stale) == len(sources):
+        stale = [("observation", min(sources, key=lambda each: each.age))]
     return [
-        f"STALE DATA: the newest {name} row is {_age(newest[name], now)}."
-        for name in DAY_SUMMARIES
-        if name in newest and now - newest[name] > STALE
+        f"the newest {what} is {each.age.days:,} days old, from {each.newest_ts:%F %R} UTC"
+        for what, each in stale
     ]
 
 
-def _age(stamp: datetime, now: datetime) -> str:
-    return f"{(now - stamp).days:,} days old, from {stamp:%Y-%m-%d %H:%M} UTC"
+def warn_if_stale(workspace: Workspace, as_of: date) -> None:
+    for warning in stale_warnings(workspace, as_of):
+        log.warning("STALE DATA: %s.", warning)

@@ -1,13 +1,10 @@
 """The first screen: whether to believe it, what changed, what to do and what was held back."""
 
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date
 
-from flapcast.quality.freshness import STALE
+from flapcast.enums import Priority, Status
 from flapcast.queries.results import Results, Row
-
-STATUSES = ("down", "at_risk", "watch", "unknown", "ok")
-"""The gravest first."""
 
 _NOTABLE_RISE = 0.2
 
@@ -15,9 +12,7 @@ _NOTABLE_RISE = 0.2
 @dataclass(frozen=True)
 class Briefing:
     run: Row
-    age: timedelta | None
-    """How old the newest observation was when the run began."""
-    counts: dict[str, int]
+    counts: dict[Status, int]
     trained: bool
     failed_checks: list[Row]
     intake: Row
@@ -26,10 +21,6 @@ class Briefing:
     better: int
     to_do: list[Row]
     held: list[Row]
-
-    @property
-    def stale(self) -> bool:
-        return self.age is None or self.age > STALE
 
 
 def brief(results: Results) -> Briefing:
@@ -42,11 +33,8 @@ def brief(results: Results) -> Briefing:
     advice = _advice(results)
     return Briefing(
         run=run,
-        age=_data_age(run),
-        counts=dict.fromkeys(STATUSES, 0) | {row["status"]: row["links"] for row in counts},
-        trained=results.row("SELECT count(*) FILTER (basis = 'trained') > 0 AS trained FROM risk")[
-            "trained"
-        ],
+        counts=dict.fromkeys(Status, 0) | {row["status"]: row["links"] for row in counts},
+        trained=bool(results.rows("FROM risk WHERE basis = 'trained' LIMIT 1")),
         failed_checks=results.rows(
             "FROM quality_checks WHERE run_id = $run_id AND NOT passed ORDER BY ALL",
             run_id=run["run_id"],
@@ -58,11 +46,6 @@ def brief(results: Results) -> Briefing:
         to_do=[row for row in advice if row["held_by"] is None or row["repair_stands"]],
         held=[row for row in advice if row["held_by"] is not None],
     )
-
-
-def _data_age(run: Row) -> timedelta | None:
-    now: datetime = max(datetime.combine(run["as_of"], time(), UTC), run["started_ts"])
-    return now - run["newest_ts"] if run["newest_ts"] else None
 
 
 def _intake(results: Results) -> Row:
@@ -94,7 +77,7 @@ def _changes(results: Results, previous_day: date | None) -> list[Row]:
             OR now.status IN ('at_risk', 'watch') AND now.p_flap_7d - was.p_flap_7d >= $rise
         ORDER BY list_position($statuses, now.status), now.rank
         """,
-        statuses=STATUSES,
+        statuses=list(Status),
         day=previous_day,
         rise=_NOTABLE_RISE,
     )
@@ -112,6 +95,7 @@ def _advice(results: Results) -> list[Row]:
         WHERE held_by IS NOT NULL OR repair_stands OR action != 'watch' AND NOT waiting
         ORDER BY waiting,
             if(held_by IS NULL, list_position(['quarantine', 'release'], action), NULL),
-            list_position(['high', 'medium', 'low'], priority), rank
-        """
+            list_position($priorities, priority), rank
+        """,
+        priorities=list(Priority),
     )

@@ -13,7 +13,6 @@ Row = dict[str, Any]
 class Results:
     def __init__(self, db: DuckDBPyConnection) -> None:
         self._db = db
-        db.execute("SET TimeZone = 'UTC'")
 
     def rows(self, sql: str, **parameters: object) -> list[Row]:
         cursor = self._db.execute(sql, parameters)

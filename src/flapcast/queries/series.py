@@ -82,7 +82,7 @@ def _bias_rise(rows: list[Row], rise_pct: float | None) -> dict[date, float]:
     """Each module against its own start. That of the last may be long ago: the forecast knows."""
     lit = (row for row in rows if row["bias_ma"])
     by_module = [
-        list(module_rows) for _, module_rows in groupby(lit, key=lambda row: row["serial"])
+        list(module_rows) for _, module_rows in groupby(lit, key=lambda row: row["swap_day"])
     ]
     rises: dict[date, float] = {}
     for module_rows in by_module:

@@ -11,19 +11,21 @@ from flapcast.queries.results import Results, Row
 from flapcast.queries.series import Series, series_of
 
 _READINGS = """
-    WITH lanes AS (
-        -- Bias follows temperature, so the slope that days show within themselves is taken out.
-        SELECT *, bias_mean_ma - coalesce(
-                median(bias_slope_ma_per_c) OVER laser
-                    * (temperature_mean_c - median(temperature_mean_c) OVER laser), 0
-            ) AS bias_ma
-        FROM optics_daily WHERE link_id IN $links AND day >= $since AND day < $as_of
-        WINDOW laser AS (PARTITION BY link_id, side, lane, serial)
+    WITH swaps AS (
+        SELECT DISTINCT link_id, side, first_ts::DATE AS swap_day
+        FROM module_history JOIN link_ports USING (link_id, device, port) WHERE swapped_in
     )
-    SELECT link_id, side, lane, day, serial, ber_mean AS ber, tx_mean_dbm AS tx_dbm,
+    SELECT link_id, side, lane, day, swap_day, ber_mean AS ber, tx_mean_dbm AS tx_dbm,
         coalesce(rx_mean_dbm, if(dark_samples > 0, -40, NULL)) AS rx_dbm,
-        if(swapped, NULL, bias_ma) AS bias_ma, temperature_max_c AS temperature_c
-    FROM lanes
+        temperature_max_c AS temperature_c,
+        -- Bias at the module's usual temperature. The day of a swap mixes two modules.
+        if(day = swap_day, NULL, bias_mean_ma) - coalesce(
+            median(bias_slope_ma_per_c) OVER laser
+                * (temperature_mean_c - median(temperature_mean_c) OVER laser), 0
+        ) AS bias_ma
+    FROM (FROM optics_daily WHERE link_id IN $links AND day >= $since AND day < $as_of)
+    ASOF LEFT JOIN (SELECT *, swap_day AS day FROM swaps) USING (link_id, side, day)
+    WINDOW laser AS (PARTITION BY link_id, side, lane, swap_day)
     UNION ALL BY NAME
     SELECT link_id, side, day, ber_mean AS ber
     FROM counters_daily WHERE link_id IN $links AND day >= $since AND day < $as_of
@@ -38,25 +40,18 @@ _FORECASTS = """
 
 _EVENTS = """
     SELECT link_id, down_ts AS ts, if(planned, 'planned', 'flap') AS kind, NULL AS device,
-        NULL AS port, planned_reason AS note, duration_s, source = 'log' AND up_ts IS NULL AS open
+        NULL AS port, planned_reason AS note, duration_s, still_down AS open
     FROM flaps WHERE link_id IN $links AND (down_ts >= $since OR open) AND down_ts < $as_of
     UNION ALL BY NAME
     SELECT link_id, ts, action AS kind, device, port, note
     FROM actions WHERE link_id IN $links AND ts >= $since AND ts < $as_of
-    UNION ALL BY NAME (
-        SELECT link_id, first_ts AS ts, 'new_module' AS kind, device, port, serial AS note
-        FROM module_history WHERE link_id IN $links
-        QUALIFY first_ts >= $since
-            AND first_ts > min(first_ts) OVER (PARTITION BY link_id, device, port)
-    )
+    UNION ALL BY NAME
+    SELECT link_id, first_ts AS ts, 'new_module' AS kind, device, port, serial AS note
+    FROM module_history WHERE link_id IN $links AND swapped_in AND first_ts >= $since
     ORDER BY ALL
 """
 
-_MODULES = """
-    FROM module_history WHERE link_id IN $links
-    QUALIFY last_ts = max(last_ts) OVER (PARTITION BY link_id, device, port)
-    ORDER BY link_id, device, port, serial
-"""
+_MODULES = "FROM module_history WHERE link_id IN $links AND fitted ORDER BY link_id, device, port"
 
 _RISKS = """
     SELECT link_id, as_of, p_flap_7d FROM risk_history

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import date
 
-from flapcast.queries.briefing import STATUSES
+from flapcast.enums import Status
 from flapcast.queries.flap_rate import WATCHED
 from flapcast.queries.results import Results, Row
 
@@ -47,7 +47,7 @@ class TrackRecord:
         """Of the calls that a flap followed, those that flagged the link."""
         flapped = {status: tally.flapped for status, tally in self.by_status.items()}
         total = sum(flapped.values())
-        return 1 - flapped.get("ok", 0) / total if total else None
+        return 1 - flapped.get(Status.OK, 0) / total if total else None
 
 
 def track_record(results: Results) -> TrackRecord:
@@ -58,7 +58,7 @@ def track_record(results: Results) -> TrackRecord:
         backfilled_nights=len({row["night"] for row in rows if row["origin"] == "backfill"}),
         by_status={
             status: _tally(said)
-            for status in STATUSES
+            for status in Status
             if (said := [row for row in rows if row["status"] == status])
         },
         by_band={

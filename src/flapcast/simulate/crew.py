@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from flapcast.enums import REPAIRS
 from flapcast.simulate.faults import BEST_REPAIR
 from flapcast.simulate.topology import Floats, Topology
-from flapcast.tables.inputs import REPAIRS
 
 
 class Job(NamedTuple):

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from flapcast.enums import REPAIRS
 from flapcast.simulate import crew, faults
 from flapcast.simulate.light import Light, Plant
 from flapcast.simulate.modules import STOCK, Modules
 from flapcast.simulate.monitors import Monitors
 from flapcast.simulate.outages import Outage, Outages, episodes
 from flapcast.simulate.topology import DAY_S, Topology
-from flapcast.tables.inputs import ACTIONS, COUNTERS, EVENTS, MAINTENANCE, OPTICS, REPAIRS
+from flapcast.tables.inputs import ACTIONS, COUNTERS, EVENTS, MAINTENANCE, OPTICS
 from flapcast.tables.schema import TIME
 
 _PAST_DAYS = 100

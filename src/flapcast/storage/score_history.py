@@ -1,7 +1,7 @@
 """The scores and advice of every day, kept in the lake."""
 
 from collections.abc import Mapping
-from datetime import date
+from datetime import date, timedelta
 
 import polars as pl
 
@@ -11,6 +11,8 @@ from flapcast.tables.records import RECOMMENDATIONS_HISTORY, RISK_HISTORY
 from flapcast.tables.scores import RISK
 
 NIGHTLY, BACKFILL = "nightly", "backfill"
+
+_ADVICE_LASTS = timedelta(days=14)
 
 
 def save_day(lake: Lake, as_of: date, results: Mapping[str, pl.DataFrame], origin: str) -> None:
@@ -27,8 +29,10 @@ def latest_night(lake: Lake) -> date | None:
     return next((day for day in days if _origin(lake, day) == NIGHTLY), None)
 
 
-def advice_before(lake: Lake, as_of: date) -> pl.LazyFrame:
-    return lake.scan(RECOMMENDATIONS_HISTORY, before=as_of)
+def advice_before(lake: Lake, as_of: date) -> pl.DataFrame:
+    """The advice of the last scored day, which may have been to do nothing at all."""
+    days = [day for day in lake.days(RISK_HISTORY) if as_of - _ADVICE_LASTS <= day < as_of]
+    return lake.read(RECOMMENDATIONS_HISTORY, days[-1]) if days else RECOMMENDATIONS.frame()
 
 
 def _origin(lake: Lake, day: date) -> str | None:

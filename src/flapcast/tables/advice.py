@@ -2,10 +2,22 @@
 
 import polars as pl
 
-from flapcast.tables.schema import AS_OF, DATE, FLOAT, INT, LINK_ID, SERIAL, TEXT, Column, Table
+from flapcast.enums import Action, Guard, Priority, Repair
+from flapcast.tables.schema import (
+    AS_OF,
+    DATE,
+    FLOAT,
+    INT,
+    LINK_ID,
+    SERIAL,
+    TEXT,
+    Column,
+    Table,
+    one_of,
+)
 from flapcast.tables.scores import CAUSE, REASONS, SUSPECT
 
-_REPAIR = Column("repair", TEXT, "clean, reseat, replace_module, replace_fiber or investigate.")
+_REPAIR = Column("repair", TEXT, one_of(Repair))
 _TICKET_KEY = Column("ticket_key", TEXT, "The ticket's stable key, one per fault episode.")
 
 RECOMMENDATIONS = Table(
@@ -14,13 +26,8 @@ RECOMMENDATIONS = Table(
     (
         AS_OF,
         LINK_ID,
-        Column("action", TEXT, "quarantine, dampen, watch or release."),
-        Column(
-            "held_by",
-            TEXT,
-            "Null when the action should be taken, else the guard that holds it back: "
-            "capacity, budget, breaker, snooze or topology.",
-        ),
+        Column("action", TEXT, one_of(Action)),
+        Column("held_by", TEXT, f"The guard that holds the action back, if any. {one_of(Guard)}"),
         _REPAIR,
         Column(
             "gpus_affected",
@@ -30,7 +37,7 @@ RECOMMENDATIONS = Table(
         ),
         _TICKET_KEY,
         REASONS,
-        Column("priority", TEXT, "high, medium or low; null when no technician is needed."),
+        Column("priority", TEXT, f"{one_of(Priority)} Null when no technician is needed."),
         Column("repair_device", TEXT, "Where to do the repair: the device."),
         Column("repair_port", TEXT, "The suspect port, or the far one once that has been tried."),
         Column("penalty", FLOAT, "The dampening penalty; a lone flap adds 1, which then decays."),
@@ -46,7 +53,7 @@ TICKETS = Table(
         _TICKET_KEY,
         Column("link_ids", pl.List(TEXT), "The links that it covers."),
         Column("state", TEXT, "open, resolved (the signals recovered) or closed (by a person)."),
-        Column("priority", TEXT, "high, medium or low."),
+        Column("priority", TEXT, one_of(Priority)),
         Column("opened_as_of", DATE, "The night that opened it."),
         Column("resolved_as_of", DATE, "The night that ended it."),
         Column("external_id", TEXT, "Its id in the tracker."),

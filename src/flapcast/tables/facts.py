@@ -74,20 +74,23 @@ FLAPS = Table(
         Column("source", TEXT, "log, or counter where no log told of it."),
         Column("planned", BOOL, "People or a restart caused it, so it is no failure."),
         Column("planned_reason", TEXT, "admin, module_removed, maintenance or restart."),
+        Column("still_down", BOOL, "The outage is open: the link has not come back."),
     ),
     key=("link_id", "down_ts"),
 )
 
 MODULE_HISTORY = Table(
     "module_history",
-    "Where each module has been: one row per unbroken stay in a port.",
+    "Where each module has been: one row per unbroken placement in a port.",
     (
         *MODULE,
         LINK_ID,
         DEVICE,
         PORT,
-        Column("first_ts", TIME, "The first sample of the stay."),
-        Column("last_ts", TIME, "The last sample of the stay."),
+        Column("first_ts", TIME, "The first sample of the placement."),
+        Column("last_ts", TIME, "The last sample of the placement."),
+        Column("swapped_in", BOOL, "It took the place of another module in this port."),
+        Column("fitted", BOOL, "It is the last module seen in this port."),
     ),
     key=("serial", "first_ts", "device", "port"),
 )

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from flapcast.enums import LOGGED_ACTIONS
 from flapcast.tables.schema import (
     COUNT,
     DEVICE,
@@ -15,12 +16,12 @@ from flapcast.tables.schema import (
     TIME,
     Column,
     Table,
+    one_of,
 )
 
 NO_LIGHT_DBM = -40.0
 
 STATES = ("up", "down", "admin_down", "module_removed", "module_inserted")
-REPAIRS = ("clean", "reseat", "replace_module", "replace_fiber")
 FEC_BINS = tuple(f"fec_bin_{errors}" for errors in range(16))
 
 _TS = Column("ts", TIME, "When it happened or was measured.", required=True)
@@ -134,7 +135,7 @@ EVENTS = Table(
         _TS,
         DEVICE,
         PORT,
-        Column("state", TEXT, f"One of {', '.join(STATES)}.", required=True, choices=STATES),
+        Column("state", TEXT, one_of(STATES), required=True, choices=STATES),
         Column("reason", TEXT, "The source's own words."),
     ),
     key=("device", "port", "ts", "state"),
@@ -153,7 +154,6 @@ MAINTENANCE = Table(
     key=("device", "port", "start_ts", "end_ts"),
 )
 
-_ACTIONS = (*REPAIRS, "quarantine", "release", "snooze", "retire")
 ACTIONS = Table(
     "actions",
     "What people did to a port.",
@@ -161,7 +161,7 @@ ACTIONS = Table(
         _TS,
         DEVICE,
         PORT,
-        Column("action", TEXT, f"One of {', '.join(_ACTIONS)}.", required=True, choices=_ACTIONS),
+        Column("action", TEXT, one_of(LOGGED_ACTIONS), required=True, choices=LOGGED_ACTIONS),
         Column("until_ts", TIME, "When a snooze or quarantine ends by itself."),
         Column("note", TEXT, "Free text."),
     ),

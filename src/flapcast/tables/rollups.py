@@ -41,7 +41,7 @@ OPTICS_DAILY = Table(
         Column("snr_mean_db", FLOAT, "Mean signal-to-noise ratio."),
         *_BER,
         *MODULE,
-        Column("swapped", BOOL, "The serial changed that day, so the readings mix two modules."),
+        Column("swapped", BOOL, "The day's samples carry two serials, so its figures mix them."),
     ),
     key=("day", "device", "port", "lane"),
 )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from datetime import UTC, date, datetime, time
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -25,7 +26,10 @@ class Column:
     description: str
     required: bool = False
     bounds: tuple[float, float] | None = None
+    """The values that are possible at all."""
     choices: tuple[str, ...] = ()
+    typical: tuple[float, float] | None = None
+    """Where a fleet's median lies, if the unit is right."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,9 @@ class Table:
     def schema(self) -> pl.Schema:
         return pl.Schema({column.name: column.dtype for column in self.columns})
 
+    def __getitem__(self, name: str) -> Column:
+        return self.columns[self.names.index(name)]
+
     def frame(self, rows: Iterable[Mapping[str, Any]] = ()) -> pl.DataFrame:
         """Rows as a frame of this table, with null for what they leave out."""
         return pl.DataFrame(list(rows), schema=self.schema)
@@ -61,10 +68,19 @@ class Table:
         ).select(self.names)
 
 
+def one_of(values: Iterable[str]) -> str:
+    return f"One of {', '.join(values)}."
+
+
+def midnight(day: date) -> datetime:
+    return datetime.combine(day, time(), UTC)
+
+
 AS_OF = Column("as_of", DATE, "The day scored; only rows stamped before its 00:00 UTC count.")
 LINK_ID = Column("link_id", TEXT, "The link: its id in the inventory, else its ends.")
 DEVICE = Column("device", TEXT, "The switch or host.", required=True)
 PORT = Column("port", TEXT, "The port of that device.", required=True)
 LANE = Column("lane", INT, "The optical channel, numbered from 1.", bounds=(1, 64))
 SERIAL = Column("serial", TEXT, "The module's serial number.")
+PORT_KEY = ["device", "port"]
 DAY = Column("day", DATE, "The UTC day.")

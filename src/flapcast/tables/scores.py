@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from flapcast.enums import Cause, Status
 from flapcast.tables.facts import LAST_SEEN, LINK_ENDS, QUARANTINED
 from flapcast.tables.inputs import MODULE
 from flapcast.tables.schema import (
@@ -17,13 +18,10 @@ from flapcast.tables.schema import (
     TEXT,
     Column,
     Table,
+    one_of,
 )
 
-CAUSE = Column(
-    "cause",
-    TEXT,
-    "laser_aging, ber_drift, contamination, fiber, intermittent, shared or unknown; null when ok.",
-)
+CAUSE = Column("cause", TEXT, f"{one_of(Cause)} Null when ok.")
 SUSPECT = (
     Column("suspect_device", TEXT, "Where to send the technician: the device."),
     Column("suspect_port", TEXT, "The transmitter for a laser, else the receiver that suffers."),
@@ -48,7 +46,7 @@ RISK = Table(
         LINK_ID,
         *LINK_ENDS,
         Column("rank", INT, "1 is the link most likely to flap within 7 days."),
-        Column("status", TEXT, "ok, watch, at_risk, down, or unknown when nothing reports on it."),
+        Column("status", TEXT, f"{one_of(Status)} It is unknown when nothing reports on it."),
         QUARANTINED,
         Column("p_flap_1d", FLOAT, "Probability of an unplanned flap within a day."),
         Column("p_flap_7d", FLOAT, "Probability of an unplanned flap within 7 days."),

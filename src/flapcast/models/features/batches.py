@@ -1,4 +1,4 @@
-"""The rollups, read once and dealt into batches of links, each small enough for any worker."""
+"""The rollups, read once and split into batches of links, each small enough for any worker."""
 
 import shutil
 from collections.abc import Callable, Iterator
@@ -36,9 +36,9 @@ class Batch:
     falls: pl.DataFrame
     """Each `day` on which a link fell, and whether that was `planned`."""
     repairs: pl.DataFrame
-    module_placements: pl.DataFrame
+    modules: pl.DataFrame
     earlier_ports: pl.DataFrame
-    """What the lasers of a stay's module read in earlier ports, by the stay's `time`."""
+    """What a module's lasers read in earlier ports, by the `time` at which it came to this one."""
     end_of_life_pct: float
 
 
@@ -79,13 +79,13 @@ def _describe(
 
     limits = by_batch(_limits(history, links, days, settings))
     falls = by_batch(
-        timeline.outages.select("link", day=pl.col("time").floor().cast(int), planned="planned")
+        timeline.flaps.select("link", day=pl.col("time").floor().cast(int), planned="planned")
         .filter(pl.col("day").is_in(days))
         .unique()
     )
     repairs = by_batch(timeline.repairs)
-    module_placements = by_batch(timeline.module_placements["link", "side", "time", "swap"])
-    earlier_ports = by_batch(_earlier_ports(history, timeline.module_placements, days))
+    modules = by_batch(timeline.modules["link", "side", "time", "swapped_in"])
+    earlier_ports = by_batch(_earlier_ports(history, timeline.modules, days))
     return [
         Batch(
             folder=scratch / str(batch),
@@ -93,7 +93,7 @@ def _describe(
             links=limits(batch),
             falls=falls(batch),
             repairs=repairs(batch),
-            module_placements=module_placements(batch),
+            modules=modules(batch),
             earlier_ports=earlier_ports(batch),
             end_of_life_pct=settings.laser.end_of_life_pct,
         )
@@ -158,23 +158,22 @@ def _limits(
     return links.select("link", pl.col("ber_limit").fill_null(limits))
 
 
-def _earlier_ports(
-    history: History, module_placements: pl.DataFrame, days: list[int]
-) -> pl.DataFrame:
+def _earlier_ports(history: History, modules: pl.DataFrame, days: list[int]) -> pl.DataFrame:
     """A serial in two ports at once is a breakout or a placeholder, and cannot be followed."""
     apart = (pl.col("time") >= pl.col("until").shift().floor()).all().over("serial")
     moves = (
-        module_placements.filter(pl.col("serial").is_duplicated())
+        modules.filter(pl.col("serial").is_duplicated())
         .sort("serial", "time")
         .filter(apart, ~pl.col("serial").is_first_distinct())
     )
-    columns = {
-        name: readings.LANE_READINGS[name] for name in ("day", "lane", *readings.LASER_READINGS)
-    }
+    swap_days = modules.filter("swapped_in").select("serial", day=pl.col("time").cast(pl.Int32))
+    names = ("day", "lane", *readings.LASER_READINGS)
+    columns = {name: readings.LANE_READINGS[name] for name in names}
     optics = _on_days(history.optics, days) if len(moves) else history.optics.clear()
     return (
-        optics.filter(pl.col("serial").is_in(moves["serial"].implode()), ~pl.col("swapped"))
+        optics.filter(pl.col("serial").is_in(moves["serial"].implode()))
         .select("serial", **columns)
+        .join(swap_days.lazy(), on=["serial", "day"], how="anti")
         .join(moves.lazy().select("serial", "link", "side", "time"), on="serial")
         .filter(pl.col("day") < pl.col("time").floor())
         .drop("serial")

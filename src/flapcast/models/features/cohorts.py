@@ -1,6 +1,6 @@
 """Flap rates by vendor, part and firmware.
 
-Cohorts are compared by the links that flapped, not by their flaps, so one lemon condemns nobody.
+Cohorts are compared by links that flapped, not by flaps, so one bad link cannot flag its cohort.
 """
 
 import numpy as np
@@ -22,7 +22,7 @@ _SHRINK_LINKS = 10
 
 def cohort_ratios(timeline: Timeline, cutoff: int, flapped: Array, watched_days: Array) -> Array:
     """How much likelier the other links with a link's kinds of module were to flap, shrunk to 1."""
-    fitted = timeline.module_placements.filter(pl.col("time") < cutoff)
+    fitted = timeline.modules.filter(pl.col("time") < cutoff)
     fitted = fitted.filter(pl.struct("link", "side").is_last_distinct())
     link = fitted["link"].to_numpy()
     kind = fitted.select(pl.struct(_NAMES).rank("dense")).to_series().to_numpy()
@@ -35,13 +35,16 @@ def cohort_ratios(timeline: Timeline, cutoff: int, flapped: Array, watched_days:
 def compare_cohorts(timeline: Timeline, as_of: int) -> pl.DataFrame:
     """The `cohorts` table, without `as_of`. A flap counts against the modules at both ends."""
     start = as_of - SPAN_DAYS
-    module_placements = timeline.module_placements.filter(pl.col("until") >= start).with_columns(
+    modules = timeline.modules.filter(pl.col("until") >= start).with_columns(
         days=(pl.col("until").floor() + 1 - pl.col("time").floor().clip(start))
     )
-    episodes = timeline.episodes.filter(pl.col("start") >= start).select("link", "start")
-    levels = [_level(module_placements, episodes, list(_NAMES[:depth])) for depth in (3, 2, 1)]
-    # A vendor with one part, or a part with one firmware, would only repeat that row.
-    cohorts = pl.concat(levels, how="diagonal").unique(["vendor", "members"], keep="first")
+    episodes = timeline.episodes(as_of).filter(pl.col("start") >= start).select("link", "start")
+    cohorts = _level(modules, episodes, list(_NAMES))
+    for names in (list(_NAMES[:2]), list(_NAMES[:1])):
+        # A part with one firmware, or a vendor with one part, would only repeat that row.
+        wider = _level(modules, episodes, names)
+        wider = wider.join(cohorts, on=[*names, "modules"], how="anti", nulls_equal=True)
+        cohorts = pl.concat([cohorts, wider], how="diagonal")
     flapped, others = (cohorts[name].to_numpy() for name in ("flapped_links", "others_flapped"))
     odds = cohorts.select(pl.col("link_days") / pl.col("others_days")).to_series().to_numpy()
 
@@ -65,19 +68,17 @@ def compare_cohorts(timeline: Timeline, as_of: int) -> pl.DataFrame:
     return COHORTS.conform(table.with_columns(rank=pl.int_range(1, pl.len() + 1)))
 
 
-def _level(
-    module_placements: pl.DataFrame, episodes: pl.DataFrame, names: list[str]
-) -> pl.DataFrame:
+def _level(modules: pl.DataFrame, episodes: pl.DataFrame, names: list[str]) -> pl.DataFrame:
     def by_link(*cohort: str) -> pl.DataFrame:
         during = pl.col("start").is_between(pl.col("time").floor(), pl.col("until").floor() + 1)
         counts = (
-            module_placements.join(episodes, on="link")
+            modules.join(episodes, on="link")
             .filter(during)
             .group_by("link", *cohort)
             .agg(episodes=pl.col("start").n_unique())
         )
         return (
-            module_placements.group_by("link", "side", *cohort)
+            modules.group_by("link", "side", *cohort)
             .agg(pl.col("days").sum(), modules=pl.len())
             .group_by("link", *cohort)
             .agg(pl.col("days").max(), pl.col("modules").sum())
@@ -91,7 +92,6 @@ def _level(
         .group_by(names)
         .agg(
             pl.col("modules", "episodes").sum(),
-            members=pl.struct(pl.col("link").cast(pl.Int64).sum(), pl.col("modules").sum()),
             links=pl.len(),
             link_days=pl.col("days").sum(),
             flapped_links=pl.col("episodes").count(),

@@ -10,16 +10,19 @@ from flapcast.models.features.timeline import Timeline
 _USUAL_FIRST_FLAPS_PER_DAY = 0.001  # Some 3% of links go down in a month.
 _USUAL_RATE_WEIGHT = 5
 _RATE_DAYS = 56
+_FLAPS_IN_USUAL_EPISODE = 3
 
 
 def flap_features(timeline: Timeline, cutoff: int) -> Columns:
     """One value for every link of the fleet. Counts fade with the half-life in their name."""
     size = len(timeline.links)
-    episodes = timeline.episodes.filter(pl.col("time") < cutoff)
-    link, weight = episodes["link"].to_numpy(), episodes["weight"].to_numpy()
-    age = cutoff - episodes["time"].to_numpy()
-    repair_age = _days_since(timeline.repairs, cutoff, size)
-    standing = ~(age > repair_age[link])
+    episodes = timeline.episodes(cutoff)
+    link, age = episodes["link"].to_numpy(), cutoff - episodes["time"].to_numpy()
+    # A burst of flaps weighs more than an ordinary episode, but far less than its count.
+    weight = np.sqrt(episodes["flaps"].to_numpy() / _FLAPS_IN_USUAL_EPISODE).clip(1)
+    unrepaired = episodes["repaired"].to_numpy() >= cutoff
+    past = timeline.flaps.filter(pl.col("time") < cutoff)
+    week = past.filter(pl.col("time") >= cutoff - 7, planned=False)
 
     def total(amounts: Array) -> Array:
         return np.bincount(link, amounts, size).astype(float)
@@ -28,18 +31,18 @@ def flap_features(timeline: Timeline, cutoff: int) -> Columns:
         return total(weight * counted * 0.5 ** (age / half_life_days))
 
     flap_age = _days_since(episodes, cutoff, size)
-    outages = timeline.outages.filter(pl.col("time") < cutoff, pl.col("until") > cutoff)
+    outages = past.filter(pl.col("until") > cutoff)
     lately = flap_age < _RATE_DAYS
     watched_days = np.nan_to_num(cutoff - timeline.links["since"].to_numpy()).clip(0, _RATE_DAYS)
     return {
-        "flaps_2d": faded(2, standing),
-        "flaps_7d": faded(7, standing),
-        "flaps_30d": faded(30, standing),
-        "flaps_before_repair": faded(7, ~standing),
+        "flaps_2d": faded(2, unrepaired),
+        "flaps_7d": faded(7, unrepaired),
+        "flaps_30d": faded(30, unrepaired),
+        "flaps_before_repair": faded(7, ~unrepaired),
         "days_since_flap": flap_age,
-        "days_since_repair": repair_age,
+        "days_since_repair": _days_since(timeline.repairs, cutoff, size),
         "in_outage": np.isin(np.arange(size), outages["link"]),
-        "week_flaps": total(episodes["flaps"].to_numpy() * (age <= 7)),
+        "week_flaps": np.bincount(week["link"], minlength=size),
         "week_episodes": total(age <= 7),
         "month_episodes": total(age <= 30),
         "neighbours_flapping": _neighbours(timeline.ends, flap_age < 3),

@@ -43,13 +43,13 @@ class Panel:
 
     def fitted(self, swaps_only: bool = True) -> Array:
         """When each end's present module arrived, as (link, side); -inf where it always was."""
-        module_placements = self.batch.module_placements.filter(pl.col("time") < self.cutoff)
-        module_placements = module_placements.filter("swap") if swaps_only else module_placements
+        modules = self.batch.modules.filter(pl.col("time") < self.cutoff)
+        modules = modules.filter("swapped_in") if swaps_only else modules
         latest = np.full((len(self.batch.links), 2), -np.inf)
         np.maximum.at(
             latest,
-            (module_placements["row"], module_placements["side"]),
-            module_placements["time"].to_numpy(),
+            (modules["row"], modules["side"]),
+            modules["time"].to_numpy(),
         )
         return latest
 

@@ -1,4 +1,4 @@
-"""What happened to each link and when, with links as row numbers and times as days since 1970."""
+"""The history in the models' terms: links as row numbers, and times as days since 1970."""
 
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -6,10 +6,9 @@ from datetime import date, timedelta
 import polars as pl
 
 from flapcast.links.history import History
-from flapcast.tables.inputs import MODULE, REPAIRS
+from flapcast.tables.schema import PORT_KEY
 
 _EPOCH = date(1970, 1, 1)
-_FLAPS_IN_PLAIN_EPISODE = 3
 
 SIDE = (pl.col("side") == "z").cast(pl.Int8)
 """The A end is 0 and the Z end 1."""
@@ -32,45 +31,52 @@ class Timeline:
     links: pl.DataFrame
     """The fleet, numbered by `link`, with the day `since` which its flaps would have been seen."""
     ends: pl.DataFrame
-    """`link`, `side`, `device` and `port`."""
-    episodes: pl.DataFrame
-    """A day's part of an unplanned episode: `link`, `start`, `time`, `flaps` and `weight`."""
-    outages: pl.DataFrame
-    """Every flap: `link`, `time`, `until` and `planned`."""
-    module_placements: pl.DataFrame
-    """A module at an end: `link`, `side`, `time`, `until`, `swap` and the module's names."""
+    """`History.ends`, with `link`."""
+    flaps: pl.DataFrame
+    """`link`, `time`, `until`, `planned`, `episode_id`, and when it was `repaired`."""
+    modules: pl.DataFrame
+    """`link`, `side`, `time`, `until`, `swapped_in` and the module's names."""
     repairs: pl.DataFrame
-    """`link` and `time` of each logged repair, module pull and change of serial."""
+    """`link` and `time`."""
     quarantines: pl.DataFrame
     """`link`, `time` and `until`."""
+
+    def episodes(self, cutoff: int) -> pl.DataFrame:
+        """The unplanned episodes as far as they had run: `start`, `flaps`, and their last flap."""
+        return (
+            self.flaps.filter(pl.col("time") < cutoff, planned=False)
+            .group_by("link", "episode_id", maintain_order=True)
+            .agg(pl.col("time", "repaired").last(), start=pl.col("time").first(), flaps=pl.len())
+        )
 
 
 def build_timeline(history: History) -> Timeline:
     links = history.links.with_row_index("link")
-    numbers = links.select("link_id", "link")
-    ends = pl.concat(
-        links.select("link", side=pl.lit(n, pl.Int8), device=f"{s}_device", port=f"{s}_port")
-        for n, s in enumerate("az")
-    ).drop_nulls("device")
-    flaps = history.flaps.join(numbers, on="link_id").with_columns(time=in_days("down_ts"))
-    actions = history.actions.join(numbers, on="link_id").with_columns(time=in_days("ts"))
-    module_placements = _module_placements(history.modules, ends)
-    repairs = (
-        actions.filter(pl.col("action").is_in(REPAIRS)),
-        flaps.filter(pl.col("planned_reason") == "module_removed"),
-        module_placements.filter("swap"),
-    )
-    still_down = pl.when(pl.col("source") == "log").then(float("inf")).otherwise("time")
+
+    def numbered(rows: pl.DataFrame) -> pl.DataFrame:
+        return rows.join(links["link_id", "link"], on="link_id", maintain_order="left")
+
+    ends = numbered(history.ends).with_columns(SIDE)
+    down, never = in_days("down_ts"), float("inf")
     return Timeline(
         links=_with_since(links, ends),
         ends=ends,
-        episodes=_episodes(flaps.filter(~pl.col("planned"))),
-        outages=flaps.select(
-            "link", "time", "planned", until=pl.coalesce(in_days("up_ts"), still_down)
+        flaps=numbered(history.flaps).select(
+            "link",
+            "planned",
+            "episode_id",
+            time=down,
+            until=pl.when("still_down").then(never).otherwise(in_days("up_ts").fill_null(down)),
+            repaired=in_days("repaired_ts").fill_null(never),
         ),
-        module_placements=module_placements,
-        repairs=pl.concat(rows.select("link", "time") for rows in repairs),
-        quarantines=_quarantines(actions),
+        modules=history.modules.drop("side")
+        .join(ends["link", "side", "device", "port"], on=PORT_KEY)
+        .with_columns(time=in_days("first_ts"), until=in_days("last_ts"))
+        .sort("link", "side", "time", "serial"),
+        repairs=numbered(history.repairs).select("link", time=in_days("ts")),
+        quarantines=numbered(history.quarantines).select(
+            "link", time=in_days("start_ts"), until=in_days("end_ts").fill_null(never)
+        ),
     )
 
 
@@ -92,41 +98,4 @@ def _with_since(links: pl.DataFrame, ends: pl.DataFrame) -> pl.DataFrame:
         links.join(by_device, on="link", how="left", maintain_order="left")
         .with_columns(since=pl.when(by_logs).then("first").otherwise(first))
         .drop("first")
-    )
-
-
-def _episodes(flaps: pl.DataFrame) -> pl.DataFrame:
-    """A storm of flaps weighs more than a plain episode, but far less than its count."""
-    return (
-        flaps.group_by("link", "episode_id", pl.col("down_ts").dt.date())
-        .agg(start=pl.col("time").min(), time=pl.col("time").max(), flaps=pl.len())
-        .select("link", "start", "time", "flaps")
-        .with_columns(weight=(pl.col("flaps") / _FLAPS_IN_PLAIN_EPISODE).sqrt().clip(1))
-        .sort("link", "start")
-    )
-
-
-def _module_placements(modules: pl.DataFrame, ends: pl.DataFrame) -> pl.DataFrame:
-    return (
-        modules.join(ends, on=["device", "port"])
-        .select(
-            "link",
-            "side",
-            *(column.name for column in MODULE),
-            time=in_days("first_ts"),
-            until=in_days("last_ts"),
-        )
-        .sort("link", "side", "time", "serial")
-        .with_columns(swap=~pl.struct("link", "side").is_first_distinct())
-    )
-
-
-def _quarantines(actions: pl.DataFrame) -> pl.DataFrame:
-    overruled = pl.col("time").shift(-1).over("link")
-    return (
-        actions.filter(pl.col("action").is_in(["quarantine", "release"]))
-        .sort("link", "time", "action")
-        .with_columns(until=pl.min_horizontal(overruled, in_days("until_ts"), float("inf")))
-        .filter(pl.col("action") == "quarantine")
-        .select("link", "time", "until")
     )

@@ -9,6 +9,7 @@ import polars as pl
 
 from flapcast.executor import Executor
 from flapcast.links.history import History
+from flapcast.links.repairs import next_after
 from flapcast.models.features.batches import WINDOW_DAYS, Batch, batches_of
 from flapcast.models.features.build import link_frame, with_record
 from flapcast.models.features.panel import Panel, load_panel
@@ -55,7 +56,7 @@ def gather_examples(
 def _replay(
     batch: Batch, cutoffs: tuple[int, ...], extra: Extra | None
 ) -> tuple[list[pl.DataFrame], Array]:
-    """The features at each cut-off, and the days covered by samples from the eve of the first."""
+    """The features at each cut-off, and the sampled days from the one before the first."""
     whole = load_panel(batch)
     panels = [whole.before(cutoff) for cutoff in cutoffs]
     frames = [
@@ -67,7 +68,7 @@ def _replay(
 
 
 def _covered(sampled: Array) -> Array:
-    """A sample speaks for the days until the next is due, by its link's own rhythm."""
+    """A sample speaks for the days until the next is due, at its link's usual interval."""
     day = np.arange(len(sampled))[:, None]
     last = np.maximum.accumulate(np.where(sampled, day, -len(sampled)), axis=0)
     first = sampled.argmax(axis=0)
@@ -81,8 +82,8 @@ def _with_outcomes(
     cutoff = features["cutoff"].to_numpy()
     column = np.searchsorted(links["link"], features["link"])
     interruptions = pl.concat([timeline.repairs, timeline.quarantines.select("link", "time")])
-    ends_in = _next(features, interruptions, "time") - cutoff
-    flap_in = _next(features, timeline.episodes, "start") - cutoff
+    ends_in = _next(features, interruptions) - cutoff
+    flap_in = _next(features, timeline.flaps.filter(planned=False)) - cutoff
     watched = np.cumsum(observed, axis=0)
     previous_day = cutoff - 1 - days[0]
 
@@ -108,17 +109,10 @@ def _with_outcomes(
     )
 
 
-def _next(features: pl.DataFrame, events: pl.DataFrame, time: str) -> Array:
+def _next(features: pl.DataFrame, events: pl.DataFrame) -> Array:
     """When each row's link next has such an event; infinity for never."""
-    found = features.select("link", now=pl.col("cutoff").cast(pl.Float64)).join_asof(
-        events.select("link", time).sort(time),
-        left_on="now",
-        right_on=time,
-        by="link",
-        strategy="forward",
-        check_sortedness=False,
-    )
-    return found[time].fill_null(np.inf).to_numpy()
+    rows = features.select("link", pl.col("cutoff").cast(pl.Float64))
+    return next_after(rows, "cutoff", events, "time", by="link").fill_null(np.inf).to_numpy()
 
 
 def outcomes(examples: pl.DataFrame, horizon: int, as_of: int) -> tuple[Array, Array]:

@@ -92,7 +92,7 @@ def _examples(
     last = day_number(history.newest_day) + 1 - 7
     first = max(day_number(history.first_day) + WARM_UP_DAYS, last - SPAN_DAYS)
     timeline = build_timeline(history)
-    failing = timeline.episodes.filter(pl.col("start") >= first)["link"].unique()
+    failing = timeline.flaps.filter(pl.col("time") >= first, planned=False)["link"].unique()
     if last - first < 7 or len(failing) < LEAST_FAILING_LINKS:
         return None
     links = _sample(timeline, failing)

@@ -6,19 +6,21 @@ from inspect import getmembers, isfunction
 from pathlib import Path
 from typing import Any
 
-import duckdb
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from flapcast.enums import Status
 from flapcast.physics.profiles import find_profile, load_profiles
 from flapcast.physics.reliability import measured_rate
 from flapcast.publish import wording
+from flapcast.publish.database import connect
 from flapcast.publish.report import fleet_charts
 from flapcast.publish.report.alarms import Alarm, alarm_levels, worst_alarms
 from flapcast.publish.report.link_charts import Direction, draw_story, lane_style
 from flapcast.publish.report.svg import page_style
 from flapcast.publish.sparklines import sparklines
+from flapcast.quality.freshness import stale_warnings
 from flapcast.queries import fleet
-from flapcast.queries.briefing import STATUSES, brief
+from flapcast.queries.briefing import brief
 from flapcast.queries.flap_rate import flap_rates
 from flapcast.queries.links import worst_links
 from flapcast.queries.results import Results, Row
@@ -27,6 +29,7 @@ from flapcast.queries.story import Story, stories
 from flapcast.queries.track_record import track_record
 from flapcast.settings import Settings
 from flapcast.storage.atomic import replacing
+from flapcast.storage.workspace import Workspace
 from flapcast.text import counted
 
 # These bound the page's size and the time to draw it, however large the fleet.
@@ -50,11 +53,8 @@ class StoryView:
     charts: list[Direction]
 
 
-def write_report(database: Path, target: Path, settings: Settings) -> None:
-    with (
-        duckdb.connect(database, True, config={"autoinstall_known_extensions": "false"}) as db,
-        page_style(),
-    ):
+def write_report(workspace: Workspace, target: Path) -> None:
+    with connect(workspace) as db, page_style():
         results = Results(db)
         links = worst_links(results, LISTED_LINKS)
         page = (
@@ -62,8 +62,9 @@ def write_report(database: Path, target: Path, settings: Settings) -> None:
             .get_template("report.html")
             .render(
                 brief=brief(results),
+                stale=stale_warnings(workspace, results.run["as_of"]),
                 links=links,
-                story_views=_story_views(results, links, settings),
+                story_views=_story_views(results, links, workspace.settings),
                 fleet=_fleet_view(results),
                 record=track_record(results),
             )
@@ -74,7 +75,7 @@ def write_report(database: Path, target: Path, settings: Settings) -> None:
 
 def _story_views(results: Results, links: list[Row], settings: Settings) -> dict[str, StoryView]:
     profiles = load_profiles(settings)
-    flagged = [link for link in links if link["status"] != "ok" or link["action"]]
+    flagged = [link for link in links if link["status"] != Status.OK or link["action"]]
     story_views, spent = {}, 0
     for number, story in enumerate(stories(results, flagged[:STORY_LINKS], _STORY_DAYS)):
         levels = alarm_levels(story, find_profile(profiles, story.link["profile"]), settings)
@@ -119,5 +120,5 @@ def _templates() -> Environment:
         "number": "{:,.0f}".format,
         "sparklines": sparklines,
     }
-    templates.globals |= {"lane_style": lane_style, "SIGNALS": SIGNALS, "STATUSES": STATUSES}
+    templates.globals |= {"lane_style": lane_style, "SIGNALS": SIGNALS, "STATUSES": list(Status)}
     return templates

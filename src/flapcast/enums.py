@@ -1,0 +1,100 @@
+"""The closed sets of values in the published tables. This module imports nothing slow."""
+
+from enum import StrEnum, auto
+from typing import Literal, Self
+
+
+class Status(StrEnum):
+    """A link's health, worst first."""
+
+    DOWN = auto()
+    AT_RISK = auto()
+    WATCH = auto()
+    UNKNOWN = auto()
+    OK = auto()
+
+
+class Action(StrEnum):
+    """What the policy advises, in the order in which it is listed."""
+
+    QUARANTINE = auto()
+    RELEASE = auto()
+    DAMPEN = auto()
+    WATCH = auto()
+
+
+class Guard(StrEnum):
+    """What holds advice back, in the order in which they are tried."""
+
+    SNOOZE = auto()
+    BREAKER = auto()
+    TOPOLOGY = auto()
+    CAPACITY = auto()
+    BUDGET = auto()
+
+
+class Priority(StrEnum):
+    HIGH = auto()
+    MEDIUM = auto()
+    LOW = auto()
+
+
+class Repair(StrEnum):
+    CLEAN = auto()
+    RESEAT = auto()
+    REPLACE_MODULE = auto()
+    REPLACE_FIBER = auto()
+    INVESTIGATE = auto()
+
+
+class Mark(StrEnum):
+    """What people record in `actions`, besides repairs."""
+
+    QUARANTINE = auto()
+    RELEASE = auto()
+    SNOOZE = auto()
+    RETIRE = auto()
+
+
+REPAIRS = tuple(repair.value for repair in Repair if repair != Repair.INVESTIGATE)
+"""The repairs that are done to a port."""
+LOGGED_ACTIONS = (*REPAIRS, *map(str, Mark))
+
+RepairStep = tuple[Repair, Literal["suspect", "far"]]
+_CLEAN: RepairStep = Repair.CLEAN, "suspect"
+_RESEAT: RepairStep = Repair.RESEAT, "suspect"
+_MODULE: RepairStep = Repair.REPLACE_MODULE, "suspect"
+_FAR_MODULE: RepairStep = Repair.REPLACE_MODULE, "far"
+_FIBER: RepairStep = Repair.REPLACE_FIBER, "suspect"
+_ANY_PART = (_RESEAT, _MODULE, _FAR_MODULE, _FIBER)
+
+
+class Cause(StrEnum):
+    """Each has a value, a label, a summary for ticket titles, and its repairs in the order to try.
+
+    A cause is diagnosed by a symptom in `models/diagnosis/symptoms.py`.
+    """
+
+    LASER_AGING = "laser_aging", "laser aging", "the laser is wearing out", (_MODULE,)
+    BER_DRIFT = "ber_drift", "BER drift", "errors rise while the light holds", _ANY_PART[1:]
+    CONTAMINATION = (
+        "contamination",
+        "contamination",
+        "light is lost in one direction",
+        (_CLEAN, _FIBER, _MODULE),
+    )
+    FIBER = "fiber", "fiber", "light is lost in both directions", (_FIBER, _MODULE, _FAR_MODULE)
+    INTERMITTENT = "intermittent", "intermittent", "the link is unsteady", _ANY_PART
+    SHARED = "shared", "shared fault", "its neighbours suffer too", ()
+    UNKNOWN = "unknown", "cause unknown", "", _ANY_PART
+
+    label: str
+    summary: str
+    repairs: tuple[RepairStep, ...]
+
+    def __new__(
+        cls, value: str, label: str = "", summary: str = "", repairs: tuple[RepairStep, ...] = ()
+    ) -> Self:
+        cause = str.__new__(cls, value)
+        cause._value_, cause.label, cause.summary, cause.repairs = value, label, summary, repairs
+        return cause

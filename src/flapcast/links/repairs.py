@@ -1,0 +1,97 @@
+"""Which repairs were done, and whether each one worked."""
+
+from datetime import datetime, timedelta
+from enum import Enum, auto
+from typing import NamedTuple
+
+import polars as pl
+
+from flapcast.enums import REPAIRS, Repair
+
+AROUND_REPAIR = timedelta(minutes=30)
+"""People log a repair somewhat before or after doing it."""
+
+_AROUND_SWAP = timedelta(days=1)  # Daily rollups date a new serial only to its day.
+_READINGS_SETTLE = timedelta(days=2)  # A day's readings mix those before and after a repair.
+_VERIFYING = timedelta(days=5)
+_END = ["link_id", "side"]
+
+
+class Outcome(Enum):
+    VERIFYING = auto()
+    WORKED = auto()
+    FAILED = auto()
+
+
+class PastRepair(NamedTuple):
+    ts: datetime
+    repair: str
+    side: str
+    flapped_again: bool
+
+    def outcome(self, now: datetime, fault_seen_ts: datetime | None, severe: bool) -> Outcome:
+        """It failed if the link flapped again, or if its fault was still seen days later."""
+        settled_ts = self.ts + _READINGS_SETTLE * (1 if severe else 2)
+        if self.flapped_again or (fault_seen_ts and fault_seen_ts >= settled_ts):
+            return Outcome.FAILED
+        return Outcome.VERIFYING if now - self.ts <= _VERIFYING else Outcome.WORKED
+
+
+def logged_repairs(actions: pl.DataFrame) -> pl.DataFrame:
+    return actions.filter(pl.col("action").is_in(REPAIRS))
+
+
+def find_repairs(
+    actions: pl.DataFrame, events: pl.DataFrame, modules: pl.DataFrame, flaps: pl.DataFrame
+) -> pl.DataFrame:
+    """A repair is logged, or shows as a new serial, or as a module pulled and put back.
+
+    One visit may show in all three ways, and counts once: a log names it best, and a pull dates it.
+    """
+    logged = logged_repairs(actions).select(*_END, "ts", repair="action")
+    swaps = modules.filter("swapped_in").select(*_END, ts="first_ts")
+    pulls = _pulls(events)
+    pulls = pulls.filter(~_near(pulls, logged, ["link_id"], AROUND_REPAIR))
+    new_module, reseat = pl.lit(Repair.REPLACE_MODULE), pl.lit(Repair.RESEAT)
+    kind = pl.when(_near(pulls, swaps, _END, _AROUND_SWAP)).then(new_module).otherwise(reseat)
+    timed = pl.concat([logged, pulls.with_columns(repair=kind)])
+    known = _near(swaps, timed.filter(repair=new_module), _END, _AROUND_SWAP)
+    last_flap = flaps.filter(~pl.col("planned")).group_by("link_id").agg(pl.col("down_ts").max())
+    return (
+        pl.concat([timed, swaps.filter(~known).with_columns(repair=new_module)])
+        .join(last_flap, on="link_id", how="left")
+        .with_columns(flapped_again=(pl.col("down_ts") > pl.col("ts")).fill_null(False))
+        .select("link_id", *PastRepair._fields)
+        .sort(pl.all())
+    )
+
+
+def with_repaired_ts(flaps: pl.DataFrame, repairs: pl.DataFrame) -> pl.DataFrame:
+    """A repair sets aside the flaps before it, for the risk and for the penalty alike."""
+    return flaps.with_columns(repaired_ts=next_after(flaps, "down_ts", repairs, "ts"))
+
+
+def next_after(
+    rows: pl.DataFrame, since: str, events: pl.DataFrame, ts: str, by: str = "link_id"
+) -> pl.Series:
+    """For each row, the time of its link's next event. A link's rows must be in time order."""
+    later = events.select(by, next=ts).sort("next")
+    return rows.select(by, since).join_asof(
+        later, left_on=since, right_on="next", by=by, strategy="forward", check_sortedness=False
+    )["next"]
+
+
+def _pulls(events: pl.DataFrame) -> pl.DataFrame:
+    """When a pulled module came back. One that is still out has repaired nothing."""
+    removed = events.filter(state="module_removed").sort("ts")
+    returns = events.join(removed, on="link_id", how="semi").filter(
+        pl.col("state").is_in(["module_inserted", "up"])
+    )
+    return removed.select(*_END, ts=next_after(removed, "ts", returns, "ts")).drop_nulls().unique()
+
+
+def _near(rows: pl.DataFrame, others: pl.DataFrame, on: list[str], within: timedelta) -> pl.Series:
+    """Whether each row has one of `others` within this time."""
+    pairs = rows.with_row_index().join(others, on=on)
+    close = pairs.filter((pl.col("ts") - pl.col("ts_right")).abs() <= within)
+    return rows.with_row_index()["index"].is_in(close["index"].implode())
