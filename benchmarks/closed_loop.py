@@ -17,15 +17,14 @@ import click
 import numpy as np
 import polars as pl
 
-from flapcast.enums import REPAIRS
+from flapcast.enums import REPAIRS, Priority
 from flapcast.ingest.files import ingest
-from flapcast.links.loading import load_history
 from flapcast.pipeline import stages
+from flapcast.publish.results import result_tables
 from flapcast.simulate.faults import BEST_REPAIR, CAUSES
 from flapcast.simulate.fleet import Fleet
 from flapcast.sources.reader import ReadOptions
 from flapcast.storage.workspace import Workspace
-from flapcast.tickets.faults import PRIORITIES
 
 WARM_UP_DAYS = 14
 REVISIT = timedelta(days=3)
@@ -96,11 +95,12 @@ def follow_flapcast(site: Site, folder: Path) -> Callable[[list[Rows]], None]:
             if len(rows := pl.concat(day[table] for day in days)):
                 rows.write_parquet(workspace.inbox / f"{table}-{site.fleet.today}.parquet")
         ingest(workspace, (), ReadOptions())
-        history = load_history(workspace, site.fleet.today)
-        stages.train(workspace, history, False, map)
-        results = stages.recommend(workspace, history, stages.score(workspace, history, map))
-        stages.add_to_history(workspace, history.as_of, results)
-        advice = stages.record_tickets(workspace, history, results)["recommendations"]
+        history = stages.load_history(workspace, site.fleet.today)
+        scores = stages.score(workspace, history, stages.train(workspace, history, False, map), map)
+        results = history, scores, stages.recommend(workspace, history, scores)
+        stages.add_to_history(workspace, *results)
+        tickets = stages.record_tickets(workspace, *results)
+        advice = result_tables(*map(stages.load, (*results, tickets)))["recommendations"]
 
         for link_id, action in advice.filter(col("held_by").is_null())["link_id", "action"].rows():
             if action == ("release" if link_id in site.out else "quarantine"):
@@ -108,7 +108,7 @@ def follow_flapcast(site: Site, folder: Path) -> Callable[[list[Rows]], None]:
         taken_out = col("link_id").is_in(list(site.out))
         queue = (
             advice.drop_nulls(["priority", "repair", "ticket_key"])
-            .sort(col("priority").cast(pl.Enum(PRIORITIES)), taken_out, maintain_order=True)
+            .sort(col("priority").cast(pl.Enum(Priority)), taken_out, maintain_order=True)
             .unique("ticket_key", keep="first", maintain_order=True)
             .select("link_id", "repair", "repair_device")
         )

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from flapcast.pipeline.writing import ingest
+from flapcast.pipeline.writing import ingest_and_log
 from flapcast.simulate.fleet import Fleet
 from flapcast.sources.reader import ReadOptions
 from flapcast.storage.workspace import Workspace
@@ -40,7 +40,7 @@ class Case:
         for _ in range(self.days):
             for name, rows in _tables(fleet).items():
                 rows.write_parquet(day / f"{name}.parquet")
-            assert not ingest(workspace, [day], ReadOptions())
+            assert not ingest_and_log(workspace, [day], ReadOptions())
             for file in day.iterdir():
                 file.unlink()
         fleet.samples_per_day = self.samples

@@ -27,4 +27,4 @@ def workspace_of(root: Path, **tables: pl.DataFrame) -> Workspace:
 def night(workspace: Workspace, as_of: date | None = None) -> dict[str, pl.DataFrame]:
     history = load_history(workspace, as_of)
     train_when_due(history, workspace.models, workspace.settings)
-    return score(history, workspace.models, workspace.settings)
+    return score(history, workspace.models, workspace.settings).tables

@@ -1,6 +1,7 @@
-"""Keeping users' text inert in spreadsheets and terminals."""
+"""Counts and durations in words, and users' text kept inert in spreadsheets and terminals."""
 
 import re
+from datetime import timedelta
 
 FORMULA_START = r"^[=+\-@\t\r]"
 
@@ -18,3 +19,12 @@ def for_terminal(text: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def hours_or_days(span: timedelta) -> str:
+    hours = max(0, span // timedelta(hours=1))
+    return counted(hours, "hour") if hours < 48 else counted(hours // 24, "day")
+
+
+def ber_text(ber: float) -> str:
+    return f"{ber:.1e}".replace("e-0", "e-")

@@ -81,7 +81,7 @@ def test_mark_finds_a_port_with_a_colon_and_quarantines_its_link(cli, write):
         "et-0/0/1:2",
         True,
     )
-    assert "Did you mean fd00::1:et-0/0/1:2?" in cli("mark", "fd00::1:et-0/0/1:3", "clean").err
+    assert "Did you mean 'fd00::1:et-0/0/1:2'?" in cli("mark", "fd00::1:et-0/0/1:3", "clean").err
     assert cli("mark", "leaf1", "clean").code == 2
 
 

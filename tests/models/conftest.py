@@ -6,6 +6,7 @@ import pytest
 from flapcast.ingest.files import ingest
 from flapcast.links.loading import load_history
 from flapcast.models.scoring import score
+from flapcast.publish.results import result_tables
 from flapcast.simulate.fleet import Fleet
 from flapcast.storage.workspace import Workspace
 
@@ -41,7 +42,8 @@ def scored(stored):
 
     def run(**tables):
         workspace = stored(**tables)
-        return score(load_history(workspace, AS_OF), workspace.models, workspace.settings)
+        history = load_history(workspace, AS_OF)
+        return result_tables(history, score(history, workspace.models, workspace.settings), [], {})
 
     return run
 

@@ -52,12 +52,13 @@ def later(history, days):
 
 
 def assert_same(scores, others):
-    for name, table in scores.items():
-        assert_frame_equal(table, others[name], check_exact=True)
+    for name, table in scores.tables.items():
+        assert_frame_equal(table, others.tables[name], check_exact=True)
+    assert scores.evidence == others.evidence
 
 
 def test_planted_faults_lead_the_trained_ranking(simulated, history, folder):
-    risk = score(history, folder, SETTINGS)["risk"]
+    risk = score(history, folder, SETTINGS).tables["risk"]
     standing = simulated[1].faults().filter(pl.col("end_ts").is_null())
     assert set(risk["basis"]) == {"trained"}
     assert set(risk["link_id"].head(10)) <= set(standing["link_id"])

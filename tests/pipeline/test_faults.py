@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 import flapcast
-from flapcast.pipeline import stages
+from flapcast.publish.report import page
 from flapcast.simulate.files import write_days
 from flapcast.simulate.fleet import Fleet
 from flapcast.storage.workspace import Workspace
@@ -58,7 +58,7 @@ def scene(tmp_path_factory, lake_of):
     with servers.Gitea() as tracker, pytest.MonkeyPatch.context() as patch:
         patch.setenv(tracker.variable, servers.SECRET)
         patch.setattr(Tracker, "lag_s", 0)  # As when the next run comes minutes later.
-        patch.setattr(stages, "write_report", victim.without_charts)
+        patch.setattr(page, "write_report", victim.without_charts)
         yesterday = Workspace(folder / "yesterday")
         fleet = Fleet(5, links=64, start=date(2025, 3, 1), samples_per_day=1, fault_scale=12)
         write_days(fleet, 34, folder / "history")

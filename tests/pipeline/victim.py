@@ -5,9 +5,9 @@ import signal
 import sys
 
 import flapcast.storage.workspace
-from flapcast.pipeline import stages
 from flapcast.pipeline.request import Request
 from flapcast.pipeline.runs import Engine, run_night
+from flapcast.publish.report import page
 
 
 def without_charts(workspace, target):
@@ -33,7 +33,7 @@ def night(root, die_at=None):
         return db
 
     flapcast.storage.workspace.open_state = traced
-    stages.write_report = without_charts
+    page.write_report = without_charts
     sys.addaudithook(lambda event, _: event in ("os.rename", "socket.connect") and change())
     run_night(flapcast.storage.workspace.Workspace(root), Request(), Engine(call))
     return changes

@@ -5,12 +5,15 @@ from datetime import UTC, date, datetime, time, timedelta
 
 import polars as pl
 
+from flapcast.findings import Template
 from flapcast.links.flaps import with_still_down
 from flapcast.links.history import History
 from flapcast.links.modules import with_swaps
 from flapcast.links.quarantines import find_quarantines
 from flapcast.links.repairs import find_repairs, with_repaired_ts
+from flapcast.models.scoring import Scores
 from flapcast.policy.advice import advise
+from flapcast.publish.results import result_tables
 from flapcast.settings import Settings
 from flapcast.tables.advice import RECOMMENDATIONS
 from flapcast.tables.facts import FLAPS, FLEET, LINK_PORTS, MODULE_HISTORY
@@ -41,6 +44,10 @@ def hosts(count, rails=8):
         for host in range(count)
         for rail in range(rails)
     ]
+
+
+class Said(Template):
+    TEXT = "{text}"
 
 
 class Bench:
@@ -90,16 +97,16 @@ class Bench:
     def advise(self):
         """Tonight's recommendations by link."""
         previous = self.nights[max(day for day in self.nights if day < self.as_of)]
-        self.advice = advise(self.history(), self._scores(), previous, self.settings)
-        self.nights[self.as_of] = self.advice
+        self._night = self.history(), self._scores()
+        self._night += (advise(*self._night, previous, self.settings.policy),)
+        self.advice = self.nights[self.as_of] = result_tables(*self._night, {})["recommendations"]
         return {row["link_id"]: row for row in self.advice.rows(named=True)}
 
     def night(self):
         """Every ticket, after tonight's advice."""
         self.advise()
-        self.advice = record_tickets(
-            self.db, self.history(), self._scores(), self.advice, self.settings
-        )
+        keys = record_tickets(self.db, *self._night, self.settings.policy)
+        self.advice = result_tables(*self._night, keys)["recommendations"]
         return self.tickets()
 
     def tickets(self):
@@ -145,7 +152,9 @@ class Bench:
         healthy = {"status": "ok", "p_flap_7d": 0.01}
         risk = RISK.frame({"link_id": key, **self.scores.get(key, healthy)} for key in self.links)
         ranked = risk.with_columns(rank=pl.col("p_flap_7d").rank("ordinal", descending=True))
-        return {table.name: table.frame() for table in SCORES} | {RISK.name: ranked}
+        tables = {table.name: table.frame() for table in SCORES} | {RISK.name: ranked}
+        said = {key: row["reasons"] for key, row in self.scores.items() if "reasons" in row}
+        return Scores(tables, {key: [Said.TEXT(text=text)] for key, text in said.items()})
 
 
 def unheld(advice):

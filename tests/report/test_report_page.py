@@ -49,7 +49,7 @@ def test_logs_alone_give_flaps_and_say_what_is_missing(logged_fleet, report_of):
 
 def test_held_advice_comes_with_its_guard_s_reason(logged_fleet, report_of):
     report = report_of(logged_fleet)
-    assert "escape snooze snoozed until 2026-04-01" in words_of(report, "held")
+    assert "escape held by snooze: snoozed until 2026-04-01" in words_of(report, "held")
     assert "escape" not in words_of(report, "to-do")
     assert "script" in words_of(report, "to-do")
 

@@ -65,7 +65,7 @@ def _score_earlier_days(workspace: "Workspace", inputs: Path) -> None:
     from flapcast.sources.reader import ReadOptions
 
     with writing.exclusive_write(workspace), progress("Reading"):
-        writing.ingest(workspace, [inputs], ReadOptions())
+        writing.ingest_and_log(workspace, [inputs], ReadOptions())
     yesterday = default_as_of(workspace) - timedelta(days=1)
     runs.run_backfill(workspace, yesterday - timedelta(days=7), yesterday, every=7)
 

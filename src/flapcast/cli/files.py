@@ -4,7 +4,7 @@ import logging
 import sys
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -19,6 +19,9 @@ from flapcast.cli.output import print_rows, progress, say
 from flapcast.enums import LOGGED_ACTIONS
 from flapcast.errors import RefusedError, UsageError
 from flapcast.text import counted
+
+if TYPE_CHECKING:
+    from flapcast.storage.workspace import Workspace
 
 _TABLES = ("links", "aliases", "optics", "counters", "events", "maintenance", "actions")
 _QUIET_LOG = "No port changes state in it. LACP, management and logical ports do not count."
@@ -84,7 +87,7 @@ def ingest(paths: tuple[Path, ...], root: Path, **reading: Any) -> None:
 
     workspace = Workspace(root)
     with writing.exclusive_write(workspace), progress("Reading"):
-        refused = writing.ingest(workspace, paths, ReadOptions(**reading))
+        refused = writing.ingest_and_log(workspace, paths, ReadOptions(**reading))
     if refused:
         sys.exit(RefusedError.exit_code)
 
@@ -141,7 +144,6 @@ def mark(
     """
     from flapcast.ingest.files import add_action
     from flapcast.pipeline.writing import exclusive_write
-    from flapcast.publish.lookup import port_named
     from flapcast.storage.workspace import Workspace
 
     at = _in_utc(at) if at else datetime.now(UTC).replace(microsecond=0)
@@ -150,11 +152,28 @@ def mark(
         raise UsageError(f"--until {until:%F %R} is not after {at:%F %R} UTC. Give a later time.")
     workspace = Workspace(root)
     with exclusive_write(workspace):
-        device, port = port_named(workspace, place)
+        device, port = _port_named(workspace, place)
         row = {"ts": at, "device": device, "port": port, "until_ts": until, "note": note}
         add_action(workspace, row | {"action": action})
     counts_from = at.date() + timedelta(days=1)
     say(f"Marked {action} on {device}:{port} at {at:%F %R} UTC. Nights from {counts_from} see it.")
+
+
+def _port_named(workspace: "Workspace", place: str) -> tuple[str, str]:
+    """An unknown port is accepted with a warning, since its data may be yet to come."""
+    from flapcast.publish.database import connect
+    from flapcast.queries.links import find_port, hint_for, port_splits
+    from flapcast.queries.results import Results
+
+    if not (splits := port_splits(place)):
+        raise UsageError(f"{place!r} is not a port. Write DEVICE:PORT, such as leaf3:Ethernet8.")
+    if workspace.database.exists():
+        with connect(workspace) as db:
+            if spelling := find_port(results := Results(db), place):
+                return spelling.typed
+            if results.rows("FROM link_ports LIMIT 1"):
+                log.warning("No link has the port %s yet. %s", place, hint_for(results, place))
+    return splits[0]
 
 
 def _in_utc(time: datetime) -> datetime:

@@ -12,27 +12,6 @@ from flapcast.enums import Action, Cause, Status
 if TYPE_CHECKING:
     from flapcast.storage.workspace import Workspace
 
-_FILTERS = {
-    "status": "list_contains($status, status)",
-    "cause": "list_contains($cause, cause)",
-    "action": "action = $action",
-    "device": "(lower(a_device) GLOB lower($device) OR lower(z_device) GLOB lower($device))",
-    "pod": "pod = $pod",
-    "plane": "plane = $plane",
-    "rack": "rack = $rack",
-    "min_risk": "p_flap_7d >= $min_risk",
-}
-_RANKED = """
-FROM (
-    SELECT risk.*, action, held_by, repair, pod, plane, rack
-    FROM risk LEFT JOIN recommendations USING (link_id) LEFT JOIN fleet USING (link_id)
-)
-"""
-_ON_SCREEN = """
-rank, link_id, status, printf('%.1f%%', 100 * p_flap_7d) AS risk_7d, cause,
-concat_ws(', held by ', action, held_by) AS advice, split_part(reasons, '; ', 1) AS reason
-"""
-
 
 @click.command()
 @click.option(
@@ -59,11 +38,10 @@ def top(limit: int, output: str, root: Path, **filters: object) -> None:
 def print_top(workspace: "Workspace", limit: int, output: str, filters: dict[str, object]) -> None:
     from flapcast.publish.database import connect
     from flapcast.quality.freshness import warn_if_stale
+    from flapcast.queries.ranking import ranking_sql
 
-    columns = _ON_SCREEN if output == "table" else "*"
-    wanted = " AND ".join(["true", *(_FILTERS[name] for name in filters)])
     with connect(workspace) as db:
-        query = f"SELECT {columns} {_RANKED} WHERE {wanted} ORDER BY rank LIMIT $limit"
+        query = ranking_sql(list(filters), brief=output == "table")
         result = db.sql(query, params={**filters, "limit": limit or None})
         rows = result.fetchall()
         [(as_of, links)] = db.execute("SELECT max(as_of), count(*) FROM risk").fetchall()

@@ -1,15 +1,19 @@
 """A night's risks, forecasts and cohorts."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from flapcast.enums import Status
 from flapcast.executor import Executor
+from flapcast.findings import Finding
 from flapcast.links.history import History
-from flapcast.models.diagnosis.causes import diagnose, shows
-from flapcast.models.diagnosis.evidence import explain
+from flapcast.models.diagnosis.causes import diagnose
+from flapcast.models.diagnosis.evidence import find_evidence
+from flapcast.models.diagnosis.symptoms import SYMPTOMS
 from flapcast.models.features.batches import Batch, batches_of
 from flapcast.models.features.build import link_frame, with_record
 from flapcast.models.features.cohorts import compare_cohorts
@@ -32,46 +36,45 @@ from flapcast.tables.scores import (
     SUSPECT,
 )
 
-_NEAR_END_OF_LIFE_DAYS = 90
+
+class Scores(NamedTuple):
+    tables: dict[str, pl.DataFrame]
+    """Every table of SCORES, by name. `reasons` is filled in when they are published."""
+    evidence: dict[str, list[Finding]]
+    """The findings about each link that is not ok."""
 
 
-class _Scored(NamedTuple):
-    links: pl.DataFrame
-    ber: pl.DataFrame
-    lasers: pl.DataFrame
-
-
-def score(
-    history: History, folder: Path, settings: Settings, executor: Executor = map
-) -> dict[str, pl.DataFrame]:
-    """Every table of SCORES, by name. `folder` holds the trained models."""
+def score(history: History, folder: Path, settings: Settings, executor: Executor = map) -> Scores:
+    """`folder` holds the trained models."""
     if history.links.is_empty():
-        return {table.name: table.frame() for table in SCORES}
+        return Scores({table.name: table.frame() for table in SCORES}, {})
     timeline, as_of = build_timeline(history), day_number(history.as_of)
     with batches_of(
         history, timeline, timeline.links, as_of, settings, folder / SCRATCH
     ) as batches:
         links, ber, lasers = zip(*executor(_score_batch, batches), strict=True)
     model = model_in_use(folder, history.as_of)
-    ends = timeline.ends
+    risk = _risk(history, with_record(links, timeline), model, settings.model)
+    flagged = _diagnosed(history, timeline, risk.filter(pl.col("status") != Status.OK))
+    causes = flagged.select("link_id", "cause", *(column.name for column in SUSPECT))
     tables = {
-        RISK: _risk(history, timeline, with_record(links, timeline), model, settings.model),
-        BER_FORECAST: pl.concat(ber).join(ends, on=["link", "side"], maintain_order="left"),
-        LASER_FORECAST: pl.concat(lasers).join(ends, on=["link", "side"], maintain_order="left"),
+        RISK: risk.join(causes, on="link_id", how="left").sort("rank"),
+        BER_FORECAST: _at_ends(ber, timeline),
+        LASER_FORECAST: _at_ends(lasers, timeline),
         COHORTS: compare_cohorts(timeline, as_of),
     }
-    return {
-        table.name: table.conform(rows.with_columns(as_of=history.as_of))
-        for table, rows in tables.items()
-    }
+    return Scores(
+        {t.name: t.conform(rows.with_columns(as_of=history.as_of)) for t, rows in tables.items()},
+        find_evidence(flagged),
+    )
 
 
-def _score_batch(batch: Batch) -> _Scored:
+def _score_batch(batch: Batch) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
     panel = load_panel(batch)
     signals = read_signals(panel)
     ber = _by_lane(batch, signals.ber, BER_FORECAST).with_columns(pl.col("lane").replace(0, None))
     lasers = _by_lane(batch, signals.lasers, LASER_FORECAST).with_columns(pl.col("lane") + 1)
-    return _Scored(link_frame(panel, signals.links), ber, lasers)
+    return link_frame(panel, signals.links), ber, lasers
 
 
 def _by_lane(batch: Batch, found: Columns, table: Table) -> pl.DataFrame:
@@ -85,54 +88,44 @@ def _by_lane(batch: Batch, found: Columns, table: Table) -> pl.DataFrame:
     )
 
 
+def _at_ends(parts: Sequence[pl.DataFrame], timeline: Timeline) -> pl.DataFrame:
+    return pl.concat(parts).join(timeline.ends, on=["link", "side"], maintain_order="left")
+
+
 def _risk(
-    history: History,
-    timeline: Timeline,
-    features: pl.DataFrame,
-    model: Model,
-    settings: ModelSettings,
+    history: History, features: pl.DataFrame, model: Model, settings: ModelSettings
 ) -> pl.DataFrame:
     names = [f"p_flap_{days}d" for days in HORIZONS]
     risks = pl.DataFrame(model.predict(features), names, orient="row")
     links = history.links.drop("ber_limit").hstack(features).hstack(risks)
-    links = links.with_columns(pl.col(names).round_sig_figs(6), status=_status(settings))
-    verdicts = _verdicts(history, timeline, links.filter(pl.col("status") != "ok"))
-    return (
-        links.select(name for name in RISK.names if name in links.columns)
-        .join(verdicts, on="link_id", how="left")
-        .sort("p_flap_7d", "link_id", descending=[True, False])
-        .with_columns(
-            rank=pl.int_range(1, pl.len() + 1),
-            basis=pl.lit(model.basis),
-            model_version=pl.lit(model.version),
-        )
+    return links.with_columns(
+        pl.col(names).round_sig_figs(6), status=_status(settings)
+    ).with_columns(
+        rank=(-pl.col("p_flap_7d")).rank("ordinal"),  # Links that tie stay in order of their ids.
+        basis=pl.lit(model.basis),
+        model_version=pl.lit(model.version),
     )
 
 
-def _verdicts(history: History, timeline: Timeline, flagged: pl.DataFrame) -> pl.DataFrame:
-    newest = history.flaps.filter("still_down").unique("link_id", keep="last")
-    flagged = diagnose(flagged, timeline.ends).join(
-        newest["link_id", "down_ts", "planned_reason"], on="link_id", how="left"
-    )
+def _diagnosed(history: History, timeline: Timeline, flagged: pl.DataFrame) -> pl.DataFrame:
+    outages = history.flaps.filter("still_down").unique("link_id", keep="last")
     # Of a link that nothing reports on, no end is more suspect than the other.
     located = pl.col("observed") | pl.col("down") | pl.col("symptom").is_not_null()
-    suspects = (pl.when(located).then(column.name) for column in SUSPECT)
-    return flagged.select("link_id", "cause", *suspects, reasons=explain(flagged))
+    return (
+        diagnose(flagged, timeline.ends)
+        .join(outages["link_id", "down_ts", "planned_reason"], on="link_id", how="left")
+        .with_columns(pl.when(located).then(column.name) for column in SUSPECT)
+    )
 
 
 def _status(settings: ModelSettings) -> pl.Expr:
-    """A fault that is plain to see is worth watching, even while a flap is weeks away."""
     risk = pl.col("p_flap_7d")
-    failing = (
-        (pl.col("ber_drifting") & (pl.col("days_to_limit") <= 60))
-        | (pl.col("days_to_eol") <= _NEAR_END_OF_LIFE_DAYS)
-        | (pl.col("loss_db") >= 2)
-        | (shows("ber") & (pl.col("ber_over") >= 0))
-    )
-    return pl.coalesce(
-        pl.when("down").then(pl.lit("down")),
-        pl.when(~pl.col("observed")).then(pl.lit("unknown")),
-        pl.when(risk >= settings.at_risk_p).then(pl.lit("at_risk")),
-        pl.when((risk >= settings.watch_p) | failing).then(pl.lit("watch")),
-        pl.lit("ok"),
-    )
+    plain_fault = pl.any_horizontal(symptom.watch for symptom in SYMPTOMS.values())
+    rules = {
+        Status.DOWN: pl.col("down"),
+        Status.UNKNOWN: ~pl.col("observed"),
+        Status.AT_RISK: risk >= settings.at_risk_p,
+        Status.WATCH: (risk >= settings.watch_p) | plain_fault,
+        Status.OK: pl.lit(True),
+    }
+    return pl.coalesce(pl.when(holds).then(pl.lit(status)) for status, holds in rules.items())

@@ -2,19 +2,21 @@
 
 import logging
 import operator
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
 from typing import NamedTuple, ParamSpec, Protocol, TypeVar
 
-from flapcast.errors import RefusedError, UsageError
+from flapcast.errors import UsageError
 from flapcast.executor import Executor, thread_map
 from flapcast.ingest.damage import explaining_damage, warn_of_damage
-from flapcast.ingest.retention import expire_raw
-from flapcast.links.loading import default_as_of, holds_data, load_history
+from flapcast.ingest.staging import empty_folder
+from flapcast.links.loading import default_as_of
 from flapcast.pipeline import stages
 from flapcast.pipeline.request import Request, RunResult
-from flapcast.pipeline.writing import exclusive_write, ingest
+from flapcast.pipeline.writing import exclusive_write
 from flapcast.storage.run_log import Run, recorded_run
 from flapcast.storage.score_history import latest_night
 from flapcast.storage.workspace import Workspace
@@ -46,31 +48,26 @@ def run_night(workspace: Workspace, request: Request, engine: Engine = PLAIN) ->
     call, executor = engine
     _refuse_future(request.as_of)
     with _running(workspace, "nightly") as run:
-        refused = call(ingest, workspace, request.paths, request.options, executor)
-        if refused and not holds_data(workspace.lake):
-            raise RefusedError("No file could be read, so there is nothing to score.")
-        as_of = request.as_of or default_as_of(workspace)
-        call(stages.validate, workspace, run, as_of, request.accept_quality)
-        history = call(load_history, workspace, as_of)
-        call(stages.train, workspace, history, request.retrain, executor)
-        scores = call(stages.score, workspace, history, executor)
-        results = call(stages.recommend, workspace, history, scores)
+        ingested = call(stages.ingest, workspace, request, executor)
+        as_of = call(stages.validate, workspace, ingested, run, request.accept_quality)
+        history, scores, advice = _advise(workspace, as_of, request.retrain, engine)
 
         failures, would_send = [], []
         if request.dry_run:
-            would_send = call(stages.preview_tickets, workspace, history, results)
+            would_send = call(stages.preview_tickets, workspace, history, scores, advice)
         elif as_of < (latest := latest_night(workspace.lake) or as_of):
             log.warning("%s is before the latest night, %s: only history is added.", as_of, latest)
             run.update(kind="backfill")
-            call(stages.add_to_history, workspace, as_of, results)
+            call(stages.add_to_history, workspace, history, scores, advice)
         else:
-            results = call(stages.record_tickets, workspace, history, results)
-            call(stages.publish, workspace, history, results)
+            tickets = call(stages.record_tickets, workspace, history, scores, advice)
+            published = call(stages.publish, workspace, history, scores, advice, tickets)
+            call(stages.write_report, workspace, published)
             run.published = True
-            failures = call(stages.send_tickets, workspace, as_of)
-            call(expire_raw, workspace.lake, as_of, workspace.settings.lake.keep_raw_days)
-    statuses = dict(results[RISK.name].group_by("status", maintain_order=True).len().rows())
-    return RunResult(as_of, run.published, statuses, refused, failures, would_send)
+            failures = call(stages.send_tickets, workspace, published)
+            call(stages.expire_samples, workspace, published)
+        statuses = Counter(stages.load(scores).tables[RISK.name]["status"])
+    return RunResult(as_of, run.published, dict(statuses), ingested.refused, failures, would_send)
 
 
 def run_retrain(
@@ -80,22 +77,16 @@ def run_retrain(
     call, executor = engine
     _refuse_future(as_of)
     with _running(workspace, "retrain") as run:
-        as_of = as_of or default_as_of(workspace)
-        call(stages.validate, workspace, run, as_of, accept=False)
-        return call(
-            stages.train,
-            workspace,
-            call(load_history, workspace, as_of),
-            force=True,
-            executor=executor,
-        )
+        stored = stages.Ingested(as_of or default_as_of(workspace), refused={})
+        as_of = call(stages.validate, workspace, stored, run, accept=False)
+        history = call(stages.load_history, workspace, as_of)
+        return call(stages.train, workspace, history, True, executor).new_version
 
 
 def run_backfill(
     workspace: Workspace, first: date, last: date, every: int = 1, engine: Engine = PLAIN
 ) -> list[date]:
     """Score past days, oldest first, each with what was known then. Gives the days."""
-    call, executor = engine
     if last < first or every < 1:
         raise UsageError(f"No day lies from {first} to {last}. Check their order.")
     _refuse_future(last)
@@ -105,12 +96,17 @@ def run_backfill(
         for day in days:
             log.info("Going back to %s", day)
             run.update(as_of=day)
-            history = call(load_history, workspace, day)
-            call(stages.train, workspace, history, force=False, executor=executor)
-            scores = call(stages.score, workspace, history, executor)
-            results = call(stages.recommend, workspace, history, scores)
-            call(stages.add_to_history, workspace, day, results)
+            history, scores, advice = _advise(workspace, day, False, engine)
+            engine.call(stages.add_to_history, workspace, history, scores, advice)
     return days
+
+
+def _advise(workspace: Workspace, as_of: date, retrain: bool, engine: Engine) -> tuple[Path, ...]:
+    call, executor = engine
+    history = call(stages.load_history, workspace, as_of)
+    models = call(stages.train, workspace, history, retrain, executor)
+    scores = call(stages.score, workspace, history, models, executor)
+    return history, scores, call(stages.recommend, workspace, history, scores)
 
 
 @contextmanager
@@ -119,6 +115,7 @@ def _running(workspace: Workspace, kind: str) -> Iterator[Run]:
         exclusive_write(workspace),
         recorded_run(workspace, kind) as run,
         explaining_damage(workspace),
+        empty_folder(workspace.scratch),
     ):
         warn_of_damage(workspace)
         yield run

@@ -1,19 +1,29 @@
-"""The stages of a night. Each may be repeated after a failure, and none knows of Prefect."""
+"""The stages of a night. Each may be repeated after a failure, and none knows of Prefect.
+
+A stage takes the results of those that it depends on. Large results are files in the workspace's
+scratch folder, so only their paths pass through the orchestrator.
+"""
 
 import logging
+import pickle
 import sqlite3
 from contextlib import closing
 from datetime import date
+from pathlib import Path
+from typing import Any, NamedTuple
 
-import polars as pl
-
+from flapcast.errors import RefusedError
 from flapcast.executor import Executor
-from flapcast.links.history import History
+from flapcast.ingest.retention import expire_raw
+from flapcast.links import loading
 from flapcast.models import scoring
-from flapcast.models.risk import training
-from flapcast.policy import advice
+from flapcast.models.risk.training import train_when_due
+from flapcast.pipeline.request import Request
+from flapcast.pipeline.writing import ingest_and_log
+from flapcast.policy.advice import advise
 from flapcast.publish import database, exports
-from flapcast.publish.report.page import write_report
+from flapcast.publish.report import page
+from flapcast.publish.results import result_tables
 from flapcast.publish.scripts import write_scripts
 from flapcast.quality.freshness import newest_rows, warn_if_stale
 from flapcast.quality.gate import check_quality
@@ -21,97 +31,137 @@ from flapcast.storage import score_history
 from flapcast.storage.run_log import Run
 from flapcast.storage.workspace import Workspace
 from flapcast.tables.advice import RECOMMENDATIONS
-from flapcast.tables.facts import FLAPS, FLEET, LINK_PORTS, MODULE_HISTORY
 from flapcast.tables.inputs import ALIASES
 from flapcast.tables.scores import RISK
 from flapcast.text import counted
-from flapcast.tickets import lifecycle, outbox, ticket_store
-
-Results = dict[str, pl.DataFrame]
-"""Published tables by name."""
+from flapcast.tickets import lifecycle, outbox
 
 log = logging.getLogger(__name__)
 
 
-def validate(workspace: Workspace, run: Run, as_of: date, accept: bool) -> None:
+class Ingested(NamedTuple):
+    as_of: date
+    refused: dict[Path, str]
+
+
+class Trained(NamedTuple):
+    as_of: date
+    folder: Path
+    new_version: str | None
+
+
+class Published(NamedTuple):
+    as_of: date
+    folder: Path
+
+
+def ingest(workspace: Workspace, request: Request, executor: Executor) -> Ingested:
+    refused = ingest_and_log(workspace, request.paths, request.options, executor)
+    if refused and not loading.holds_data(workspace.lake):
+        raise RefusedError("No file could be read, so there is nothing to score.")
+    return Ingested(request.as_of or loading.default_as_of(workspace), refused)
+
+
+def validate(workspace: Workspace, ingested: Ingested, run: Run, accept: bool) -> date:
+    """Gives the day whose data passed the gate."""
+    as_of = ingested.as_of
     newest = newest_rows(workspace.lake, before=as_of)
     run.update(as_of=as_of, newest_ts=max(newest.values(), default=None))
     warn_if_stale(workspace, as_of)
     log.info("Checking the data's quality")
     check_quality(workspace, run, as_of, accept)
+    return as_of
 
 
-def train(workspace: Workspace, history: History, force: bool, executor: Executor) -> str | None:
-    return training.train_when_due(
-        history, workspace.models, workspace.settings, force=force, executor=executor
-    )
+def load_history(workspace: Workspace, as_of: date) -> Path:
+    return _save(workspace, "history", loading.load_history(workspace, as_of))
 
 
-def score(workspace: Workspace, history: History, executor: Executor) -> Results:
-    log.info("Scoring %s", counted(len(history.links), "link"))
-    return scoring.score(history, workspace.models, workspace.settings, executor)
+def train(workspace: Workspace, history: Path, force: bool, executor: Executor) -> Trained:
+    facts, folder = load(history), workspace.models
+    version = train_when_due(facts, folder, workspace.settings, force=force, executor=executor)
+    return Trained(facts.as_of, folder, version)
 
 
-def recommend(workspace: Workspace, history: History, scores: Results) -> Results:
-    earlier = score_history.advice_before(workspace.lake, history.as_of)
-    recommendations = advice.advise(history, scores, earlier, workspace.settings)
-    return scores | {RECOMMENDATIONS.name: recommendations}
+def score(workspace: Workspace, history: Path, models: Trained, executor: Executor) -> Path:
+    facts = load(history)
+    log.info("Scoring %s", counted(len(facts.links), "link"))
+    scores = scoring.score(facts, models.folder, workspace.settings, executor)
+    return _save(workspace, "scores", scores)
 
 
-def add_to_history(workspace: Workspace, as_of: date, results: Results) -> None:
-    score_history.save_day(workspace.lake, as_of, results, score_history.BACKFILL)
+def recommend(workspace: Workspace, history: Path, scores: Path) -> Path:
+    facts = load(history)
+    previous = score_history.advice_before(workspace.lake, facts.as_of)
+    advice = advise(facts, load(scores), previous, workspace.settings.policy)
+    return _save(workspace, "advice", advice)
 
 
-def record_tickets(workspace: Workspace, history: History, results: Results) -> Results:
+def add_to_history(workspace: Workspace, history: Path, scores: Path, advice: Path) -> None:
+    tables = result_tables(facts := load(history), load(scores), load(advice), {})
+    score_history.save_day(workspace.lake, facts.as_of, tables, score_history.BACKFILL)
+
+
+def record_tickets(workspace: Workspace, history: Path, scores: Path, advice: Path) -> Path:
     with workspace.state() as db:
-        return _with_tickets(db, workspace, history, results)
+        return _save(workspace, "tickets", _record(db, workspace, history, scores, advice))
 
 
-def preview_tickets(workspace: Workspace, history: History, results: Results) -> list[str]:
+def preview_tickets(workspace: Workspace, history: Path, scores: Path, advice: Path) -> list[str]:
     """What would be sent, worked out on a copy of the state."""
     with workspace.state() as db, closing(sqlite3.connect(":memory:")) as copy:
         db.backup(copy)
-        _with_tickets(copy, workspace, history, results)
+        _record(copy, workspace, history, scores, advice)
         return outbox.pending(copy, workspace.settings)
 
 
-def publish(workspace: Workspace, history: History, results: Results) -> None:
+def publish(
+    workspace: Workspace, history: Path, scores: Path, advice: Path, tickets: Path
+) -> Published:
     log.info("Publishing")
-    facts = {
-        FLEET.name: history.links,
-        LINK_PORTS.name: history.ports,
-        FLAPS.name: history.flaps,
-        MODULE_HISTORY.name: history.modules,
-    }
-    score_history.save_day(workspace.lake, history.as_of, results, score_history.NIGHTLY)
-    database.publish(workspace, results | facts)
-    folder = workspace.reports(history.as_of)
+    tables = result_tables(facts := load(history), load(scores), load(advice), load(tickets))
+    score_history.save_day(workspace.lake, facts.as_of, tables, score_history.NIGHTLY)
+    database.publish(workspace, tables)
+    folder = workspace.reports(facts.as_of)
     for table in (RISK, RECOMMENDATIONS):
-        exports.write_csv(results[table.name], folder / f"{table.name}.csv")
-    _export_tickets(workspace, history.as_of)
+        exports.write_csv(tables[table.name], folder / f"{table.name}.csv")
+    exports.write_tickets(workspace, facts.as_of)
     aliases = workspace.lake.scan(ALIASES).collect()
-    write_scripts(history, results[RECOMMENDATIONS.name], folder, workspace.settings, aliases)
-    write_report(workspace, folder / "report.html")
+    write_scripts(facts, tables[RECOMMENDATIONS.name], folder, workspace.settings, aliases)
+    return Published(facts.as_of, folder)
 
 
-def send_tickets(workspace: Workspace, as_of: date) -> list[str]:
+def write_report(workspace: Workspace, published: Published) -> None:
+    page.write_report(workspace, published.folder / "report.html")
+
+
+def send_tickets(workspace: Workspace, published: Published) -> list[str]:
+    """Gives the failures."""
     with workspace.state() as db:
         failures = outbox.deliver(db, workspace.settings)
-    _export_tickets(workspace, as_of)
+    exports.write_tickets(workspace, published.as_of)
     for failure in failures:
         log.error("%s", failure)
     return failures
 
 
-def _with_tickets(
-    db: sqlite3.Connection, workspace: Workspace, history: History, results: Results
-) -> Results:
-    advised = results[RECOMMENDATIONS.name]
-    ticketed = lifecycle.record_tickets(db, history, results, advised, workspace.settings)
-    return results | {RECOMMENDATIONS.name: ticketed}
+def expire_samples(workspace: Workspace, published: Published) -> None:
+    expire_raw(workspace.lake, published.as_of, workspace.settings.lake.keep_raw_days)
 
 
-def _export_tickets(workspace: Workspace, as_of: date) -> None:
-    with workspace.state() as db:
-        tickets = ticket_store.read_tickets(db)
-    exports.write_tickets(tickets, as_of, workspace.reports(as_of) / "tickets.json")
+def load(result: Path) -> Any:
+    """Only ever a file that this run wrote: the scratch folder is emptied as a run begins."""
+    with result.open("rb") as file:
+        return pickle.load(file)
+
+
+def _save(workspace: Workspace, name: str, result: object) -> Path:
+    workspace.scratch.mkdir(exist_ok=True)
+    with (path := workspace.scratch / f"{name}.pickle").open("wb") as file:
+        pickle.dump(result, file)
+    return path
+
+
+def _record(db: sqlite3.Connection, workspace: Workspace, *results: Path) -> dict[str, str]:
+    history, scores, advice = map(load, results)
+    return lifecycle.record_tickets(db, history, scores, advice, workspace.settings.policy)

@@ -34,7 +34,7 @@ def exclusive_write(workspace: Workspace) -> Iterator[None]:
         _show_records(workspace)
 
 
-def ingest(
+def ingest_and_log(
     workspace: Workspace,
     paths: Iterable[Path],
     options: ReadOptions,

@@ -1,6 +1,6 @@
 """Finding the links that may need attention, and gathering the condition of each."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import fields
 from datetime import datetime, timedelta
 from typing import Any
@@ -10,6 +10,7 @@ import polars as pl
 from flapcast.enums import Cause, Mark, Status
 from flapcast.links.history import History
 from flapcast.links.repairs import PastRepair
+from flapcast.models.scoring import Scores
 from flapcast.policy.condition import LOOKBACK, RECENT, Condition, End
 from flapcast.policy.dampening import penalties
 from flapcast.settings.policy import PolicySettings
@@ -19,18 +20,13 @@ from flapcast.tables.scores import BER_FORECAST, LASER_FORECAST, RISK
 _LASTING_OUTAGE = timedelta(hours=1)
 _OPEN_ENDED_SNOOZE = timedelta(days=30)
 
-Rows = list[dict[str, Any]]
-
 
 def conditions(
-    history: History,
-    scores: Mapping[str, pl.DataFrame],
-    policy: PolicySettings,
-    also: Collection[str] = (),
+    history: History, scores: Scores, policy: PolicySettings, also: Collection[str]
 ) -> list[Condition]:
     """The links that may need attention, and those named, the worst first."""
     now = midnight(history.as_of)
-    links = history.links.join(scores[RISK.name], on="link_id", suffix="_scored")
+    links = history.links.join(scores.tables[RISK.name], on="link_id", suffix="_scored")
     repairs = history.repairs.group_by("link_id").agg(repairs=pl.struct(PastRepair._fields))
     for facts in (_days_left(scores), repairs, _quarantines(history, now), _snoozes(history, now)):
         links = links.join(facts, on="link_id", how="left")
@@ -43,20 +39,18 @@ def conditions(
     links = links.join(_ends(history, links), on="link_id").with_columns(
         pl.col("penalty", "flaps", "release_count").fill_null(0), now=pl.lit(now)
     )
-    rows = links.sort("rank", "link_id").select(field.name for field in fields(Condition))
-    return [_condition(**row) for row in rows.iter_rows(named=True)]
+    return [_condition(row, scores) for row in links.sort("rank", "link_id").iter_rows(named=True)]
 
 
-def _condition(
-    ends: Rows, repairs: Rows | None, status: str, cause: Any, **facts: Any
-) -> Condition:
-    return Condition(
-        ends=[End(**end) for end in ends],
-        repairs=[PastRepair(**row) for row in repairs or ()],
-        status=Status(status),
-        cause=cause and Cause(cause),
-        **facts,
-    )
+def _condition(row: dict[str, Any], scores: Scores) -> Condition:
+    row |= {
+        "ends": [End(**end) for end in row["ends"]],
+        "repairs": [PastRepair(**repair) for repair in row["repairs"] or ()],
+        "status": Status(row["status"]),
+        "cause": row["cause"] and Cause(row["cause"]),
+        "evidence": scores.evidence.get(row["link_id"], []),
+    }
+    return Condition(**{field.name: row[field.name] for field in fields(Condition)})
 
 
 def _ends(history: History, links: pl.DataFrame) -> pl.DataFrame:
@@ -88,9 +82,11 @@ def _snoozes(history: History, now: datetime) -> pl.DataFrame:
     )
 
 
-def _days_left(scores: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
-    drifting = scores[BER_FORECAST.name].filter("drifting").select("link_id", days="days_to_limit")
-    aging = scores[LASER_FORECAST.name].filter("aging").select("link_id", days="days_to_eol")
+def _days_left(scores: Scores) -> pl.DataFrame:
+    drifting = (
+        scores.tables[BER_FORECAST.name].filter("drifting").select("link_id", days="days_to_limit")
+    )
+    aging = scores.tables[LASER_FORECAST.name].filter("aging").select("link_id", days="days_to_eol")
     return pl.concat([drifting, aging]).group_by("link_id").agg(days_left=pl.col("days").min())
 
 

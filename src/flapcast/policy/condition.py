@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from flapcast.enums import Cause, Status
+from flapcast.findings import Finding
 from flapcast.links.repairs import Outcome, PastRepair
 
 RECENT = timedelta(days=30)
@@ -42,7 +43,7 @@ class Condition:
     p_flap_7d: float
     cause: Cause | None
     suspect_lane: int | None
-    reasons: str | None
+    evidence: list[Finding]
     days_left: float | None
     """Until a drifting BER reaches its limit, or an aging laser its end of life."""
     penalty: float

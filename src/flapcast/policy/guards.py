@@ -2,15 +2,18 @@
 
 from typing import NamedTuple
 
+from flapcast.enums import Guard
+from flapcast.findings import Finding
 from flapcast.policy.condition import Condition
 from flapcast.policy.network import Network
+from flapcast.policy.reasons import Held
 from flapcast.policy.topologies import Unit
 from flapcast.settings.policy import PolicySettings
 
 
 class Hold(NamedTuple):
-    guard: str
-    why: str
+    guard: Guard
+    why: Finding
 
 
 class Guards:
@@ -40,8 +43,8 @@ class Guards:
         least = self._policy.min_capacity
         for switch, left, total in self._network.capacity(link.link_id):
             if left / total < least:
-                kept = f"{switch} would keep {left} of its {total} fabric links"
-                return Hold("capacity", f"{kept}, under the {least:.0%} of min_capacity")
+                why = Held.CAPACITY(switch=switch, left=left, total=total, least=least)
+                return Hold(Guard.CAPACITY, why)
         return None
 
     def _fleet_budget(self, cut_off: list[Unit]) -> Hold | None:
@@ -51,14 +54,10 @@ class Guards:
         gpus = sum(unit.gpus for unit in self._network.units_out.union(cut_off))
         if gpus <= self._spare_gpus:
             return None
-        return Hold(
-            "budget",
-            f"{gpus:,} of {self._fleet_gpus:,} GPUs would be out, "
-            f"over the {self._policy.max_gpus_out_pct:g}% of max_gpus_out_pct",
-        )
+        most_pct = self._policy.max_gpus_out_pct
+        why = Held.GPU_BUDGET(gpus=gpus, fleet=self._fleet_gpus, most_pct=most_pct)
+        return Hold(Guard.BUDGET, why)
 
     def _nightly_budget(self) -> Hold | None:
         most = self._policy.max_new_quarantines
-        if self._new < most:
-            return None
-        return Hold("budget", f"tonight's {most} of max_new_quarantines are spent")
+        return None if self._new < most else Hold(Guard.BUDGET, Held.NIGHTLY_BUDGET(most=most))

@@ -3,58 +3,60 @@
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from flapcast.enums import Cause, Repair
+from flapcast.enums import REPAIRS, Cause, Repair
+from flapcast.findings import Finding
 from flapcast.links.repairs import Outcome, PastRepair
 from flapcast.policy.condition import RECENT, Condition, End
+from flapcast.policy.reasons import Why
 from flapcast.settings.policy import PolicySettings
 
 _INCLUDED_IN = {Repair.RESEAT: Repair.REPLACE_MODULE, Repair.CLEAN: Repair.REPLACE_FIBER}
 _ON_MODULE = (Repair.RESEAT, Repair.REPLACE_MODULE)
-_NAMES = {
-    "clean": "cleaning",
-    "reseat": "reseating",
-    "replace_module": "a new module",
-    "replace_fiber": "a new fiber",
+_NAMES: dict[str, str] = {
+    Repair.CLEAN: "cleaning",
+    Repair.RESEAT: "reseating",
+    Repair.REPLACE_MODULE: "a new module",
+    Repair.REPLACE_FIBER: "a new fiber",
 }
 
 
 class Step(NamedTuple):
-    action: str | None
+    repair: Repair | None
     """None while the last repair is being verified."""
     end: End
-    notes: list[str]
+    notes: list[Finding]
 
     def links_unplugged(self, link: Condition) -> set[str]:
         """The other links of the modules that it unplugs."""
-        if self.action in (None, "investigate"):
+        if self.repair not in REPAIRS:
             return set()
-        ends = [self.end] if self.action == "replace_module" else link.ends
-        return {mate for end in ends for mate in end.sibling_links or ()}
+        ends = [self.end] if self.repair == Repair.REPLACE_MODULE else link.ends
+        return {sibling for end in ends for sibling in end.sibling_links or ()}
 
 
 def next_step(link: Condition, policy: PolicySettings) -> Step:
-    recent = [repair for repair in link.repairs if repair.ts >= link.now - RECENT]
-    failed = [repair for repair in recent if link.outcome_of(repair) == Outcome.FAILED]
+    recent = [past for past in link.repairs if past.ts >= link.now - RECENT]
     if recent and link.outcome_of(recent[-1]) == Outcome.VERIFYING:
-        return Step(None, link.ends[0], [f"{_describe(recent[-1], link)} is being verified"])
+        return Step(None, link.ends[0], [_about(Why.VERIFYING_REPAIR, recent[-1], link)])
 
-    notes = list(dict.fromkeys(f"{_describe(repair, link)} did not cure it" for repair in failed))
+    failed = [past for past in recent if link.outcome_of(past) == Outcome.FAILED]
+    notes = [_about(Why.FAILED_REPAIR, past, link) for past in failed]
     ends = dict(zip(("suspect", "far"), link.ends, strict=False))
-    for action, position in (link.cause or Cause.UNKNOWN).repairs:
-        if not (end := ends.get(position)) or _tried(action, end, failed):
+    for repair, position in (link.cause or Cause.UNKNOWN).repairs:
+        if not (end := ends.get(position)) or _tried(repair, end, failed):
             continue
-        if action not in _ON_MODULE or _replaceable(end, link, policy):
-            return Step(action, end, notes)
-        notes = list(dict.fromkeys([*notes, f"the optics of {end} are not field-replaceable"]))
-    return Step("investigate", link.ends[0], notes)
+        if repair not in _ON_MODULE or _replaceable(end, link, policy):
+            return Step(repair, end, _distinct(notes))
+        notes.append(Why.FIXED_OPTICS(end=end))
+    return Step(Repair.INVESTIGATE, link.ends[0], _distinct(notes))
 
 
-def _tried(action: Repair, end: End, failed: list[PastRepair]) -> bool:
-    """Only a replacement is held to its end: the others are asked for at both."""
+def _tried(repair: Repair, end: End, failed: list[PastRepair]) -> bool:
+    """Only a module's replacement is specific to one end: the others are asked for at both."""
     return any(
-        repair.repair in (action, _INCLUDED_IN.get(action))
-        and (action != "replace_module" or repair.side == end.side)
-        for repair in failed
+        past.repair in (repair, _INCLUDED_IN.get(repair))
+        and (repair != Repair.REPLACE_MODULE or past.side == end.side)
+        for past in failed
     )
 
 
@@ -65,6 +67,10 @@ def _replaceable(end: End, link: Condition, policy: PolicySettings) -> bool:
     )
 
 
-def _describe(repair: PastRepair, link: Condition) -> str:
-    end = next((end for end in link.ends if end.side == repair.side), link.ends[0])
-    return f"{_NAMES[repair.repair]} at {end} on {repair.ts:%Y-%m-%d}"
+def _about(kind: Why, past: PastRepair, link: Condition) -> Finding:
+    end = next((end for end in link.ends if end.side == past.side), link.ends[0])
+    return kind(repair=_NAMES[past.repair], end=end, day=past.ts.date())
+
+
+def _distinct(notes: list[Finding]) -> list[Finding]:
+    return [note for at, note in enumerate(notes) if note not in notes[:at]]

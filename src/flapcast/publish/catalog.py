@@ -4,7 +4,7 @@ from dataclasses import replace
 from difflib import get_close_matches
 
 from flapcast.errors import UsageError
-from flapcast.tables.advice import RECOMMENDATIONS, TICKETS
+from flapcast.tables.advice import FINDINGS, RECOMMENDATIONS, TICKETS
 from flapcast.tables.facts import FLAPS, FLEET, LINK_DAILY, LINK_PORTS, MODULE_HISTORY, SIDE
 from flapcast.tables.inputs import ACTIONS, INPUTS
 from flapcast.tables.records import (
@@ -21,7 +21,7 @@ from flapcast.tables.rollups import COUNTERS_DAILY, OPTICS_DAILY
 from flapcast.tables.schema import LINK_ID, Table
 from flapcast.tables.scores import SCORES
 
-RESULTS = (*SCORES, RECOMMENDATIONS, FLAPS, FLEET, LINK_PORTS, MODULE_HISTORY)
+RESULTS = (*SCORES, RECOMMENDATIONS, FINDINGS, FLAPS, FLEET, LINK_PORTS, MODULE_HISTORY)
 """What a night computes."""
 LEDGERS = (RUNS, QUALITY_CHECKS, FILES)
 """Copies of the SQLite state."""

@@ -7,7 +7,9 @@ from pathlib import Path
 import polars as pl
 
 from flapcast.storage.atomic import replacing
+from flapcast.storage.workspace import Workspace
 from flapcast.text import FORMULA_START
+from flapcast.tickets.ticket_store import read_tickets
 
 _TICKETS_SCHEMA_VERSION = 1
 
@@ -19,14 +21,16 @@ def write_csv(rows: pl.DataFrame, target: Path) -> None:
         inert.write_csv(draft, datetime_format="%Y-%m-%dT%H:%M:%SZ")
 
 
-def write_tickets(tickets: pl.DataFrame, as_of: date, target: Path) -> None:
+def write_tickets(workspace: Workspace, as_of: date) -> None:
     """The open tickets, and those that ended that day."""
+    with workspace.state() as db:
+        tickets = read_tickets(db)
     current = tickets.filter((pl.col("state") == "open") | (pl.col("resolved_as_of") == as_of))
     document = {
         "schema_version": _TICKETS_SCHEMA_VERSION,
         "as_of": as_of,
         "tickets": current.to_dicts(),
     }
-    with replacing(target) as draft:
+    with replacing(workspace.reports(as_of) / "tickets.json") as draft:
         text = json.dumps(document, indent=2, ensure_ascii=False, default=date.isoformat)
         draft.write_text(text + "\n", encoding="utf-8")

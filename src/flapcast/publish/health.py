@@ -1,7 +1,7 @@
 """How the pipeline itself is doing."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import NamedTuple
 
 import polars as pl
@@ -13,7 +13,7 @@ from flapcast.storage.state import read_table
 from flapcast.storage.workspace import Workspace
 from flapcast.tables.inputs import OBSERVATIONS
 from flapcast.tables.records import FILES, RUNS
-from flapcast.text import counted
+from flapcast.text import counted, hours_or_days
 from flapcast.tickets import outbox
 
 _EXAMPLES = 5
@@ -76,9 +76,7 @@ def _sources(workspace: Workspace, now: datetime) -> Iterator[HealthCheck]:
         if not (source := found.get(name)):
             yield HealthCheck(name, "none", "no rows")
             continue
-        hours = max(0, source.age // timedelta(hours=1))
-        age = counted(hours, "hour") if hours < 48 else counted(source.age.days, "day")
-        detail = f"newest row {source.newest_ts:%F %R} UTC, {age} old"
+        detail = f"newest row {source.newest_ts:%F %R} UTC, {hours_or_days(source.age)} old"
         if name in DAY_SUMMARIES:
             ports = workspace.lake.scan(DAY_SUMMARIES[name]).sort("day").collect()["ports"].tail(8)
             coverage = ports[-1] / max(ports)

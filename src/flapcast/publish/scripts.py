@@ -8,6 +8,7 @@ from shlex import join
 
 import polars as pl
 
+from flapcast.enums import Action, Mark
 from flapcast.links.history import History
 from flapcast.policy.network import Network
 from flapcast.settings import Settings
@@ -32,8 +33,8 @@ def write_scripts(
 ) -> None:
     """Only advice that no guard holds, and that has not been followed yet."""
     due = recommendations.filter(pl.col("held_by").is_null()).join(history.links, on="link_id")
-    out = due.filter(~pl.col("quarantined"), action="quarantine").sort("link_id")
-    back = due.filter(action="release").sort("link_id")
+    out = due.filter(~pl.col("quarantined"), action=Action.QUARANTINE).sort("link_id")
+    back = due.filter(action=Action.RELEASE).sort("link_id")
     drained, undone, resumed = _hosts(history, set(out["link_id"]), set(back["link_id"]), settings)
     ports = _ufm_ports(history, aliases)
     reason = f"reason=flapcast {history.as_of}: a link is likely to flap"
@@ -47,9 +48,9 @@ def write_scripts(
         "ufm-isolate": _for_ufm(ports, out, ports_policy="UNHEALTHY", action="isolate"),
         "ufm-undo": _for_ufm(ports, out, ports_policy="HEALTHY"),
         "ufm-release": _for_ufm(ports, back, ports_policy="HEALTHY"),
-        "mark-quarantine": _marks(out, "quarantine"),
-        "mark-undo": _marks(out, "release"),
-        "mark-release": _marks(back, "release"),
+        "mark-quarantine": _marks(out, Mark.QUARANTINE),
+        "mark-undo": _marks(out, Mark.RELEASE),
+        "mark-release": _marks(back, Mark.RELEASE),
     }
     header = ["#!/bin/sh", f"# Advice as of {history.as_of}. Read it before you run it.", "set -eu"]
     for name, lines in scripts.items():
@@ -121,7 +122,7 @@ def _for_ufm(ports: dict[str, str], links: pl.DataFrame, **policy: str) -> list[
     ]
 
 
-def _marks(links: pl.DataFrame, action: str) -> list[str]:
+def _marks(links: pl.DataFrame, action: Mark) -> list[str]:
     """Advice becomes fact only when it is recorded."""
     return [
         join(["flapcast", "mark", "--", f"{device}:{port}", action])

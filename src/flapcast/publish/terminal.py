@@ -6,13 +6,14 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from flapcast.enums import Status
 from flapcast.publish import wording
 from flapcast.publish.sparklines import sparklines
 from flapcast.queries.story import Story
 from flapcast.text import counted, for_terminal
 
 _MOST_EVENTS = 15
-_STYLES = {"down": "bold red", "at_risk": "bold red", "watch": "bold yellow"}
+_STYLES = {Status.DOWN: "bold red", Status.AT_RISK: "bold red", Status.WATCH: "bold yellow"}
 
 
 def print_story(story: Story, simulated: bool) -> None:
@@ -60,11 +61,11 @@ def _verdict(story: Story) -> Iterator[tuple[str, str]]:
     )
     yield "Risk", f"{', '.join(risks)} (rank {link['rank']:,}, {link['basis']})"
     facts = {
-        "Cause": wording.words(link["cause"]),
+        "Cause": wording.cause(link["cause"]),
         "Suspect": wording.suspect(link),
-        "Why": "\n".join(wording.reasons(link["reasons"])),
+        "Why": "\n".join(link["evidence"] or ()),
         "Outlook": "\n".join(wording.outlook(story)),
-        "Advice": "\n".join(filter(None, [wording.advice(link), *wording.grounds(link)])),
+        "Advice": "\n".join(filter(None, [wording.advice(link), *(link["advice_findings"] or ())])),
         "Ticket": link["ticket_key"],
         "Last seen": link["last_seen_ts"] and f"{link['last_seen_ts']:%Y-%m-%d %H:%M} UTC",
     }

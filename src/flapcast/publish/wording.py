@@ -2,14 +2,14 @@
 
 from operator import itemgetter
 
+from flapcast.enums import Action, Cause
 from flapcast.queries.results import Row
 from flapcast.queries.story import Story
+from flapcast.tables.inputs import NO_LIGHT_DBM
 from flapcast.text import counted
 
 _WORDS = {
     "at_risk": "at risk",
-    "laser_aging": "laser aging",
-    "ber_drift": "BER drift",
     "replace_module": "replace the module",
     "replace_fiber": "replace the fiber",
     "module_removed": "module pulled",
@@ -40,7 +40,7 @@ def words(code: str | None) -> str:
 
 
 def cause(code: str | None) -> str:
-    return {"unknown": "cause unknown", "shared": "shared fault"}.get(code or "", words(code))
+    return Cause(code).label if code else ""
 
 
 def percent(share: float) -> str:
@@ -59,7 +59,7 @@ def roughly(number: float) -> str:
 def reading(value: float, signal: str) -> str:
     if signal == "ber" and not value:
         return "no errors"
-    if signal.endswith("_dbm") and value <= -40:
+    if signal.endswith("_dbm") and value <= NO_LIGHT_DBM:
         return "no light"
     return _FORMATS[signal].format(value).replace("e-0", "e-")
 
@@ -88,9 +88,9 @@ def module(row: Row | None) -> str:
 
 def step(link: Row) -> str:
     """What is advised, as an order."""
-    if link["action"] == "quarantine" and link["quarantined"]:
+    if link["action"] == Action.QUARANTINE and link["quarantined"]:
         return "Keep quarantined"
-    if link["action"] == "watch" and link["priority"] and link["repair"]:
+    if link["action"] == Action.WATCH and link["priority"] and link["repair"]:
         return "Repair"
     return words(link["action"]).capitalize()
 
@@ -99,18 +99,6 @@ def repair(link: Row) -> str:
     if not link["repair"]:
         return ""
     return f"{words(link['repair']).capitalize()} at {link['repair_device']}:{link['repair_port']}"
-
-
-def grounds(link: Row) -> list[str]:
-    """The policy's reasons, without the models' evidence that they repeat."""
-    evidence = reasons(link["reasons"])
-    return [reason for reason in reasons(link["advice_reasons"]) if reason not in evidence]
-
-
-def hold(link: Row) -> str:
-    """Why a guard holds the advice back."""
-    label = f"held by {link['held_by']}: "
-    return next((why.removeprefix(label) for why in grounds(link) if why.startswith(label)), "")
 
 
 def advice(link: Row) -> str:
@@ -131,10 +119,6 @@ def outlook(story: Story) -> list[str]:
             lane = f" lane {first['lane']}" if first["lane"] else ""
             lines.append(f"{what} {_countdown(first, column)}: {story.end(first['side'])}{lane}")
     return lines
-
-
-def reasons(text: str | None) -> list[str]:
-    return text.split("; ") if text else []
 
 
 def event(event: Row) -> str:

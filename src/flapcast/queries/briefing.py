@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from flapcast.enums import Priority, Status
+from flapcast.queries.links import FINDINGS_BY_LINK
 from flapcast.queries.results import Results, Row
 
 _NOTABLE_RISE = 0.2
@@ -86,12 +87,13 @@ def _changes(results: Results, previous_day: date | None) -> list[Row]:
 def _advice(results: Results) -> list[Row]:
     """All advice that asks for something. A repair stands though its link cannot be taken out."""
     return results.rows(
-        """
-        SELECT advice.* EXCLUDE reasons, advice.reasons AS advice_reasons, risk.reasons,
+        f"""
+        SELECT advice.*, advice_findings, hold,
             quarantined, action = 'quarantine' AND quarantined AS waiting,
             repair IS NOT NULL AND priority IS NOT NULL
                 AND coalesce(held_by, '') NOT IN ('snooze', 'breaker') AS repair_stands
         FROM recommendations AS advice JOIN risk USING (link_id)
+        LEFT JOIN ({FINDINGS_BY_LINK}) USING (link_id)
         WHERE held_by IS NOT NULL OR repair_stands OR action != 'watch' AND NOT waiting
         ORDER BY waiting,
             if(held_by IS NULL, list_position(['quarantine', 'release'], action), NULL),

@@ -1,16 +1,26 @@
 """Links with their verdict and advice, and the finding of one by what a person types."""
 
+from typing import NamedTuple
+
 from flapcast.errors import UsageError
 from flapcast.links.spelling import device_keys, port_key
 from flapcast.queries.results import Results, Row
 
-_VERDICTS = """
+FINDINGS_BY_LINK = """
+    SELECT link_id, list(text ORDER BY position) FILTER (source = 'model') AS evidence,
+        list(text ORDER BY position) FILTER (source != 'model') AS advice_findings,
+        any_value(text) FILTER (source = 'guard') AS hold
+    FROM findings GROUP BY link_id
+"""
+
+_VERDICTS = f"""
     SELECT risk.*, fleet.* EXCLUDE (
             link_id, a_device, a_port, z_device, z_port, quarantined, last_seen_ts
         ),
         advice.* EXCLUDE (as_of, link_id, reasons), advice.reasons AS advice_reasons,
-        coalesce(flaps_30d, 0) AS flaps_30d
+        coalesce(flaps_30d, 0) AS flaps_30d, evidence, advice_findings
     FROM risk JOIN fleet USING (link_id)
+    LEFT JOIN ({FINDINGS_BY_LINK}) USING (link_id)
     LEFT JOIN recommendations AS advice USING (link_id)
     LEFT JOIN (
         SELECT link_id, count(*) AS flaps_30d FROM flaps
@@ -48,10 +58,10 @@ def find_links(results: Results, name: str) -> list[Row]:
     """The link with this id, port or serial. A breakout module's serial names several."""
     name = name.strip()
     found = _named(results, name)
-    if not found and (spelling := _known_spelling(results, name)):
-        found = _named(results, spelling)
+    if not found and (spelling := find_port(results, name)):
+        found = _named(results, ":".join(spelling.known))
     if not found:
-        raise UsageError(f"No link, port or serial is called {name!r}. {_hint(results, name)}")
+        raise UsageError(f"No link, port or serial is called {name!r}. {hint_for(results, name)}")
     return found
 
 
@@ -70,24 +80,37 @@ def _named(results: Results, name: str) -> list[Row]:
     )
 
 
-def _known_spelling(results: Results, name: str) -> str | None:
+class Spelling(NamedTuple):
+    typed: tuple[str, str]
+    known: tuple[str, str]
+
+
+def find_port(results: Results, name: str) -> Spelling | None:
     """leaf1.example:Et3/1 may be known only as leaf1:Ethernet3/1."""
-    device, _, port = name.partition(":")
-    ports = results.rows(
-        """
-        SELECT device, port FROM link_ports
-        WHERE split_part(lower(device), '.', 1) = split_part(lower($device), '.', 1) ORDER BY ALL
-        """,
-        device=device,
-    )
-    devices = device_keys({device, *(row["device"] for row in ports)})
-    for row in ports:
-        if devices[row["device"]] == devices[device] and port_key(row["port"]) == port_key(port):
-            return f"{row['device']}:{row['port']}"
+    for device, port in port_splits(name):
+        rows = results.rows(
+            """
+            SELECT device, port FROM link_ports
+            WHERE split_part(lower(device), '.', 1) = split_part(lower($device), '.', 1)
+                OR suffix(lower(device), ltrim(lower($device), '0x'))
+            ORDER BY ALL
+            """,
+            device=device,
+        )
+        keys = device_keys({device, *(row["device"] for row in rows)})
+        for row in rows:
+            if keys[row["device"]] == keys[device] and port_key(row["port"]) == port_key(port):
+                return Spelling((device, port), (row["device"], row["port"]))
     return None
 
 
-def _hint(results: Results, name: str) -> str:
+def port_splits(name: str) -> list[tuple[str, str]]:
+    """The ways to read DEVICE:PORT, since either may hold a colon."""
+    splits = [(name[:at].strip(), name[at + 1 :].strip()) for at, c in enumerate(name) if c == ":"]
+    return [split for split in splits if all(split)]
+
+
+def hint_for(results: Results, name: str) -> str:
     if results.rows("FROM link_ports WHERE lower(device) = lower($name) LIMIT 1", name=name):
         return "It is a device: `flapcast top --device` lists its links."
     near = results.rows(

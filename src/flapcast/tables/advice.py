@@ -46,6 +46,20 @@ RECOMMENDATIONS = Table(
     key=("link_id",),
 )
 
+FINDINGS = Table(
+    "findings",
+    "The reasons of `risk` and `recommendations`, one to a row.",
+    (
+        AS_OF,
+        LINK_ID,
+        Column("source", TEXT, "model for the evidence; policy or guard for the advice."),
+        Column("position", INT, "Its place among the link's findings, from 1."),
+        Column("kind", TEXT, "What sort of finding it is, such as loss or heavy_offender."),
+        Column("text", TEXT, "The finding in words."),
+    ),
+    key=("link_id", "position"),
+)
+
 TICKETS = Table(
     "tickets",
     "Every ticket, open or ended.",

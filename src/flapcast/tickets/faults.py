@@ -4,67 +4,42 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from flapcast.policy.condition import Condition, End
+from flapcast.enums import Cause, Guard, Priority
+from flapcast.policy.advice import Recommendation
 from flapcast.tickets.ticket import BREAKER
-
-PRIORITIES = ("high", "medium", "low")
-
-
-class Advice(NamedTuple):
-    """A row of `recommendations`."""
-
-    action: str
-    held_by: str | None
-    priority: str | None
-    repair: str | None
-    repair_device: str | None
-    repair_port: str | None
-    reasons: str
-    impact: str
-
-
-class AffectedLink(NamedTuple):
-    link: Condition
-    advice: Advice
-
-    @property
-    def end(self) -> End:
-        """Where the work is."""
-        place = (self.advice.repair_device, self.advice.repair_port)
-        ends = self.link.ends
-        return next((end for end in ends if (end.device, end.port) == place), ends[0])
-
-    @property
-    def priority(self) -> str:
-        return self.advice.priority or PRIORITIES[-1]
 
 
 class Fault(NamedTuple):
     scope: str | None
-    affected: list[AffectedLink]
+    advice: list[Recommendation]
+    """One for each of its links, the most urgent first."""
 
     @property
     def link_ids(self) -> list[str]:
-        return [member.link.link_id for member in self.affected]
+        return [each.link.link_id for each in self.advice]
 
 
-def find_faults(affected: Iterable[AffectedLink], ticketed: Collection[str]) -> list[Fault]:
+def find_faults(advice: Iterable[Recommendation], ticketed: Collection[str]) -> list[Fault]:
     """The most urgent first. A link that is `ticketed` already stays out of the breaker's."""
     groups = defaultdict(list)
-    for member in sorted(
-        affected, key=lambda member: (PRIORITIES.index(member.priority), member.link.rank)
-    ):
-        scope = _scope(member, member.link.link_id in ticketed)
-        groups[scope, None if scope else member.link.link_id].append(member)
+    for each in sorted(advice, key=urgency):
+        if each.priority or each.held_by == Guard.BREAKER:
+            scope = _scope(each, each.link.link_id in ticketed)
+            groups[scope, None if scope else each.link.link_id].append(each)
     faults = [Fault(scope, members) for (scope, _), members in groups.items()]
     return sorted(faults, key=lambda fault: fault.scope != BREAKER)
 
 
-def _scope(member: AffectedLink, ticketed: bool) -> str | None:
-    if member.advice.held_by == "breaker" and not ticketed:
+def urgency(advice: Recommendation) -> tuple[int, int]:
+    return list(Priority).index(advice.priority or Priority.LOW), advice.link.rank
+
+
+def _scope(advice: Recommendation, ticketed: bool) -> str | None:
+    """Stored tickets are found by these phrases, and their keys hash them. Do not reword them."""
+    if advice.held_by == Guard.BREAKER and not ticketed:
         return BREAKER
-    if member.link.cause == "shared":
-        return f"device {member.end.device}"
-    if member.end.sibling_links:
-        return f"module {member.end.serial} of {member.end.device}"
+    if advice.link.cause == Cause.SHARED:
+        return f"device {advice.end.device}"
+    if advice.end.sibling_links:
+        return f"module {advice.end.serial} of {advice.end.device}"
     return None

@@ -2,20 +2,19 @@
 
 import logging
 import sqlite3
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import timedelta
 
-import polars as pl
-
 from flapcast.links.history import History
+from flapcast.models.scoring import Scores
+from flapcast.policy.advice import Recommendation
 from flapcast.policy.candidates import conditions
 from flapcast.policy.condition import Condition
-from flapcast.policy.verdicts import cured
-from flapcast.settings import Settings
+from flapcast.policy.verdicts import ticket_resolves
 from flapcast.settings.policy import PolicySettings
 from flapcast.text import counted
-from flapcast.tickets.faults import Advice, AffectedLink, Fault, find_faults
+from flapcast.tickets.faults import Fault, find_faults
 from flapcast.tickets.keys import links_of, new_key
 from flapcast.tickets.ticket import BREAKER, Port, Ticket
 from flapcast.tickets.ticket_store import TicketStore
@@ -27,19 +26,25 @@ log = logging.getLogger(__name__)
 def record_tickets(
     db: sqlite3.Connection,
     history: History,
-    scores: Mapping[str, pl.DataFrame],
-    recommendations: pl.DataFrame,
-    settings: Settings,
-) -> pl.DataFrame:
-    """Write the night's tickets in one transaction, and give the advice with their keys."""
+    scores: Scores,
+    advice: list[Recommendation],
+    policy: PolicySettings,
+) -> dict[str, str]:
+    """Write the night's tickets in one transaction, and give each link's ticket key."""
     store, as_of = TicketStore(db), history.as_of
     before = store.tickets(before=as_of)
-    drafts = [ticket for key, ticket in store.tickets().items() if key not in before]
-    planner = TicketPlanner(history, list(before.values()), drafts, settings.policy)
-    tonight = {ticket.ticket_key: ticket for ticket in planner.run(scores, recommendations)}
+    latest = store.tickets()
+    drafts = [ticket for key, ticket in latest.items() if key not in before]
+    planner = TicketPlanner(history, list(before.values()), drafts, policy)
+    tonight = {ticket.ticket_key: ticket for ticket in planner.run(scores, advice)}
 
-    # A draft that later data has made needless vanishes, unless a sink may have it.
+    # On a rerun, a ticket that a sink may have keeps its words while it asks for the same work.
     offered = {delivery.ticket_key for delivery in store.deliveries()}
+    for key in offered & tonight.keys() & latest.keys():
+        sent, ticket = latest[key], tonight[key]
+        if (sent.work, sent.link_ids) == (ticket.work, ticket.link_ids):
+            tonight[key] = replace(ticket, title=sent.title, text=sent.text)
+    # A draft that later data has made needless vanishes, unless a sink may have it.
     withdrawn = [
         draft.ended("closed", as_of, "later data shows that it was not needed, or was a duplicate")
         for draft in drafts
@@ -47,8 +52,7 @@ def record_tickets(
     ]
     changed = [ticket for key, ticket in tonight.items() if ticket != before.get(key)]
     store.write_night(as_of, changed + withdrawn)
-    keys = pl.col("link_id").replace_strict(planner.owners, default=None, return_dtype=pl.String)
-    return recommendations.with_columns(ticket_key=keys)
+    return planner.owners
 
 
 class TicketPlanner:
@@ -58,7 +62,7 @@ class TicketPlanner:
         self, history: History, before: list[Ticket], drafts: list[Ticket], policy: PolicySettings
     ) -> None:
         self._history, self._as_of, self._policy = history, history.as_of, policy
-        # Of two tickets about one link, the open one speaks for it, and then the older.
+        # Of two tickets about one link, the open one owns it, and then the older.
         self._live = sorted(filter(self._is_live, before), key=lambda ticket: not ticket.is_open)
         self._drafts = list(drafts)
         self._links = links_of([*self._live, *drafts], history)
@@ -69,16 +73,12 @@ class TicketPlanner:
             if ticket.scope != BREAKER:
                 self.owners |= dict.fromkeys(self._links[ticket.ticket_key], ticket.ticket_key)
 
-    def run(self, scores: Mapping[str, pl.DataFrame], advised: pl.DataFrame) -> list[Ticket]:
+    def run(self, scores: Scores, advice: list[Recommendation]) -> list[Ticket]:
         """Every ticket that is live tonight."""
-        rows = advised.filter(pl.col("priority").is_not_null() | (pl.col("held_by") == "breaker"))
-        advice = {key: Advice(*row) for key, *row in rows.select("link_id", *Advice._fields).rows()}
-        links = conditions(self._history, scores, self._policy, also=[*advice, *self.owners])
-        self._conditions = {link.link_id: link for link in links}
-        in_need = advice.keys() - self._owned_by(t for t in self._live if t.closed_by_person)
-        affected = [
-            AffectedLink(link, advice[link.link_id]) for link in links if link.link_id in in_need
-        ]
+        links = conditions(self._history, scores, self._policy, also=self.owners)
+        self._conditions = {link.link_id: link for link in (*links, *(a.link for a in advice))}
+        dismissed = self._owned_by(ticket for ticket in self._live if ticket.closed_by_person)
+        affected = [each for each in advice if each.link.link_id not in dismissed]
         ticketed = self._owned_by(ticket for ticket in self._live if ticket.is_open)
         known, new = self._match(find_faults(affected, ticketed))
         opened = self._open(new)
@@ -94,20 +94,20 @@ class TicketPlanner:
         lately = self._as_of - ticket.resolved_as_of <= timedelta(self._policy.probation_days)
         return lately and (ticket.state == "resolved" or ticket.closed_by_person)
 
-    def _match(self, faults: list[Fault]) -> tuple[dict[str, list[AffectedLink]], list[Fault]]:
-        """The needs of the tickets that exist, and the faults that have none."""
+    def _match(self, faults: list[Fault]) -> tuple[dict[str, list[Recommendation]], list[Fault]]:
+        """The advice for the tickets that exist, and the faults that have none."""
         order = {ticket.ticket_key: place for place, ticket in enumerate(self._live)}
         scopes = {
             ticket.scope: ticket.ticket_key for ticket in reversed(self._live) if ticket.scope
         }
-        known: dict[str, list[AffectedLink]] = {}
+        known: dict[str, list[Recommendation]] = {}
         new = []
         for fault in faults:
             keys = {scopes.get(fault.scope or "")}
             if fault.scope != BREAKER:
                 keys.update(map(self.owners.get, fault.link_ids))
             if key := min(filter(None, keys), key=order.__getitem__, default=None):
-                known.setdefault(key, []).extend(fault.affected)
+                known.setdefault(key, []).extend(fault.advice)
                 self.owners |= dict.fromkeys(fault.link_ids, key)
             else:
                 new.append(fault)
@@ -147,7 +147,7 @@ class TicketPlanner:
         self._drafts.remove(draft)
         return draft.ticket_key
 
-    def _advance(self, ticket: Ticket, affected: list[AffectedLink] | None) -> Ticket:
+    def _advance(self, ticket: Ticket, affected: list[Recommendation] | None) -> Ticket:
         key = ticket.ticket_key
         if ticket.closed_by_person or not (affected or ticket.is_open):
             return ticket
@@ -164,9 +164,9 @@ class TicketPlanner:
         links = [self._conditions[link_id] for link_id in link_ids]
         if affected:
             moved = self._update(moved, Fault(ticket.scope, affected), moved != ticket)
-        elif all(cured(link, ticket.needed_as_of, self._policy) for link in links):
+        elif all(ticket_resolves(link, ticket.needed_as_of, self._policy) for link in links):
             return moved.ended("resolved", self._as_of, "the signals recovered and stayed so")
-        asks_again = any(member.advice.repair for member in affected or ())
+        asks_again = any(member.repair for member in affected or ())
         return moved if asks_again else _noting_repair(moved, links)
 
     def _update(self, ticket: Ticket, fault: Fault, links_changed: bool) -> Ticket:

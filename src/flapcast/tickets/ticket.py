@@ -1,10 +1,12 @@
-"""One ticket, as it is kept between nights."""
+"""One ticket, as it is kept between nights. Its field names are the keys of the stored JSON."""
 
 from dataclasses import dataclass, replace
 from datetime import date
+from enum import Enum
 from hashlib import sha256
 from typing import Any, Self
 
+from flapcast.enums import Cause, Priority, Repair
 from flapcast.tables.advice import TICKETS
 
 BREAKER = "breaker"
@@ -16,14 +18,14 @@ Port = tuple[str, str]
 class Work:
     """What a ticket asks for. Its words are rewritten only when this changes."""
 
-    priority: str
-    cause: str | None
-    repair: str | None
-    suspect_device: str | None
-    suspect_port: str | None
-    suspect_lane: int | None
-    serial: str | None
-    advice: tuple[str, ...]
+    priority: Priority
+    cause: Cause
+    repair: Repair | None
+    suspect_device: str | None = None
+    suspect_port: str | None = None
+    suspect_lane: int | None = None
+    serial: str | None = None
+    advice: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -56,8 +58,12 @@ class Ticket:
 
     @property
     def revision(self) -> str:
-        """Changes when a reader of the ticket would see a change."""
-        return sha256(repr(self.row()).encode()).hexdigest()[:16]
+        """Changes when a reader of the ticket would see a change.
+
+        Sinks are sent every ticket whose stored revision differs, so this recipe must not change.
+        """
+        row = {name: str(v) if isinstance(v, Enum) else v for name, v in self.row().items()}
+        return sha256(repr(row).encode()).hexdigest()[:16]
 
     def ended(self, state: str, as_of: date, why: str) -> Self:
         note = f"{state.capitalize()} on {as_of}: {why}."

@@ -4,28 +4,28 @@ from collections import Counter
 from datetime import date
 from shlex import quote
 
+from flapcast.enums import REPAIRS, Cause, Priority, Repair
+from flapcast.findings import joined
+from flapcast.policy.advice import Recommendation
 from flapcast.policy.condition import End
 from flapcast.text import counted, for_terminal
-from flapcast.tickets.faults import PRIORITIES, AffectedLink, Fault
+from flapcast.tickets.faults import Fault, urgency
 from flapcast.tickets.ticket import BREAKER, Work
 
 _LISTED = 40
 _TITLE_LENGTH = 160  # ServiceNow's limit, and the least among the trackers.
 _TASKS = {
-    "clean": ("Clean", "Inspect and clean the connectors at {end}, then those at the other end."),
-    "reseat": ("Reseat", "Reseat the module and its connector at {end}, then at the other end."),
-    "replace_module": ("Replace the module in", "Replace the module in {end}."),
-    "replace_fiber": ("Replace the fiber at", "Replace the fiber from {end}; clean both ports."),
-    "investigate": ("Investigate", "No routine repair fits. Have an engineer look at {end}."),
-    None: ("Verify the repair of", "Nothing for now: the last repair is being verified."),
+    Repair.CLEAN: "Inspect and clean the connectors at {end}, then those at the other end.",
+    Repair.RESEAT: "Reseat the module and its connector at {end}, then at the other end.",
+    Repair.REPLACE_MODULE: "Replace the module in {end}.",
+    Repair.REPLACE_FIBER: "Replace the fiber from {end}; clean both ports.",
+    Repair.INVESTIGATE: "No routine repair fits. Have an engineer look at {end}.",
+    None: "Nothing for now: the last repair is being verified.",
 }
-_CAUSES = {
-    "laser_aging": "the laser is wearing out",
-    "ber_drift": "errors rise while the light holds",
-    "contamination": "light is lost in one direction",
-    "fiber": "light is lost in both directions",
-    "intermittent": "the link is unsteady",
-    "shared": "its neighbours suffer too",
+_TITLE_VERBS = {
+    Repair.REPLACE_MODULE: "Replace the module in",
+    Repair.REPLACE_FIBER: "Replace the fiber at",
+    None: "Verify the repair of",
 }
 
 Sections = dict[str, list[str]]
@@ -33,23 +33,19 @@ Sections = dict[str, list[str]]
 
 
 def work_for(fault: Fault) -> Work:
-    first = fault.affected[0]
-    priority = min((member.priority for member in fault.affected), key=PRIORITIES.index)
-    advice = tuple(sorted({_advice(member) for member in fault.affected}))
+    first = fault.advice[0]
+    priority = min(fault.advice, key=urgency).priority or Priority.LOW
+    actions = tuple(sorted({_advice(each) for each in fault.advice}))
     if fault.scope == BREAKER:
-        return Work("high", "shared", "investigate", None, None, None, None, ())
+        return Work(Priority.HIGH, Cause.SHARED, Repair.INVESTIGATE)
     if not _is_single_repair(fault):
-        device = first.end.device if len({n.end.device for n in fault.affected}) == 1 else None
-        repairs = sorted({member.advice.repair or "investigate" for member in fault.affected})
-        return Work(
-            priority, "shared", "investigate", device, None, None, None, (*advice, *repairs)
-        )
+        device = first.end.device if len({e.end.device for e in fault.advice}) == 1 else None
+        repairs = sorted({str(each.repair or Repair.INVESTIGATE) for each in fault.advice})
+        return Work(priority, Cause.SHARED, Repair.INVESTIGATE, device, advice=(*actions, *repairs))
     end, link = first.end, first.link
     lane = link.suspect_lane if end == link.ends[0] else None
-    cause = link.cause or "unknown"
-    return Work(
-        priority, cause, first.advice.repair, end.device, end.port, lane, end.serial, advice
-    )
+    cause = link.cause or Cause.UNKNOWN
+    return Work(priority, cause, first.repair, end.device, end.port, lane, end.serial, actions)
 
 
 def write(fault: Fault, work: Work, as_of: date) -> tuple[str, str]:
@@ -69,16 +65,16 @@ def write(fault: Fault, work: Work, as_of: date) -> tuple[str, str]:
 
 
 def _is_single_repair(fault: Fault) -> bool:
-    return len(fault.affected) == 1 or (
-        all(member.end.sibling_links for member in fault.affected)
-        and len({(member.end.device, member.end.serial) for member in fault.affected}) == 1
+    return len(fault.advice) == 1 or (
+        all(each.end.sibling_links for each in fault.advice)
+        and len({(each.end.device, each.end.serial) for each in fault.advice}) == 1
     )
 
 
 def _for_single_repair(fault: Fault, work: Work) -> tuple[str, Sections]:
-    first = fault.affected[0]
+    first = fault.advice[0]
     link, end = first.link, first.end
-    verb, task = _TASKS[work.repair]
+    verb = _TITLE_VERBS.get(work.repair, str(work.repair).capitalize())
     lane = f", lane {work.suspect_lane}" if work.suspect_lane else ""
     trouble = "the link is down" if link.broken_ts else "the link flaps"
     places = {"Pod": link.pod, "Rack of the A end": link.rack}
@@ -88,33 +84,32 @@ def _for_single_repair(fault: Fault, work: Work) -> tuple[str, Sections]:
         "Link: " + ", ".join(fault.link_ids),
         *(f"{name}: {place}" for name, place in places.items() if place),
     ]
-    todo = [task.format(end=end), f"Advice for the link: {_advice(first)}."]
-    if work.repair not in (None, "investigate"):
+    todo = [_TASKS[work.repair].format(end=end), f"Advice for the link: {_advice(first)}."]
+    if work.repair in REPAIRS:
         todo.append(f"Afterwards, record it: flapcast mark {quote(str(end))} {work.repair}")
     risk = f"{link.p_flap_7d:.0%} risk of a flap within 7 days"
-    evidence = first.advice.reasons.removesuffix(first.advice.impact).split("; ")
-    return f"{verb} {end}{lane}: {_CAUSES.get(link.cause or '', trouble)}", {
+    return f"{verb} {end}{lane}: {work.cause.summary or trouble}", {
         "What to do": todo,
         "Where": where,
-        "What it costs": first.advice.impact.split("; "),
-        "Evidence": [*filter(None, evidence), risk],
+        "What it costs": [*map(str, first.impact)],
+        "Evidence": [*map(str, first.reasons), risk],
     }
 
 
 def _for_common_cause(fault: Fault, work: Work) -> tuple[str, Sections]:
-    device, links = work.suspect_device or "their devices", counted(len(fault.affected), "link")
+    device, links = work.suspect_device or "their devices", counted(len(fault.advice), "link")
     look = (
         f"Look for what they share on {device}: a line card, breakout, patch panel, power, "
         "cooling or a recent change. Replace no module before that is ruled out."
     )
     own = [
-        f"Then, for a fault of its own: {_TASKS[member.advice.repair][1].format(end=member.end)}"
-        for member in fault.affected
-        if member.advice.repair not in (None, "investigate")
+        f"Then, for a fault of its own: {_TASKS[each.repair].format(end=each.end)}"
+        for each in fault.advice
+        if each.repair in REPAIRS
     ]
     places = [
-        f"{member.link.link_id} at {_end(member.end)}: {_advice(member)}; {member.advice.impact}"
-        for member in fault.affected
+        f"{each.link.link_id} at {_end(each.end)}: {_advice(each)}; {joined(each.impact)}"
+        for each in fault.advice
     ]
     return f"Investigate {device}: {links} suffer together", {
         "What to do": _capped([look, *own]),
@@ -124,8 +119,8 @@ def _for_common_cause(fault: Fault, work: Work) -> tuple[str, Sections]:
 
 
 def _for_breaker(fault: Fault) -> tuple[str, Sections]:
-    devices = Counter(end.device for member in fault.affected for end in member.link.ends)
-    links = counted(len(fault.affected), "link")
+    devices = Counter(end.device for each in fault.advice for end in each.link.ends)
+    links = counted(len(fault.advice), "link")
     return f"The breaker tripped: {links} turned bad at once", {
         "What to do": [
             "Repair no single link yet. With so many bad at once, the data or a common cause is "
@@ -143,7 +138,7 @@ def _for_breaker(fault: Fault) -> tuple[str, Sections]:
 
 def _evidence(fault: Fault) -> list[str]:
     return _capped(
-        [f"{n.link.link_id}: {n.link.reasons or n.advice.reasons}" for n in fault.affected]
+        [f"{n.link.link_id}: {joined(n.link.evidence or n.reasons)}" for n in fault.advice]
     )
 
 
@@ -152,9 +147,8 @@ def _capped(lines: list[str]) -> list[str]:
     return lines[:_LISTED] + [f"and {more:,} more, in the recommendations table"] * (more > 0)
 
 
-def _advice(member: AffectedLink) -> str:
-    held_by = member.advice.held_by
-    return f"{member.advice.action}, held by {held_by}" if held_by else member.advice.action
+def _advice(advice: Recommendation) -> str:
+    return f"{advice.action}, held by {advice.held_by}" if advice.hold else str(advice.action)
 
 
 def _end(end: End, lane: str = "") -> str:

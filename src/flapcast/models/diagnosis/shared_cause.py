@@ -1,7 +1,9 @@
-"""Links of one device that sicken together, with their light intact, share a component."""
+"""Links of one device that degrade together, with their light intact, share a component."""
 
 import polars as pl
 from scipy.special import bdtrc
+
+from flapcast.enums import Cause
 
 _LEAST_NEIGHBOURS = 3
 _MOST_PORTS_APART = 2
@@ -15,7 +17,7 @@ col = pl.col
 def with_shared_causes(links: pl.DataFrame, ends: pl.DataFrame) -> pl.DataFrame:
     """Blame the device, and count the links in `sharing`. `ends` are those of the whole fleet."""
     by_flaps = col("symptom").is_null() & (col("week_episodes") > 0)
-    affected = links.filter(by_flaps | (col("cause") == "ber_drift")).select(
+    affected = links.filter(by_flaps | (col("cause") == Cause.BER_DRIFT)).select(
         "link",
         "suspect_device",
         by_flaps=by_flaps,
@@ -38,7 +40,7 @@ def with_shared_causes(links: pl.DataFrame, ends: pl.DataFrame) -> pl.DataFrame:
     )
     shared = col("sharing").is_not_null()
     return links.join(groups, on="link", how="left", maintain_order="left").with_columns(
-        cause=pl.when(shared).then(pl.lit("shared")).otherwise("cause"),
+        cause=pl.when(shared).then(pl.lit(Cause.SHARED)).otherwise("cause"),
         suspect_device=pl.coalesce("device", "suspect_device"),
         suspect_port=pl.coalesce("port", "suspect_port"),
         suspect_lane=pl.when(~shared).then("suspect_lane"),
@@ -46,7 +48,7 @@ def with_shared_causes(links: pl.DataFrame, ends: pl.DataFrame) -> pl.DataFrame:
 
 
 def _in_port_order(ends: pl.DataFrame, affected: pl.DataFrame) -> pl.DataFrame:
-    """The sick links' ends in the order of their devices' ports, each with its `place` there."""
+    """The affected links' ends in port order, each with its `place` on its device."""
     devices = ends.join(affected, on="link", how="semi")["device"].implode()
     numbers = col("port").str.extract_all("[0-9]{1,9}").cast(pl.List(pl.Int64))
     return (

@@ -9,6 +9,7 @@ from markupsafe import Markup
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
 
+from flapcast.enums import REPAIRS
 from flapcast.physics import fec
 from flapcast.publish.report.strip import Strip
 from flapcast.publish.report.svg import WIDTH_PT, inline, new_figure
@@ -19,7 +20,7 @@ from flapcast.queries.story import Story
 _DASHES = ((), (5, 2), (1.5, 1.5), (6, 1.5, 1.5, 1.5))
 _AHEAD_DAYS = 21
 _TITLE_PT, _AXIS_PT, _LEFT_PT, _RIGHT_PT, _FLAPS_PT = 26, 22, 42, 12, 34
-_WORK = ("clean", "reseat", "replace_module", "replace_fiber", "new_module")
+_WORK = (*REPAIRS, "new_module")
 
 
 @dataclass(frozen=True)

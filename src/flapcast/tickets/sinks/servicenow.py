@@ -6,6 +6,7 @@ from itertools import count
 
 import httpx
 
+from flapcast.enums import Priority
 from flapcast.settings.policy import ServiceNowSettings
 from flapcast.tickets.sinks.http import secret
 from flapcast.tickets.sinks.tracker import Remote, Tracker, basic_login
@@ -15,7 +16,7 @@ _INCIDENTS = "api/now/table/incident"
 _PAGE = 100
 _IN_PROGRESS, _RESOLVED = "2", "6"
 _FINAL = ("7", "8")  # Closed and canceled incidents cannot be changed.
-_URGENCY = {"high": "1", "medium": "2", "low": "3"}
+_URGENCY = {Priority.HIGH: "1", Priority.MEDIUM: "2", Priority.LOW: "3"}
 
 
 class ServiceNow(Tracker):

@@ -1,0 +1,73 @@
+"""Every kind of reason that the policy gives, with its wording."""
+
+from flapcast.findings import Template
+
+_PENALTY = "a penalty of {penalty:.1f} from {flaps:#unplanned flap}"
+
+
+class Why(Template):
+    """For an action, or for the choice of a repair."""
+
+    HEAVY_OFFENDER = "heavy offender: " + _PENALTY
+    OCCASIONAL_FLAPPER = (
+        "occasional flapper: " + _PENALTY + ", so keep new jobs off it until that has decayed to "
+        "{until:g}"
+    )
+    PENALTY = _PENALTY
+    FLAPPED_ON_PROBATION = "flapped on probation, after its release on {released_ts:%F}"
+    ON_PROBATION = "on probation since its release on {released_ts:%F}"
+    COSTLY_FLAPS = (
+        "its flaps are expected to cost {harm:,.0f} GPU-hours within 7 days, "
+        "against {cost:,.0f} for taking it out"
+    )
+    ADVISED_EARLIER = "advised earlier, and not yet seen to have recovered"
+
+    NOT_REPORTED = (
+        "already in quarantine: nothing reports on it, so nothing shows that it has recovered"
+    )
+    STILL_FAULTY = "already in quarantine: the fault still shows"
+    STILL_SHUT = "already in quarantine: it is shut, so nothing shows that it has recovered"
+    HOLD_DOWN = "already in quarantine: quiet for {quiet} of a hold of {hold}"
+    RETURN_TO_TEST = "repaired, and only its return can test that"
+    QUIET_SINCE_REPAIR = "quiet for {quiet} since its repair"
+    QUIET = "quiet for {quiet} since its last flap and its quarantine"
+    PROBATION = "on probation for {days:g} days"
+
+    VERIFYING_REPAIR = "{repair} at {end} on {day} is being verified"
+    FAILED_REPAIR = "{repair} at {end} on {day} did not cure it"
+    FIXED_OPTICS = "the optics of {end} are not field-replaceable"
+
+
+class Held(Template):
+    """For a guard that holds an action back."""
+
+    SNOOZE = "held by snooze: snoozed until {until:%F %R} UTC"
+    BREAKER = (
+        "held by breaker: {links:,} of {fleet:,} links turned bad at once, "
+        "so the data or a common cause is the likelier story"
+    )
+    TOPOLOGY = "held by topology: its far end is unknown, so add it to a links table"
+    CAPACITY = (
+        "held by capacity: {switch} would keep {left} of its {total} fabric links, "
+        "under the {least:.0%} of min_capacity"
+    )
+    GPU_BUDGET = (
+        "held by budget: {gpus:,} of {fleet:,} GPUs would be out, "
+        "over the {most_pct:g}% of max_gpus_out_pct"
+    )
+    NIGHTLY_BUDGET = "held by budget: tonight's {most} of max_new_quarantines are spent"
+
+
+class Cost(Template):
+    """For what taking a link out costs. The first two are given one of the rest as `effect`."""
+
+    LINK_IMPACT = "taking it out {effect}"
+    REPAIR_IMPACT = "the repair also darkens {links:, } in the same module, which {effect}"
+    UNKNOWN_IMPACT = "unknown, since no links table names its far end"
+
+    DRAINS = "cuts a last path and drains {units: and } ({gpus:#GPU}), so move jobs first"
+    NONE = "stops no GPU"
+    FABRIC = "stops no GPU, and costs the fabric bandwidth of {gpus:#GPU}"
+    BACKUP = "costs nothing: a backup hop remains for {units: and }"
+    SLOWS = "leaves {gpus:#GPU} of {units: and } {share:.0%} of the bandwidth"
+    MIGRATE = SLOWS + ", which is under the service level, so migrate the job first"

@@ -1,0 +1,71 @@
+"""A night's history, scores and advice as the published tables. Findings are put in words here."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import polars as pl
+
+from flapcast.enums import Action
+from flapcast.findings import Finding, joined
+from flapcast.links.history import History
+from flapcast.models.scoring import Scores
+from flapcast.policy.advice import Recommendation
+from flapcast.policy.reasons import Held
+from flapcast.tables.advice import FINDINGS, RECOMMENDATIONS
+from flapcast.tables.facts import FLAPS, FLEET, LINK_PORTS, MODULE_HISTORY
+from flapcast.tables.schema import TEXT
+from flapcast.tables.scores import RISK
+
+
+def result_tables(
+    history: History, scores: Scores, advice: list[Recommendation], ticket_keys: Mapping[str, str]
+) -> dict[str, pl.DataFrame]:
+    texts = {link_id: joined(findings) for link_id, findings in scores.evidence.items()}
+    reasons = pl.col("link_id").replace_strict(texts, default=None, return_dtype=TEXT)
+    recommendations = RECOMMENDATIONS.frame(_recommendation(each, ticket_keys) for each in advice)
+    return scores.tables | {
+        RISK.name: scores.tables[RISK.name].with_columns(reasons=reasons),
+        RECOMMENDATIONS.name: recommendations.with_columns(as_of=history.as_of),
+        FINDINGS.name: FINDINGS.frame(_findings(scores, advice)).with_columns(as_of=history.as_of),
+        FLEET.name: history.links,
+        LINK_PORTS.name: history.ports,
+        FLAPS.name: history.flaps,
+        MODULE_HISTORY.name: history.modules,
+    }
+
+
+def _recommendation(advice: Recommendation, ticket_keys: Mapping[str, str]) -> dict[str, Any]:
+    return {
+        "link_id": advice.link.link_id,
+        "action": advice.action,
+        "held_by": advice.held_by,
+        "repair": advice.repair,
+        "gpus_affected": advice.gpus_affected,
+        "ticket_key": ticket_keys.get(advice.link.link_id),
+        "reasons": joined(_reasons(advice)),
+        "priority": advice.priority,
+        "repair_device": advice.repair and advice.end.device,
+        "repair_port": advice.repair and advice.end.port,
+        "penalty": advice.link.penalty,
+        "impact": joined(advice.impact),
+    }
+
+
+def _reasons(advice: Recommendation) -> list[Finding]:
+    """A quarantine is also told what it costs, where that is known."""
+    priced = advice.action == Action.QUARANTINE and advice.gpus_affected is not None
+    return advice.reasons + (advice.impact if priced else [])
+
+
+def _findings(scores: Scores, advice: list[Recommendation]) -> Iterator[dict[str, Any]]:
+    by_link = scores.evidence | {each.link.link_id: _reasons(each) for each in advice}
+    for link_id, findings in sorted(by_link.items()):
+        for position, finding in enumerate(findings, 1):
+            source = "guard" if isinstance(finding.kind, Held) else "policy"
+            yield {
+                "link_id": link_id,
+                "source": "model" if finding in scores.evidence.get(link_id, ()) else source,
+                "position": position,
+                "kind": finding.kind.name.lower(),
+                "text": str(finding),
+            }
