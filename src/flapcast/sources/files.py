@@ -1,21 +1,26 @@
 """From a path to rows: the two steps that every file takes."""
 
+import bz2
+import gzip
 import logging
+import lzma
 import re
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC
+from io import BufferedIOBase
 from json import JSONDecodeError
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from zoneinfo import ZoneInfo
 
 import polars as pl
 
 from flapcast.errors import FlapcastError, RefusedError, UsageError
 from flapcast.settings.sources import SourceSettings, zone_named
-from flapcast.sources.compression import unpacked
 from flapcast.sources.identity import fillable, given, named_by_path, unsaid
-from flapcast.sources.limits import MAX_DEPTH, check_depth, check_lines
+from flapcast.sources.limits import MAX_DEPTH, MB, check_depth, check_expansion, check_lines
 from flapcast.sources.reader import Item, ReadOptions, Record, Rows, Source, Unread
 from flapcast.sources.registry import format_of
 
@@ -23,6 +28,11 @@ log = logging.getLogger(__name__)
 
 _HEAD_BYTES = 65_536
 _JSON_START = re.compile(r'\s*[\[{]\s*[\[{"]')
+_OPENERS: dict[bytes, Callable[[Path], BufferedIOBase]] = {
+    b"\x1f\x8b": gzip.GzipFile,
+    b"BZh": bz2.BZ2File,
+    b"\xfd7zXZ": lzma.LZMAFile,
+}
 
 
 def open_source(
@@ -33,7 +43,7 @@ def open_source(
     with _refusing("cannot be opened"):
         if path.exists() and not path.is_file():
             raise RefusedError("is not a regular file")
-        plain = unpacked(path, scratch)
+        plain = _decompress(path, scratch)
         with plain.open("rb") as file:
             start = file.read(_HEAD_BYTES)
         head = start.decode("utf-8-sig", errors="replace")
@@ -108,3 +118,25 @@ def _identified(item: Item, source: Source) -> Item:
         return item._replace(values=item.values | {name: known[name] for name in absent})
     filled = (pl.lit(known[name], item.table.schema[name]).alias(name) for name in absent)
     return Rows(item.table, item.frame.with_columns(filled))
+
+
+def _decompress(path: Path, scratch: Path) -> Path:
+    """The file itself, or its decompressed copy in scratch."""
+    with path.open("rb") as file:
+        start = file.read(5)
+    opener = next((opener for magic, opener in _OPENERS.items() if start.startswith(magic)), None)
+    if opener is None:
+        return path
+    packed_bytes = path.stat().st_size
+    with opener(path) as packed, NamedTemporaryFile(dir=scratch, delete=False) as plain:
+        while chunk := _next_chunk(packed):
+            plain.write(chunk)
+            check_expansion(packed_bytes, plain.tell())
+    return Path(plain.name)
+
+
+def _next_chunk(packed: BufferedIOBase) -> bytes:
+    try:
+        return packed.read(MB)
+    except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+        raise RefusedError(f"is cut short or damaged ({error}); copy it again") from error

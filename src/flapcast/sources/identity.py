@@ -9,12 +9,12 @@ from urllib.parse import unquote
 
 from flapcast.errors import RefusedError
 from flapcast.settings.sources import PLACEHOLDER, SourceSettings
-from flapcast.sources.compression import SUFFIXES
 from flapcast.sources.reader import Source
-from flapcast.sources.stamps import parse_stamp
+from flapcast.sources.timestamps import parse_stamp
 from flapcast.tables.inputs import ALIASES
 from flapcast.tables.schema import Table
 
+_COMPRESSED = (".gz", ".bz2", ".xz")
 _FLAGS = {"device": "--device", "port": "--port", "ts": "--at"}
 _STAMP = r"(?:\d{4}-\d\d-\d\d|\d\d[-.]\d\d[-.]\d{4}|\d{8})[\dT_:.+ h-]*?(?:Z|UTC)?"
 
@@ -27,7 +27,7 @@ def named_by_path(
         return None, None, None
     pattern = _compiled(settings.path_pattern)
     whole = path.absolute().as_posix()
-    bare = whole.removesuffix(path.suffix) if path.suffix in SUFFIXES else whole
+    bare = whole.removesuffix(path.suffix) if path.suffix in _COMPRESSED else whole
     match = pattern.search(bare) or pattern.search(whole)
     if match is None:
         return None, None, None

@@ -6,16 +6,32 @@ from difflib import get_close_matches
 from flapcast.errors import RefusedError, UsageError
 from flapcast.sources.limits import check_lines
 from flapcast.sources.logs.syslog import SYSLOG
+from flapcast.sources.optics.amber import AMBER, UFM
+from flapcast.sources.optics.eos import EOS
+from flapcast.sources.optics.ethtool import ETHTOOL
+from flapcast.sources.optics.gnmi import GNMI
+from flapcast.sources.optics.iosxr import IOSXR
+from flapcast.sources.optics.junos import JUNOS
+from flapcast.sources.optics.mlxlink import MLXLINK
+from flapcast.sources.optics.nxos import NXOS
+from flapcast.sources.optics.prometheus import PROMETHEUS
+from flapcast.sources.optics.sonic_cli import SONIC_CLI
+from flapcast.sources.optics.sonic_db import SONIC_DB
+from flapcast.sources.parsing.commands import formats_of
 from flapcast.sources.reader import Format, Source
 from flapcast.sources.tabular.delimited import CSV
 from flapcast.sources.tabular.json_rows import JSON, JSON_LINES
 from flapcast.sources.tabular.parquet import PARQUET
 from flapcast.sources.tabular.workbook import XLSX
-from flapcast.sources.vendors import FORMATS as VENDORS
+from flapcast.sources.topology.ibnetdiscover import IBNETDISCOVER
+from flapcast.sources.topology.lldp import LLDP
+from flapcast.sources.topology.netbox import NETBOX
 
 _BINARY = (PARQUET, XLSX)
+_OPTICS = (MLXLINK, PROMETHEUS, GNMI, SONIC_DB, SONIC_CLI, ETHTOOL, EOS, NXOS, IOSXR, JUNOS)
+_VENDORS = (*formats_of((*_OPTICS, IBNETDISCOVER, LLDP)), AMBER, UFM, NETBOX)
 # A vendor's CSV or JSON shares column names with ours, so the vendors come first.
-_TEXT = (*VENDORS, JSON_LINES, JSON, CSV, SYSLOG)
+_TEXT = (*_VENDORS, JSON_LINES, JSON, CSV, SYSLOG)
 FORMATS = {format.name: format for format in (*_BINARY, *_TEXT)}
 # UTF-16 and binary files are strewn with zeros; a log has one long run of them after a crash.
 _FEW_ZEROS = re.compile(r"(?<!\0)\0{1,7}(?!\0)")

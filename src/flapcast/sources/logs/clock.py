@@ -9,8 +9,8 @@ import polars as pl
 
 from flapcast.sources.logs.envelope import Envelope
 from flapcast.sources.reader import Source
-from flapcast.sources.stamps import ZONE_HOURS
-from flapcast.sources.zones import second_pass, to_utc, was_set_back
+from flapcast.sources.timestamps import ZONE_HOURS
+from flapcast.sources.timezones import second_pass, to_utc, was_set_back
 
 # A sender's clock or zone may be ahead of the file's, and a name may give a month's first day.
 _AHEAD_OF_FILE = timedelta(days=7)

@@ -1,11 +1,12 @@
 """From lines that state a port's state to events, with their device and time."""
 
+import re
+
 import polars as pl
 
 from flapcast.sources.logs.cages import with_module_ports, with_twins_joined
 from flapcast.sources.logs.clock import days_of, with_ts
 from flapcast.sources.logs.envelope import CLOCK, MASK, VOLATILE, read_envelope
-from flapcast.sources.logs.senders import sender_of
 from flapcast.sources.reader import Source
 from flapcast.tables.inputs import EVENTS
 from flapcast.tables.schema import BOOL, TEXT
@@ -18,6 +19,11 @@ _ENVELOPES = {
     "is_local": BOOL,
     "fault": TEXT,
 }
+_PROMPT = re.compile(r"^(?:RP/\w+/\w+/\w+:|\w+@)?([A-Za-z][\w.-]*)[#>] ?sh\w* log", re.MULTILINE)
+_ADDRESS = re.compile(r"\d+(?:\.\d+){3}")
+_AFTER_THE_HOST = re.compile(
+    r"(?:(?:^|[_-])(?:20\d\d-?\d\d-?\d\d.*|(?:syslog|messages|kern|dmesg|journal|logs?|logging)\d*))*$"
+)
 
 
 def events_of(stated: pl.DataFrame, source: Source) -> pl.DataFrame:
@@ -34,7 +40,7 @@ def events_of(stated: pl.DataFrame, source: Source) -> pl.DataFrame:
 
 
 def _envelopes(masked: pl.Series, source: Source) -> pl.DataFrame:
-    texts, sender = masked.unique(maintain_order=True).to_list(), sender_of(source)
+    texts, sender = masked.unique(maintain_order=True).to_list(), _default_host(source)
     envelopes = list(map(read_envelope, texts))
     rows = [
         (text, envelope.host or sender, envelope.is_sonic, *day)
@@ -61,3 +67,12 @@ def _fault() -> pl.Expr:
         .then(pl.lit("the line's time does not exist"))
         .otherwise("fault")
     )
+
+
+def _default_host(source: Source) -> str | None:
+    """From the prompt of `show logging`, else the path or flag, else the start of the name."""
+    if prompt := _PROMPT.search(source.head):
+        return prompt[1]
+    if address := _ADDRESS.match(source.path.name):
+        return source.device or address[0]
+    return source.device or _AFTER_THE_HOST.sub("", source.path.name.partition(".")[0]) or None

@@ -7,29 +7,6 @@ from typing import NamedTuple
 from flapcast.sources.logs.dialects import DIALECTS, Dialect
 
 MARKER = "|".join(dict.fromkeys(dialect.marker for dialect in DIALECTS))
-# Plain words are found fastest. Every event, and every line that looks like one, has one of these.
-HINT = (
-    " up| Up| UP|down|Down|DOWN|_UP|plugged|removed|inserted|REMOVED|INSERTED|DETECTED|CHANGED"
-    "|changed state|IF_HARDWARE|nlmsg type:16|Link ACTIVE|Link INIT|flapping|lost carrier"
-)
-SURELY_AN_EVENT = (
-    "(?:LINK|LINEPROTO)-[0-7]-(?:UPDOWN|CHANGED)|SNMP_TRAP_LINK_|%ETHPORT-[0-7]-IF_(?:UP|DOWN)"
-    "|osm_[a-z]+_rcv_process.*changed state|Link (?:went down|is up):"
-)
-LOOKS_LIKE_AN_EVENT = (
-    r"(?i-u:\b(?:link|line protocol|carrier|interface|port)\b:?(?: +[!-~]+){0,4}? +"
-    r"(?:is |went |now |to |state:? )*(?:up|down|flapping)\b|lost carrier|_link_?down"
-    r"|\boper\w*[ _-]?stat[ -~]{0,40}\bdown\b)"
-)
-# What protocols and helpers say about a link, when the link has a line of its own.
-NO_EVENT = (
-    r"(?i-u:lacp|duplex[ _]mis|\bbgp|ospf|isis|\bbfd|\bpim\b|vrrp|hsrp|\bstp\b|spantree|lldp|mlag"
-    r"|\bvpc|port[_-]?channel|\bbond|teamd|bundle|\blag\b|tunnel|vlan|\bl2vpn|zebra|\brpd\b"
-    r"|admin[ _]?(?:up|status)\b|is administrative down|addrconf|networkmanager|systemd|\bntpd"
-    r"|chronyd|dhclient|avahi|\bsshd|\bsudo\b|pcie|\bsata\b|cmd_?line|command|cfglog|syncd\b"
-    r"|state change notification|err_?disable|handle_port_update_event)"
-)
-
 _MANAGEMENT = r"ma\d|management|mgmt|fxp\d|me\d|vme|re\d:mgmt|bme\d|em\d$"
 _LOGICAL = (
     r"(?:port-?channel|po|bundle-\w+?|be|ae|reth|bond|team|vlan|vl|bvi|bdi|loopback|lo|tunnel[\w-]*?"

@@ -8,14 +8,7 @@ import polars as pl
 from flapcast.sources.lines import scan_lines
 from flapcast.sources.logs.envelope import CLOCK, DATE
 from flapcast.sources.logs.events import events_of
-from flapcast.sources.logs.messages import (
-    HINT,
-    LOOKS_LIKE_AN_EVENT,
-    MARKER,
-    NO_EVENT,
-    SURELY_AN_EVENT,
-    meanings,
-)
+from flapcast.sources.logs.messages import MARKER, meanings
 from flapcast.sources.reader import Format, Item, Rows, Source, Unread
 from flapcast.tables.inputs import EVENTS
 
@@ -24,6 +17,28 @@ _SURELY_A_LOG = re.compile(
     r"%[A-Z0-9_-]+-\d-[A-Z_]+ ?: |SNMP_TRAP_LINK_|_rcv_process: |Link \[Source |\n\[ *\d+\.\d{6}\] "
 )
 _LOG_NAME = re.compile(r"\.log\b|^(?:syslog|messages)\b")
+# Plain words are found fastest. Every event, and every line that looks like one, has one of these.
+_KEYWORDS = (
+    " up| Up| UP|down|Down|DOWN|_UP|plugged|removed|inserted|REMOVED|INSERTED|DETECTED|CHANGED"
+    "|changed state|IF_HARDWARE|nlmsg type:16|Link ACTIVE|Link INIT|flapping|lost carrier"
+)
+_DEFINITE_EVENT = (
+    "(?:LINK|LINEPROTO)-[0-7]-(?:UPDOWN|CHANGED)|SNMP_TRAP_LINK_|%ETHPORT-[0-7]-IF_(?:UP|DOWN)"
+    "|osm_[a-z]+_rcv_process.*changed state|Link (?:went down|is up):"
+)
+_POSSIBLE_EVENT = (
+    r"(?i-u:\b(?:link|line protocol|carrier|interface|port)\b:?(?: +[!-~]+){0,4}? +"
+    r"(?:is |went |now |to |state:? )*(?:up|down|flapping)\b|lost carrier|_link_?down"
+    r"|\boper\w*[ _-]?stat[ -~]{0,40}\bdown\b)"
+)
+# What protocols and helpers say about a link, when the link has a line of its own.
+_NOT_AN_EVENT = (
+    r"(?i-u:lacp|duplex[ _]mis|\bbgp|ospf|isis|\bbfd|\bpim\b|vrrp|hsrp|\bstp\b|spantree|lldp|mlag"
+    r"|\bvpc|port[_-]?channel|\bbond|teamd|bundle|\blag\b|tunnel|vlan|\bl2vpn|zebra|\brpd\b"
+    r"|admin[ _]?(?:up|status)\b|is administrative down|addrconf|networkmanager|systemd|\bntpd"
+    r"|chronyd|dhclient|avahi|\bsshd|\bsudo\b|pcie|\bsata\b|cmd_?line|command|cfglog|syncd\b"
+    r"|state change notification|err_?disable|handle_port_update_event)"
+)
 _COLOUR = r"\x1b\[[0-9;]*[mK]"
 _SAMPLE_LINES = 200
 _MESSAGE_CHARS = 1000
@@ -59,10 +74,10 @@ def _lines_of_interest(source: Source) -> pl.DataFrame:
     if "\x1b[" in source.head or "\xa0" in source.head:  # Saved from a terminal or a web page.
         lines = lines.with_columns(text.str.replace_all(_COLOUR, "").str.replace_all("\xa0", " "))
     return (
-        lines.filter(text.str.contains(HINT))
+        lines.filter(text.str.contains(_KEYWORDS))
         .with_columns(head=text.str.replace(f"(?:{MARKER}).*", ""))
         .with_columns(reason=text.str.strip_prefix(head).str.strip_chars_end())
-        .filter((pl.col("reason") != "") | text.str.contains(LOOKS_LIKE_AN_EVENT))
+        .filter((pl.col("reason") != "") | text.str.contains(_POSSIBLE_EVENT))
         .select("line", "head", pl.col("reason").str.head(_MESSAGE_CHARS))
         .collect()
     )
@@ -72,8 +87,8 @@ def _look_alikes(lines: pl.DataFrame) -> Iterator[Unread]:
     text = pl.col("head") + pl.col("reason")
     after_host = text.str.replace(rf"^.*?{CLOCK}\S* +[\w.-]+ ", "")
     alike = lines.filter(
-        text.str.contains(SURELY_AN_EVENT)
-        | (text.str.contains(LOOKS_LIKE_AN_EVENT) & ~after_host.str.contains(NO_EVENT))
+        text.str.contains(_DEFINITE_EVENT)
+        | (text.str.contains(_POSSIBLE_EVENT) & ~after_host.str.contains(_NOT_AN_EVENT))
     )
     for line, words in alike.select("line", text).sort("line").iter_rows():
         yield Unread(line, words, "looks like a link event, in words that Flapcast does not know")

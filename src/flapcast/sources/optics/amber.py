@@ -10,10 +10,9 @@ from functools import partial
 import polars as pl
 
 from flapcast.errors import RefusedError
-from flapcast.sources.optics.amber_fields import KNOWN
-from flapcast.sources.optics.amber_rows import rows_of
+from flapcast.sources.optics.amber_rows import KNOWN, rows_of
+from flapcast.sources.parsing.commands import screens
 from flapcast.sources.parsing.documents import documents, objects
-from flapcast.sources.parsing.screens import screens
 from flapcast.sources.reader import Format, Rows, Source
 from flapcast.sources.tabular.delimited import delimited_sheet
 from flapcast.sources.tabular.header import squashed

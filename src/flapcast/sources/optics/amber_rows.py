@@ -1,6 +1,6 @@
 """From a sheet of amBER fields to optics and counters."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -8,20 +8,84 @@ import polars as pl
 
 from flapcast.errors import RefusedError
 from flapcast.settings.sources import SourceSettings
-from flapcast.sources.optics.amber_fields import Cells, cells_of, number, says
 from flapcast.sources.optics.quantities import NO_ERRORS_BER, POWERS, PROFILE_WORDS
 from flapcast.sources.optics.samples import COPPER
 from flapcast.sources.reader import Rows, Source
+from flapcast.sources.tabular.header import squashed
 from flapcast.sources.tabular.sheet import Sheet, read_sheet
 from flapcast.tables.inputs import COUNTERS, FEC_BINS, NO_LIGHT_DBM, OPTICS
 from flapcast.tables.schema import Table
 
+Cells = dict[str, pl.Expr]
+
+# Each field's headings, without case and punctuation. The first that a file has is read.
+_OF_PORT = {
+    "ts": "timestamp ts",
+    "guid": "nodeguid portguid",
+    "mac": "macaddress",
+    "port": "portnumber portnum",
+    "description": "nodedescription",
+    "speed": "linkspeedactive protocol",
+    "fec": "activefec fecmodeactive",
+    "medium": "cabletype",
+    "ber_window_s": "timesincelastclearmin timesincelastclear",
+    "pre_fec_ber": "totalrawber rawber",
+    "link_downs": "linkdown linkdownib linkdownedcounterextended linkdownedcounter "
+    "infinibandlinkdowneduerrors",
+    "fec_uncorrectable": "effectiveerrors phyeffectiveerrors",
+    "symbol_errors": "symbolerrors physymbolerrors symbolerrorcounterextended symbolerrorcounter "
+    "infinibandsymbolerrorsuerrors",
+    "retries": "plrxmitretryevents",
+    **{name: f"hist{errors} hist{errors}ucount" for errors, name in enumerate(FEC_BINS)},
+    "temperature_c": "moduletemperature temperature",
+    "voltage_v": "modulevoltage",
+    "serial": "cablesn",
+    "vendor": "vendorname",
+    "part_number": "cablepn",
+    "firmware": "modulefwversion",
+}
+_OF_LANE = [
+    {
+        "rx_power_dbm": f"rxpowerlane{lane}",
+        "tx_power_dbm": f"txpowerlane{lane}",
+        "bias_ma": f"txbiaslane{lane}",
+        "pre_fec_ber": f"rawberlane{lane}",
+        "snr_db": f"snrmedialane{lane}",
+    }
+    for lane in range(8)
+]
+KNOWN = {
+    key for fields in (_OF_PORT, *_OF_LANE) for keys in fields.values() for key in keys.split()
+}
 _CONTEXT = {"ts", "device", "port", "ber_window_s"}
 _OPTICAL = (*POWERS, "bias_ma", "snr_db")
 
 
+def _find_columns(header: Sequence[str]) -> tuple[Cells, list[Cells]]:
+    """The port's cells and each lane's, as text under our names."""
+    keys = [squashed(heading) for heading in header]
+
+    def present(fields: dict[str, str]) -> Cells:
+        return {
+            name: pl.col(str(keys.index(found[0]))).str.strip_chars(" \0")
+            for name, headings in fields.items()
+            if (found := [key for key in headings.split() if key in keys])
+        }
+
+    return present(_OF_PORT), [present(lane) for lane in _OF_LANE]
+
+
+def _contains(cells: Cells, name: str, pattern: str) -> pl.Expr:
+    return cells[name].str.contains(pattern).fill_null(False) if name in cells else pl.lit(False)
+
+
+def _number(cells: Cells, name: str) -> pl.Expr:
+    cell = cells.get(name, pl.lit(None, pl.String))
+    return cell.str.replace(",", ".").cast(pl.Float64, strict=False)
+
+
 def rows_of(sheet: Sheet, source: Source) -> Iterator[Rows]:
-    cells, lanes = cells_of(sheet.header)
+    cells, lanes = _find_columns(sheet.header)
     cells |= _place(cells, source)
     counters = {name: cell for name, cell in cells.items() if name in COUNTERS.names}
     module = {n: cell for n, cell in cells.items() if n in OPTICS.names and n != "pre_fec_ber"}
@@ -53,33 +117,35 @@ def _place(cells: Cells, source: Source) -> Cells:
 
 def _is_cabled(cells: Cells) -> pl.Expr:
     """Port 65 of a Quantum-2 leads to its aggregation node, inside the chip."""
-    internal = says(cells, "port", "^65$") & ~says(cells, "serial", r"\w{4}")
-    return ~internal & ~says(cells, "description", "Aggregation Node")
+    internal = _contains(cells, "port", "^65$") & ~_contains(cells, "serial", r"\w{4}")
+    return ~internal & ~_contains(cells, "description", "Aggregation Node")
 
 
 def _counters(cells: Cells, counters: Cells, batch: pl.DataFrame) -> pl.DataFrame:
     profile = pl.coalesce(
-        pl.when(says(cells, "speed", words) | says(cells, "fec", words)).then(pl.lit(name))
+        pl.when(_contains(cells, "speed", words) | _contains(cells, "fec", words)).then(
+            pl.lit(name)
+        )
         for name, words in PROFILE_WORDS.items()
     )
     # A working link fills bin 0 within a microsecond: all zeros is no histogram.
-    measured = pl.any_horizontal(number(cells, name) > 0 for name in FEC_BINS)
+    measured = pl.any_horizontal(_number(cells, name) > 0 for name in FEC_BINS)
     bins = {name: pl.when(measured).then(counters[name]) for name in FEC_BINS if name in counters}
-    read = pl.any_horizontal(says(cells, name, r"\d") for name in counters.keys() - _CONTEXT)
+    read = pl.any_horizontal(_contains(cells, name, r"\d") for name in counters.keys() - _CONTEXT)
     kept = batch.filter(pl.col("fault").is_not_null() | (_is_cabled(cells) & read))
     return kept.select("line", "fault", **counters | bins, profile=profile)
 
 
 def _optics(cells: Cells, module: Cells, lanes: list[Cells], batch: pl.DataFrame) -> pl.DataFrame:
-    unpowered = number(cells, "voltage_v").eq_missing(0)
-    optical = _is_cabled(cells) & ~says(cells, "medium", f"{COPPER}|unplugged") & ~unpowered
+    unpowered = _number(cells, "voltage_v").eq_missing(0)
+    optical = _is_cabled(cells) & ~_contains(cells, "medium", f"{COPPER}|unplugged") & ~unpowered
     faulty = batch.filter(pl.col("fault").is_not_null()).select("line", "fault")
     batch = batch.filter(pl.col("fault").is_null(), optical).with_columns(width=_width(lanes))
     frames = []
     for lane, own in enumerate(lanes, 1):
         exists = pl.col("width") >= lane
         values = {n: pl.when(exists).then(v) if n in _OPTICAL else v for n, v in own.items()}
-        rows = batch.filter(exists | number(own, "pre_fec_ber").is_not_null())
+        rows = batch.filter(exists | _number(own, "pre_fec_ber").is_not_null())
         frames.append(rows.select("line", "fault", **module, **values, lane=pl.lit(str(lane))))
     read = pl.any_horizontal(pl.exclude("line", "fault", "lane", *_CONTEXT).str.contains(r"\d"))
     rows = pl.concat(frames, how="diagonal").filter(read)
@@ -93,10 +159,10 @@ def _width(lanes: list[Cells]) -> pl.Expr:
         return pl.max_horizontal(pl.when(in_use(own)).then(n) for n, own in enumerate(lanes, 1))
 
     def is_lit(own: Cells) -> pl.Expr:
-        values = [number(own, name) for name in _OPTICAL]
+        values = [_number(own, name) for name in _OPTICAL]
         return pl.any_horizontal((value != 0) & (value > NO_LIGHT_DBM) for value in values)
 
-    counted = last_lane(lambda own: number(own, "pre_fec_ber").is_not_null())
+    counted = last_lane(lambda own: _number(own, "pre_fec_ber").is_not_null())
     return 2 ** pl.coalesce(last_lane(is_lit), counted, 1).log(2).ceil()
 
 

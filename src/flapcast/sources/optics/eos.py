@@ -6,19 +6,11 @@ from datetime import datetime
 
 from flapcast.sources.optics.quantities import profile
 from flapcast.sources.optics.samples import NO_DIAGNOSTICS, Sample, Samples
-from flapcast.sources.parsing.documents import (
-    Object,
-    dig,
-    documents,
-    entries,
-    epoch_time,
-    find,
-    objects,
-)
+from flapcast.sources.parsing.commands import Screen, Tool
+from flapcast.sources.parsing.documents import Object, dig, documents, entries, find, objects
 from flapcast.sources.parsing.names import is_cabled
-from flapcast.sources.parsing.screens import Screen
-from flapcast.sources.parsing.tools import Tool
 from flapcast.sources.reader import Item, Unread
+from flapcast.sources.timestamps import epoch_time
 
 _FLOOR_DBM = -30.0
 _JSON_KEYS = {

@@ -7,9 +7,8 @@ from typing import Any
 
 from flapcast.sources.optics.quantities import POWERS
 from flapcast.sources.optics.samples import Sample
+from flapcast.sources.parsing.commands import Screen, Tool
 from flapcast.sources.parsing.documents import Object, documents, objects
-from flapcast.sources.parsing.screens import Screen
-from flapcast.sources.parsing.tools import Tool
 from flapcast.sources.reader import Item
 
 Fields = dict[str, dict[int | None, Any]]

@@ -7,11 +7,11 @@ from datetime import datetime
 
 from flapcast.sources.optics.gnmi_leaves import Leaf, leaves_of
 from flapcast.sources.optics.samples import Samples
-from flapcast.sources.parsing.documents import Object, documents, epoch_time
+from flapcast.sources.parsing.commands import Screen, Tool
+from flapcast.sources.parsing.documents import Object, documents
 from flapcast.sources.parsing.names import is_cabled
-from flapcast.sources.parsing.screens import Screen
-from flapcast.sources.parsing.tools import Tool
 from flapcast.sources.reader import Item, Record
+from flapcast.sources.timestamps import epoch_time
 from flapcast.tables.inputs import EVENTS
 
 _FLOOR_DBM = -30.0

@@ -8,8 +8,9 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from flapcast.errors import RefusedError
-from flapcast.sources.parsing.documents import Object, dig, entries, epoch_time, objects
+from flapcast.sources.parsing.documents import Object, dig, entries, objects
 from flapcast.sources.parsing.names import host_of
+from flapcast.sources.timestamps import epoch_time
 
 _ELEMENT = re.compile(r"(?:[\w-]+:)?([\w-]+)((?:\[[^\]]*\])*)")
 _KEY = re.compile(r"\[([\w-]+)=([^\]]*)\]")

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from flapcast.sources.optics.samples import NO_DIAGNOSTICS, Sample
-from flapcast.sources.parsing.screens import Screen
-from flapcast.sources.parsing.tools import Tool
+from flapcast.sources.parsing.commands import Screen, Tool
 from flapcast.sources.reader import Item
 
 _COLUMNS = {

@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterator
 
 from flapcast.sources.optics.samples import NO_DIAGNOSTICS, Sample
+from flapcast.sources.parsing.commands import Screen, Tool
 from flapcast.sources.parsing.documents import Object, objects
 from flapcast.sources.parsing.junos_replies import elements, leaf
-from flapcast.sources.parsing.screens import Screen
-from flapcast.sources.parsing.tools import Tool
 from flapcast.sources.reader import Item
 
 _LABELS = {

@@ -7,9 +7,8 @@ from typing import Any
 from flapcast.errors import RefusedError
 from flapcast.sources.optics.quantities import profile
 from flapcast.sources.optics.samples import Sample
+from flapcast.sources.parsing.commands import Screen, Tool
 from flapcast.sources.parsing.documents import dig, documents, entries
-from flapcast.sources.parsing.screens import Screen
-from flapcast.sources.parsing.tools import Tool
 from flapcast.sources.reader import Item
 from flapcast.tables.inputs import FEC_BINS
 

@@ -6,9 +6,8 @@ from typing import Any
 
 from flapcast.sources.optics.quantities import POWERS, is_absent
 from flapcast.sources.optics.samples import NO_DIAGNOSTICS, Sample
+from flapcast.sources.parsing.commands import Screen, Tool
 from flapcast.sources.parsing.documents import Object, dig, find_objects, objects
-from flapcast.sources.parsing.screens import Screen
-from flapcast.sources.parsing.tools import Tool
 from flapcast.sources.reader import Item
 from flapcast.tables.inputs import NO_LIGHT_DBM
 

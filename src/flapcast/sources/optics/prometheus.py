@@ -12,11 +12,11 @@ from prometheus_client.parser import text_string_to_metric_families
 from flapcast.errors import RefusedError
 from flapcast.sources.limits import MAX_LINE_BYTES
 from flapcast.sources.optics.samples import COUNTS, Samples
-from flapcast.sources.parsing.documents import Object, dig, documents, entries, epoch_time, objects
+from flapcast.sources.parsing.commands import Screen, Tool
+from flapcast.sources.parsing.documents import Object, dig, documents, entries, objects
 from flapcast.sources.parsing.names import adapter_port, host_of, is_cabled
-from flapcast.sources.parsing.screens import Screen
-from flapcast.sources.parsing.tools import Tool
 from flapcast.sources.reader import Item, Unread
+from flapcast.sources.timestamps import epoch_time
 
 # How exporters' metric names end, before any unit. Alarms and thresholds end otherwise.
 _METRICS = {

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 
 from flapcast.sources.optics.samples import NO_DIAGNOSTICS, Sample, Samples
-from flapcast.sources.parsing.screens import Screen
-from flapcast.sources.parsing.tools import Tool
+from flapcast.sources.parsing.commands import Screen, Tool
 from flapcast.sources.reader import Item, Unread
 from flapcast.tables.inputs import FEC_BINS
 

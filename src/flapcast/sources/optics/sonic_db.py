@@ -8,9 +8,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from flapcast.sources.optics.samples import NO_DIAGNOSTICS, Sample, Samples
+from flapcast.sources.parsing.commands import Screen, Tool
 from flapcast.sources.parsing.documents import Object, documents, entries
-from flapcast.sources.parsing.screens import Screen
-from flapcast.sources.parsing.tools import Tool
 from flapcast.sources.reader import Item, Record
 from flapcast.tables.inputs import ALIASES, FEC_BINS
 

@@ -3,11 +3,10 @@
 import json
 import re
 from collections.abc import Iterator
-from datetime import UTC, datetime
 from typing import Any
 
 from flapcast.errors import RefusedError
-from flapcast.sources.parsing.screens import Screen
+from flapcast.sources.parsing.commands import Screen
 
 Object = dict[str, Any]
 
@@ -65,19 +64,3 @@ def find_objects(screen: Screen, key: str) -> Iterator[Object]:
     for document in documents(screen):
         for found in find(document, key):
             yield from objects(found)
-
-
-def epoch_time(value: Any) -> datetime | None:
-    """Seconds, milli-, micro- or nanoseconds since 1970, told apart by size.
-
-    For "never", devices write 0, or a negative time that wraps to just below 2**64.
-    """
-    try:
-        seconds = float(value)
-    except (TypeError, ValueError, OverflowError):
-        return None
-    if not 1e8 < seconds < 2**63:
-        return None
-    while seconds > 1e11:
-        seconds /= 1000
-    return datetime.fromtimestamp(seconds, UTC)

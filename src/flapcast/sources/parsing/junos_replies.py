@@ -7,8 +7,8 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import DefusedXmlException, ElementTree
 
 from flapcast.errors import RefusedError
+from flapcast.sources.parsing.commands import Screen
 from flapcast.sources.parsing.documents import Object, documents, find, objects
-from flapcast.sources.parsing.screens import Screen
 
 _ROOT = re.compile(r"^[ \t]*(?:<\?xml[^>]*>[ \t]*)?(<([\w:-]+)[\s>])", re.MULTILINE)
 # A reply cut from its envelope has lost the declaration of this prefix.

@@ -10,10 +10,10 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from flapcast.sources.stamps import parse_stamp
 from flapcast.sources.tabular.numbers import parse_number
 from flapcast.sources.tabular.units import Conversion
-from flapcast.sources.zones import to_utc
+from flapcast.sources.timestamps import parse_stamp
+from flapcast.sources.timezones import to_utc
 from flapcast.tables.schema import COUNT, FLOAT, TEXT, TIME, Column
 
 # NA may be a pod and "none" a note, so text has fewer ways to say nothing than numbers have.

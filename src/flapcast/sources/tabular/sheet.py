@@ -1,10 +1,11 @@
 """From a grid of cells, whatever file it came from, to rows of the input tables."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple, Self
 
 import polars as pl
+from polars.io.plugins import register_io_source
 
 from flapcast.errors import RefusedError
 from flapcast.sources.limits import check_columns
@@ -13,8 +14,7 @@ from flapcast.sources.tabular.cells import typed
 from flapcast.sources.tabular.header import Header, check_other_columns, read_header, tables_of
 from flapcast.sources.tabular.layouts import check_metrics, one_row_a_sample, under_our_names
 from flapcast.sources.tabular.spelling import spelling_of
-from flapcast.sources.tabular.streaming import streamed
-from flapcast.sources.zones import second_pass, was_set_back
+from flapcast.sources.timezones import second_pass, was_set_back
 from flapcast.tables.inputs import EVENTS, INPUTS, OBSERVATIONS
 from flapcast.tables.schema import Column, Table
 
@@ -79,7 +79,7 @@ def _rows(
     rows = convert(first).lazy()
     if not sheet.small:
         types = {} if spelling.decimal_comma else numbers
-        rows = streamed(lambda: map(convert, cells(types)), rows.collect_schema())
+        rows = _lazy_frame(lambda: map(convert, cells(types)), rows.collect_schema())
     if table in OBSERVATIONS and "ts" in names and source.zone.key != "UTC":
         zoned = spelling.stamp_format.endswith("z") or getattr(first["ts"].dtype, "time_zone", None)
         if not zoned:
@@ -100,3 +100,22 @@ def _with_repeated_hour(
     lines = doubtful.filter(again.over(ts.dt.year(), *series))["line"]
     moved = pl.col("line").is_in(lines.implode())
     return rows.with_columns(ts=pl.when(moved).then(later).otherwise(ts))
+
+
+def _lazy_frame(batches: Callable[[], Iterable[pl.DataFrame]], schema: pl.Schema) -> pl.LazyFrame:
+    """The batches are made anew for each query, and only as far as it reads."""
+
+    def source(
+        names: list[str] | None, predicate: pl.Expr | None, limit: int | None, _: int | None
+    ) -> Iterator[pl.DataFrame]:
+        for batch in batches():
+            if limit is not None:
+                batch = batch.head(limit)
+                limit -= batch.height
+            if predicate is not None:
+                batch = batch.filter(predicate)
+            yield batch if names is None else batch.select(names)
+            if limit == 0:
+                return
+
+    return register_io_source(source, schema=schema)

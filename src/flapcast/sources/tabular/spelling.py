@@ -8,11 +8,11 @@ import polars as pl
 from flapcast.errors import RefusedError
 from flapcast.settings.sources import MappingSettings
 from flapcast.sources.reader import Source
-from flapcast.sources.stamps import YEAR_LAST
 from flapcast.sources.tabular.cells import Spelling
 from flapcast.sources.tabular.header import COLUMNS
 from flapcast.sources.tabular.numbers import uses_decimal_comma
 from flapcast.sources.tabular.units import conversion
+from flapcast.sources.timestamps import YEAR_LAST
 from flapcast.tables.schema import FLOAT, TEXT, TIME
 
 _SAMPLE_ROWS = 500

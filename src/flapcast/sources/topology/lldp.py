@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from flapcast.sources.parsing.commands import Screen, Tool
 from flapcast.sources.parsing.documents import documents, entries, find, objects
 from flapcast.sources.parsing.junos_replies import elements, leaf
-from flapcast.sources.parsing.screens import Screen
-from flapcast.sources.parsing.tools import Tool
 from flapcast.sources.reader import Item, Unread
 from flapcast.sources.topology.neighbors import Neighbor, links_of
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from flapcast.errors import RefusedError
+from flapcast.sources.parsing.commands import screens
 from flapcast.sources.parsing.documents import Object, dig, documents, objects
 from flapcast.sources.parsing.names import is_cabled
-from flapcast.sources.parsing.screens import screens
 from flapcast.sources.reader import Format, Item, Source, Unread
 from flapcast.sources.tabular.delimited import delimited_sheet
 from flapcast.sources.tabular.header import squashed

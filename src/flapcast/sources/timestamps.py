@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime, timedelta, timezone
+from typing import Any
 
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 # CST, IST and BST each name several zones, so they are left to the user's time zone.
@@ -113,3 +114,19 @@ def _on_clock(day: datetime, clock: re.Match[str]) -> datetime:
     if name:
         return stamp.replace(tzinfo=timezone(timedelta(hours=ZONE_HOURS[name.upper()])))
     return stamp
+
+
+def epoch_time(value: Any) -> datetime | None:
+    """Seconds, milli-, micro- or nanoseconds since 1970, told apart by size.
+
+    For "never", devices write 0, or a negative time that wraps to just below 2**64.
+    """
+    try:
+        seconds = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    if not 1e8 < seconds < 2**63:
+        return None
+    while seconds > 1e11:
+        seconds /= 1000
+    return datetime.fromtimestamp(seconds, UTC)
