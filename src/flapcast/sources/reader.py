@@ -82,7 +82,6 @@ Item = Record | Rows | Unread
 @dataclass(frozen=True)
 class Format:
     name: str
-    description: str
     recognises: Callable[[Source], bool]
     read: Callable[[Source], Iterable[Item]]
     """Raises RefusedError for a file that it cannot make sense of."""

@@ -1,4 +1,4 @@
-"""A log of any mix of senders, as events."""
+"""Logs of EOS, NX-OS, IOS, IOS-XR, Junos, SONiC, Linux, OpenSM and UFM, in any mix."""
 
 import re
 from collections.abc import Iterator
@@ -94,9 +94,4 @@ def _look_alikes(lines: pl.DataFrame) -> Iterator[Unread]:
         yield Unread(line, words, "looks like a link event, in words that Flapcast does not know")
 
 
-SYSLOG = Format(
-    "syslog",
-    "Logs of EOS, NX-OS, IOS, IOS-XR, Junos, SONiC, Linux, OpenSM and UFM",
-    _is_log,
-    _read,
-)
+SYSLOG = Format("syslog", _is_log, _read)

@@ -59,12 +59,7 @@ def _json_sheet(source: Source) -> Sheet:
     return Sheet.of(header, numbered(pl.DataFrame(cells), 1))
 
 
-AMBER = Format(
-    "amber", "NVIDIA amBER CSV (mlxlink --amber_collect)", partial(_is_table, _AMBER), _read
-)
+AMBER = Format("amber", partial(_is_table, _AMBER), _read)
 UFM = Format(
-    "ufm",
-    "NVIDIA UFM telemetry, CSV or JSON",
-    lambda source: bool(_UFM_JSON.search(source.head)) or _is_table(_UFM, source),
-    _read,
+    "ufm", lambda source: bool(_UFM_JSON.search(source.head)) or _is_table(_UFM, source), _read
 )

@@ -126,15 +126,12 @@ def _take_blocks(samples: Samples, screen: Screen) -> None:
 
 
 EOS = Tool(
-    "eos",
-    "Arista EOS transceiver and PHY readings, JSON or text",
-    re.compile(
-        r'(?m)"(?:vendorSn|interfacePhyStatuses|linkStatusChanges)"\s*:'
-        r'|"interfaces"\s*:\s*\{\s*"(?:Ethernet|Management)'
-        r"|^ *Port +\(Celsius\) +\((?:Volts|Celsius)\)"
-        r"|^ +(?:Optical RX power|FEC corrected codewords)(?:\s|$)"
-    ),
-    _read,
-    NO_DIAGNOSTICS,
+    name="eos",
+    marker=r'"(?:vendorSn|interfacePhyStatuses|linkStatusChanges)"\s*:'
+    r'|"interfaces"\s*:\s*\{\s*"(?:Ethernet|Management)'
+    r"|^ *Port +\(Celsius\) +\((?:Volts|Celsius)\)"
+    r"|^ +(?:Optical RX power|FEC corrected codewords)(?:\s|$)",
+    read=_read,
+    if_empty=NO_DIAGNOSTICS,
     once=r"^Et\S+(?= .* ago *$)",
 )

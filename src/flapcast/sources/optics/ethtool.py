@@ -92,15 +92,12 @@ def _json_fields(module: Object) -> Fields:
 
 
 ETHTOOL = Tool(
-    "ethtool",
-    "ethtool -m, text or JSON, and ethtool -S",
-    re.compile(
-        r"(?m)^[ \t]*(?:Identifier\s+: 0x[0-9a-f]{2} |NIC statistics:|Offset\s+Values\s+-+\s+-+"
-        r"|Rcvr signal avg optical power|Laser tx bias current|(?:rx_\w+|link_down_events)_phy: )"
-        r'|"identifier"\s*:\s*(?:\d+\s*,\s*"identifier_description"|"0x)|"laser_tx_bias_current"'
-    ),
-    _read,
-    "the cable is copper or has no diagnostics, the driver counts no link downs or FEC errors, "
-    "or this ethtool is too old to decode the module and printed a hex dump",
+    name="ethtool",
+    marker=r"^[ \t]*(?:Identifier\s+: 0x[0-9a-f]{2} |NIC statistics:|Offset\s+Values\s+-+\s+-+"
+    r"|Rcvr signal avg optical power|Laser tx bias current|(?:rx_\w+|link_down_events)_phy: )"
+    r'|"identifier"\s*:\s*(?:\d+\s*,\s*"identifier_description"|"0x)|"laser_tx_bias_current"',
+    read=_read,
+    if_empty="the cable is copper or has no diagnostics, the driver counts no link downs or FEC "
+    "errors, or this ethtool is too old to decode the module and printed a hex dump",
     once=r'^[ \t]*(?:Identifier|Module temperature|NIC statistics) *:|"identifier"',
 )

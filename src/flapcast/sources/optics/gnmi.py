@@ -118,13 +118,10 @@ def _state(status: Object) -> str | None:
 
 
 GNMI = Tool(
-    "gnmi",
-    "OpenConfig over gNMI, as gnmic writes it",
-    re.compile(
-        r'"updates"\s*:\s*\[|"subscription-name"\s*:|"elem"\s*:\s*\['
-        r'|"values"\s*:\s*\{\s*"[\w:/-]*(?:components|interfaces)/'
-    ),
-    _read,
-    "it has no readings under /components/component/transceiver, "
+    name="gnmi",
+    marker=r'"updates"\s*:\s*\[|"subscription-name"\s*:|"elem"\s*:\s*\['
+    r'|"values"\s*:\s*\{\s*"[\w:/-]*(?:components|interfaces)/',
+    read=_read,
+    if_empty="it has no readings under /components/component/transceiver, "
     "and no changes under /interfaces/interface/state",
 )

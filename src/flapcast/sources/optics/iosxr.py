@@ -67,10 +67,9 @@ def _clock(screen: Screen) -> datetime | None:
 
 
 IOSXR = Tool(
-    "iosxr",
-    "Cisco IOS-XR show controllers optics",
-    re.compile(r"(?m)^[ \t]*Transport Admin State *:"),
-    _read,
-    NO_DIAGNOSTICS,
+    name="iosxr",
+    marker=r"^[ \t]*Transport Admin State *:",
+    read=_read,
+    if_empty=NO_DIAGNOSTICS,
     once=r"Port: Optics\S+",
 )

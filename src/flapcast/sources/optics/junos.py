@@ -63,12 +63,9 @@ def _text_samples(screen: Screen) -> list[Sample]:
 
 
 JUNOS = Tool(
-    "junos",
-    "Junos show interfaces diagnostics optics, text, XML or JSON",
-    re.compile(
-        r'(?m)<optics-diagnostics[\s>]|"optics-diagnostics" *:|^ *Physical interface: \S+\s*$'
-    ),
-    _read,
-    NO_DIAGNOSTICS,
+    name="junos",
+    marker=r'<optics-diagnostics[\s>]|"optics-diagnostics" *:|^ *Physical interface: \S+\s*$',
+    read=_read,
+    if_empty=NO_DIAGNOSTICS,
     once=r"Physical interface: \S+|<name>[^<]+</name>\s*<optics-diagnostics",
 )

@@ -86,14 +86,11 @@ def _port(screen: Screen) -> str | None:
 
 
 MLXLINK = Tool(
-    "mlxlink",
-    "NVIDIA mlxlink, JSON or text",
-    re.compile(
-        r'(?m)"result"\s*:\s*\{\s*"output"\s*:|"status"\s*:\s*\{\s*"code"\s*:\s*\d+\s*,\s*"message"'
-        r"|^ *(?:Operational Info|Physical Counters and BER Info)\s*$"
-        r"|^ *(?:Rx Power Current \[dBm\]|Bias Current \[mA\]) *:"
-    ),
-    _read,
-    "the link is down or copper and has no readings, or mlxlink ran without -m and -c",
+    name="mlxlink",
+    marker=r'"result"\s*:\s*\{\s*"output"\s*:|"status"\s*:\s*\{\s*"code"\s*:\s*\d+\s*,\s*"message"'
+    r"|^ *(?:Operational Info|Physical Counters and BER Info)\s*$"
+    r"|^ *(?:Rx Power Current \[dBm\]|Bias Current \[mA\]) *:",
+    read=_read,
+    if_empty="the link is down or copper and has no readings, or mlxlink ran without -m and -c",
     once="Operational Info",
 )

@@ -95,13 +95,10 @@ def _take(sample: Sample, column: str, raw: Any, flag: Any, lane: int) -> None:
 
 
 NXOS = Tool(
-    "nxos",
-    "Cisco NX-OS show interface transceiver details, JSON or text",
-    re.compile(
-        r"(?m)^[ \t]*(?:transceiver|(?:\w+/\d+ )?sfp) is (?:not )?(?:present|applicable)"
-        r'|"sfp"\s*:\s*"(?:not )?(?:present|applicable)'
-    ),
-    _read,
-    NO_DIAGNOSTICS,
+    name="nxos",
+    marker=r"^[ \t]*(?:transceiver|(?:\w+/\d+ )?sfp) is (?:not )?(?:present|applicable)"
+    r'|"sfp"\s*:\s*"(?:not )?(?:present|applicable)',
+    read=_read,
+    if_empty=NO_DIAGNOSTICS,
     once=r'^[A-Za-z]+\d+(?:/\d+)+(?= *$)|"interface": *"[^"]+",\s*"sfp"',
 )

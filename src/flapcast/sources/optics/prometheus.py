@@ -175,11 +175,10 @@ def _take_uptime(samples: Samples, points: list[Point], at: datetime | None) -> 
 
 
 PROMETHEUS = Tool(
-    "prometheus",
-    "Prometheus exposition text, and query or query_range replies",
-    re.compile(r'(?m)"(?:result|error)Type"\s*:|^# (?:TYPE|HELP) [a-z_]+[_:]|^[\w:]+\{\w+="'),
-    _read,
-    "no metric is named like a module reading or a link counter. "
+    name="prometheus",
+    marker=r'"(?:result|error)Type"\s*:|^# (?:TYPE|HELP) [a-z_]+[_:]|^[\w:]+\{\w+="',
+    read=_read,
+    if_empty="no metric is named like a module reading or a link counter. "
     "Query plain metrics: functions such as rate() drop the name",
     once=r"^[\w:]+\{.*\}(?= \S+$)",
 )

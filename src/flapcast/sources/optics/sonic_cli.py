@@ -83,13 +83,10 @@ def _take_row(sample: Sample, cells: dict[str, str]) -> None:
 
 
 SONIC_CLI = Tool(
-    "sonic_cli",
-    "SONiC show interfaces: transceiver eeprom --dom, counters fec-stats and fec-histogram, flap",
-    re.compile(
-        r"(?m)^ *(?:[\w/-]+: SFP EEPROM|IFACE +(?:STATE +)?(?:FEC_CORR|BIN0)"
-        r"|Symbol Errors Per Codeword|Interface +Flap Count)"
-    ),
-    _read,
-    f"{NO_DIAGNOSTICS}, or the platform keeps no FEC counters",
+    name="sonic_cli",
+    marker=r"^ *(?:[\w/-]+: SFP EEPROM|IFACE +(?:STATE +)?(?:FEC_CORR|BIN0)"
+    r"|Symbol Errors Per Codeword|Interface +Flap Count)",
+    read=_read,
+    if_empty=f"{NO_DIAGNOSTICS}, or the platform keeps no FEC counters",
     once=r"^[\w/-]+: SFP EEPROM|IFACE .*",
 )

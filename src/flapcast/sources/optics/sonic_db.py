@@ -162,13 +162,11 @@ def _profile(fields: Object) -> str | None:
 
 
 SONIC_DB = Tool(
-    "sonic_db",
-    "SONiC database dumps (sonic-db-dump, redis-dump)",
-    re.compile(
-        r'\{\s*"(?:[A-Z][A-Z_]+[|:][^"\n]*|COUNTERS_\w+_MAP)"\s*:\s*\{'
-        r'|"TRANSCEIVER_\w+\||"expireat"\s*:'
-    ),
-    _read,
-    f"{NO_DIAGNOSTICS}, or the dump has no TRANSCEIVER_DOM_SENSOR, PORT_TABLE or COUNTERS keys",
+    name="sonic_db",
+    marker=r'\{\s*"(?:[A-Z][A-Z_]+[|:][^"\n]*|COUNTERS_\w+_MAP)"\s*:\s*\{'
+    r'|"TRANSCEIVER_\w+\||"expireat"\s*:',
+    read=_read,
+    if_empty=f"{NO_DIAGNOSTICS}, "
+    "or the dump has no TRANSCEIVER_DOM_SENSOR, PORT_TABLE or COUNTERS keys",
     once=r'"(?:TRANSCEIVER_DOM_SENSOR\||COUNTERS:oid)[^"]+"(?=\s*:)',
 )

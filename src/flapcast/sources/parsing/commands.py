@@ -82,8 +82,7 @@ class Tool(NamedTuple):
     """A command, or a family of them."""
 
     name: str
-    description: str
-    marker: re.Pattern[str]
+    marker: str
     """What only this tool prints. It must not match a log line or a table's cell that quotes it."""
     read: Callable[[Screen], Iterable[Item]]
     if_empty: str
@@ -91,16 +90,16 @@ class Tool(NamedTuple):
     once: str | None = None
     """Matches texts that one run prints once each, if nothing in the output tells runs apart."""
 
+    def matches(self, text: str) -> bool:
+        return bool(re.search(self.marker, text, re.MULTILINE))
+
 
 def formats_of(tools: Sequence[Tool]) -> list[Format]:
-    return [
-        Format(tool.name, tool.description, partial(_shows, tool), partial(_read, tool, tools))
-        for tool in tools
-    ]
+    return [Format(tool.name, partial(_shows, tool), partial(_read, tool, tools)) for tool in tools]
 
 
 def _shows(tool: Tool, source: Source) -> bool:
-    return bool(tool.marker.search(as_displayed(source.head)))
+    return tool.matches(as_displayed(source.head))
 
 
 def _read(tool: Tool, others: Sequence[Tool], source: Source) -> list[Item]:
@@ -108,7 +107,7 @@ def _read(tool: Tool, others: Sequence[Tool], source: Source) -> list[Item]:
     items: list[Item] = []
     for screen in screens(source):
         candidates = (tool, *others) if screen.command else ()
-        reader = next((one for one in candidates if one.marker.search(screen.text)), tool)
+        reader = next((one for one in candidates if one.matches(screen.text)), tool)
         _check_single_run(reader, screen)
         items += reader.read(screen)
     if not items:

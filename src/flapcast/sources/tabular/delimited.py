@@ -53,9 +53,4 @@ def _read(source: Source) -> Iterator[Rows]:
     return read_sheet(sheet, source)
 
 
-CSV = Format(
-    "csv",
-    "A table with commas, tabs, semicolons or bars between its cells",
-    lambda source: _sheet(source) is not None,
-    _read,
-)
+CSV = Format("csv", lambda source: _sheet(source) is not None, _read)

@@ -151,5 +151,5 @@ def _aligned(batch: Batch, names: Iterable[str]) -> pl.DataFrame:
     return batch.places.hstack([column.alias(str(at)) for at, column in enumerate(cells.values())])
 
 
-JSON_LINES = Format("jsonl", "A table as JSON Lines", _is_json_lines, partial(_read, _of_lines))
-JSON = Format("json", "A table as a JSON array of rows", _is_array, partial(_read, _of_array))
+JSON_LINES = Format("jsonl", _is_json_lines, partial(_read, _of_lines))
+JSON = Format("json", _is_array, partial(_read, _of_array))

@@ -25,4 +25,4 @@ def _read(source: Source) -> Iterator[Rows]:
     return read_sheet(Sheet(header, batches, small=height <= _BATCH_ROWS), source)
 
 
-PARQUET = Format("parquet", "A Parquet table", lambda source: source.head[:4] == "PAR1", _read)
+PARQUET = Format("parquet", lambda source: source.head[:4] == "PAR1", _read)

@@ -84,4 +84,4 @@ def _sheet(grid: pl.DataFrame, source: Source) -> Sheet | None:
     return Sheet.of(top[at], numbered(grid.slice(at + 1), at + 2))
 
 
-XLSX = Format("xlsx", "Tables in an Excel workbook", _is_workbook, _read)
+XLSX = Format("xlsx", _is_workbook, _read)

@@ -157,9 +157,8 @@ def _records(cables: list[Cable]) -> Iterator[Record]:
 
 
 IBNETDISCOVER = Tool(
-    "ibnetdiscover",
-    "ibnetdiscover's topology file, or its list of ports (-p)",
-    re.compile(rf'(?m)^ *(?:(?:Switch|Ca|Hca|Rt)\s+\d+\s+"[SHR]-|{_END}\s|# Topology file: gen)'),
-    _read,
-    "it lists no port with a cable to another node",
+    name="ibnetdiscover",
+    marker=rf'^ *(?:(?:Switch|Ca|Hca|Rt)\s+\d+\s+"[SHR]-|{_END}\s|# Topology file: gen)',
+    read=_read,
+    if_empty="it lists no port with a cable to another node",
 )

@@ -118,13 +118,10 @@ def _in_table(screen: Screen) -> Iterator[Neighbor | Unread]:
 
 
 LLDP = Tool(
-    "lldp",
-    "show lldp neighbors of EOS, NX-OS and Junos, as text, JSON or XML",
-    re.compile(
-        r'(?m)"(?:lldpNeighbors|TABLE_nbor(?:_detail)?)"\s*:|[<"]lldp-neighbors?-information'
-        rf"|^ *(?:{'|'.join(_TABLES)}|Interface \S+ detected \d+ LLDP|Local Port id: "
-        r"|LLDP Neighbor Information:)"
-    ),
-    _read,
-    "it lists no neighbor, or only those of management ports",
+    name="lldp",
+    marker=r'"(?:lldpNeighbors|TABLE_nbor(?:_detail)?)"\s*:|[<"]lldp-neighbors?-information'
+    rf"|^ *(?:{'|'.join(_TABLES)}|Interface \S+ detected \d+ LLDP|Local Port id: "
+    r"|LLDP Neighbor Information:)",
+    read=_read,
+    if_empty="it lists no neighbor, or only those of management ports",
 )

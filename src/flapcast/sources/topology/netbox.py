@@ -117,4 +117,4 @@ def _cable(line: int | None, a: list[End], z: list[End], rack: str | None = None
             yield link(line, near[:2], far[:2], rack=rack or None)
 
 
-NETBOX = Format("netbox", "NetBox cables, as CSV or from its REST API", _recognises, _read)
+NETBOX = Format("netbox", _recognises, _read)
