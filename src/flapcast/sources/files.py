@@ -13,15 +13,14 @@ from io import BufferedIOBase
 from json import JSONDecodeError
 from pathlib import Path
 from tempfile import NamedTemporaryFile
-from zoneinfo import ZoneInfo
 
 import polars as pl
 
 from flapcast.errors import FlapcastError, RefusedError, UsageError
 from flapcast.settings.sources import SourceSettings, zone_named
-from flapcast.sources.identity import fillable, given, named_by_path, unsaid
-from flapcast.sources.limits import MAX_DEPTH, MB, check_depth, check_expansion, check_lines
-from flapcast.sources.reader import Item, ReadOptions, Record, Rows, Source, Unread
+from flapcast.sources.identity import named_by_path, with_defaults
+from flapcast.sources.limits import MB, TOO_DEEP, check_depth, check_expansion, check_lines
+from flapcast.sources.reader import Item, ReadOptions, Source, Unread
 from flapcast.sources.registry import format_of
 
 log = logging.getLogger(__name__)
@@ -39,7 +38,10 @@ def open_source(
     path: Path, options: ReadOptions, settings: SourceSettings, scratch: Path
 ) -> Source:
     """A compressed file is unpacked into scratch, which must outlive the rows read from it."""
-    zone = _zone(options.timezone or settings.timezone or "UTC")
+    try:
+        zone = zone_named(options.timezone or settings.timezone or "UTC")
+    except ValueError as error:
+        raise UsageError(str(error)) from None
     with _refusing("cannot be opened"):
         if path.exists() and not path.is_file():
             raise RefusedError("is not a regular file")
@@ -64,19 +66,12 @@ def read_source(source: Source) -> tuple[str, list[Item]]:
     with _refusing("cannot be read"):
         format = format_of(source)
     with _refusing(f"cannot be read as {format.name}"):
-        items = [_identified(item, source) for item in format.read(source)]
-    unread = [item for item in items if isinstance(item, Unread)]
-    if len(unread) == len(items):
-        why = unread[0].reason if unread else "it holds no readings, events or links"
-        raise RefusedError(f"was read as {format.name} and gave no rows: {why}")
+        items = [with_defaults(item, source) for item in format.read(source)]
+    reasons = [item.reason for item in items if isinstance(item, Unread)]
+    if len(reasons) == len(items):
+        reason = reasons[0] if reasons else "it holds no readings, events or links"
+        raise RefusedError(f"was read as {format.name} and gave no rows: {reason}")
     return format.name, items
-
-
-def _zone(name: str) -> ZoneInfo:
-    try:
-        return zone_named(name)
-    except ValueError as error:
-        raise UsageError(str(error)) from None
 
 
 @contextmanager
@@ -87,7 +82,7 @@ def _refusing(what: str) -> Iterator[None]:
     except FlapcastError:
         raise
     except RecursionError:
-        raise RefusedError(f"is nested over {MAX_DEPTH} levels deep, which is the limit") from None
+        raise RefusedError(TOO_DEEP) from None
     except JSONDecodeError as error:
         raise RefusedError(
             f"{what}: its JSON breaks at line {error.lineno}, column {error.colno} "
@@ -99,25 +94,6 @@ def _refusing(what: str) -> Iterator[None]:
         log.debug("A reader failed", exc_info=True)
         detail = str(error).partition("\n")[0][:200]
         raise RefusedError(f"{what}: it is damaged or laid out otherwise ({detail})") from error
-
-
-def _identified(item: Item, source: Source) -> Item:
-    if isinstance(item, Unread):
-        return item
-    if isinstance(item, Record):
-        absent = [name for name in fillable(item.table) if item.values.get(name) is None]
-    else:
-        present = item.frame.collect_schema()
-        absent = [name for name in fillable(item.table) if name not in present]
-    if not absent:
-        return item
-    known = given(source)
-    if unknown := [name for name in absent if known[name] is None]:
-        raise unsaid(unknown, source)
-    if isinstance(item, Record):
-        return item._replace(values=item.values | {name: known[name] for name in absent})
-    filled = (pl.lit(known[name], item.table.schema[name]).alias(name) for name in absent)
-    return Rows(item.table, item.frame.with_columns(filled))
 
 
 def _decompress(path: Path, scratch: Path) -> Path:

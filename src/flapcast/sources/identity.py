@@ -1,15 +1,16 @@
 """Device, port and time for files that do not say them: from the path, else from flags."""
 
 import re
-from collections.abc import Sequence
 from datetime import datetime
 from functools import cache
 from pathlib import Path
 from urllib.parse import unquote
 
+import polars as pl
+
 from flapcast.errors import RefusedError
 from flapcast.settings.sources import PLACEHOLDER, SourceSettings
-from flapcast.sources.reader import Source
+from flapcast.sources.reader import Item, Record, Rows, Source
 from flapcast.sources.timestamps import parse_stamp
 from flapcast.tables.inputs import ALIASES
 from flapcast.tables.schema import Table
@@ -32,9 +33,8 @@ def named_by_path(
     if match is None:
         return None, None, None
     parts: dict[str, list[str]] = {"device": [], "port": [], "ts": []}
-    for (name, slash), text in zip(
-        PLACEHOLDER.findall(settings.path_pattern), match.groups(), strict=True
-    ):
+    placeholders = PLACEHOLDER.findall(settings.path_pattern)
+    for (name, slash), text in zip(placeholders, match.groups(), strict=True):
         parts[name].append(unquote(text.replace(slash, "/") if slash else text))
     at = parse_stamp(parts["ts"][-1], settings.day_first) if parts["ts"] else None
     if parts["ts"] and at is None:
@@ -63,11 +63,27 @@ def fillable(table: Table) -> list[str]:
     return [] if table is ALIASES else [name for name in _FLAGS if name in table.required]
 
 
-def given(source: Source) -> dict[str, str | datetime | None]:
-    return {"device": source.device, "port": source.port, "ts": source.at}
+def with_defaults(item: Item, source: Source) -> Item:
+    """Fill in the device, port and time that a row lacks, or refuse the file."""
+    if isinstance(item, Record):
+        missing = [name for name in fillable(item.table) if item.values.get(name) is None]
+        return item._replace(values=item.values | _defaults(missing, source)) if missing else item
+    if isinstance(item, Rows):
+        present, schema = item.frame.collect_schema(), item.table.schema
+        defaults = _defaults([name for name in fillable(item.table) if name not in present], source)
+        columns = {name: pl.lit(value, schema[name]) for name, value in defaults.items()}
+        return Rows(item.table, item.frame.with_columns(**columns))
+    return item
 
 
-def unsaid(names: Sequence[str], source: Source) -> RefusedError:
+def _defaults(names: list[str], source: Source) -> dict[str, str | datetime | None]:
+    defaults = {"device": source.device, "port": source.port, "ts": source.at}
+    if missing := [name for name in names if defaults[name] is None]:
+        raise unsaid(missing, source)
+    return {name: defaults[name] for name in names}
+
+
+def unsaid(names: list[str], source: Source) -> RefusedError:
     """The refusal of a file that lacks some of device, port and ts."""
     words = " or ".join("time" if name == "ts" else name for name in names)
     flags = " and ".join(_FLAGS[name] for name in names)

@@ -15,6 +15,7 @@ MAX_SHEET_CELLS = 50_000_000
 # Logs and telemetry compress by 5 to 50; only a file of repeats reaches 200.
 MAX_EXPANSION = 200
 FREE_EXPANSION_BYTES = 200 * MB
+TOO_DEEP = f"is nested over {MAX_DEPTH} levels deep, which is the limit"
 
 _NO_BRACKETS = bytes(range(256)).translate(None, b"[]{}")
 _STRING = re.compile(rb'"(?:[^"\\]|\\.)*+"?')
@@ -28,7 +29,7 @@ def check_columns(count: int) -> None:
 def check_depth(json_start: bytes) -> None:
     """Strings are slow to take out, and seldom hold open brackets, so that comes second."""
     if _depth(json_start) > MAX_DEPTH and _depth(_STRING.sub(b"", json_start)) > MAX_DEPTH:
-        raise RefusedError(f"is nested over {MAX_DEPTH} levels deep, which is the limit")
+        raise RefusedError(TOO_DEEP)
 
 
 def _depth(text: bytes) -> int:

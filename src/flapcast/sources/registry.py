@@ -37,7 +37,7 @@ FORMATS = {format.name: format for format in (*_BINARY, *_TEXT)}
 _FEW_ZEROS = re.compile(r"(?<!\0)\0{1,7}(?!\0)")
 
 
-def format_named(name: str) -> Format:
+def _format_named(name: str) -> Format:
     if found := FORMATS.get(name.lower()):
         return found
     close = get_close_matches(name.lower(), FORMATS, n=1)
@@ -47,7 +47,7 @@ def format_named(name: str) -> Format:
 
 def format_of(source: Source) -> Format:
     if source.options.format:
-        return format_named(source.options.format)
+        return _format_named(source.options.format)
     is_text = len(_FEW_ZEROS.findall(source.head[:200])) < 2
     for format in FORMATS.values() if is_text else _BINARY:
         if format.recognises(source):

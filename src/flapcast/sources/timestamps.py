@@ -4,32 +4,9 @@ import re
 from datetime import UTC, datetime, timedelta, timezone
 from typing import Any
 
+from flapcast.sources.timezones import utc_offset
+
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-# CST, IST and BST each name several zones, so they are left to the user's time zone.
-ZONE_HOURS = {
-    **dict.fromkeys(("Z", "UTC", "GMT", "WET"), 0),
-    "WEST": 1,
-    "CET": 1,
-    "MET": 1,
-    "CEST": 2,
-    "MEST": 2,
-    "EET": 2,
-    "EEST": 3,
-    "MSK": 3,
-    "SGT": 8,
-    "HKT": 8,
-    "JST": 9,
-    "KST": 9,
-    "AEST": 10,
-    "AEDT": 11,
-    "EDT": -4,
-    "EST": -5,
-    "CDT": -5,
-    "MDT": -6,
-    "MST": -7,
-    "PDT": -7,
-    "PST": -8,
-}
 YEAR_LAST = re.compile(r"(\d\d?)[/-](\d\d?)[/-](?:\d{4}|\d\d)(?!\d)")
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -40,7 +17,7 @@ _FILE_CLOCK = re.compile(
 )
 _CLOCK = re.compile(
     r"(?:T|\b)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?(?:([AP])\.?M\b\.?)? ?"
-    r"(?:(?:UTC|GMT)?([+-])(\d\d?):?(\d\d)?(?: UTC)?|([A-Z]{1,4})\b)?",
+    r"(?:(?:UTC|GMT)?([+-]\d\d?:?(?:\d\d)?)(?: UTC)?|([A-Z]{1,4})\b)?",
     re.IGNORECASE,
 )
 _FILLER = re.compile(r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|\bat\b|(?<=\d)(?:st|nd|rd|th)\b")
@@ -50,7 +27,7 @@ def parse_stamp(text: str, day_first: bool | None = None) -> datetime | None:
     """Naive unless the text has a zone; None if it is no stamp, or needs day_first."""
     try:
         return _parse(" ".join(text.split()), day_first)
-    except (ValueError, OverflowError, KeyError):
+    except (ValueError, OverflowError):
         return None
 
 
@@ -101,19 +78,18 @@ def _day_leads(first: int, second: int, day_first: bool | None) -> bool:
 
 
 def _on_clock(day: datetime, clock: re.Match[str]) -> datetime:
-    hour, minute, second, fraction, half, sign, hours, minutes, name = clock.groups("")
+    hour, minute, second, fraction, half, numeric_zone, named_zone = clock.groups("")
     stamp = day.replace(
         hour=int(hour) % 12 + 12 * (half.upper() == "P") if half else int(hour),
         minute=int(minute),
         second=int(second or 0),
         microsecond=int(fraction[:6].ljust(6, "0")),
     )
-    if sign:
-        offset = timedelta(hours=int(sign + hours), minutes=int(sign + (minutes or "0")))
-        return stamp.replace(tzinfo=timezone(offset))
-    if name:
-        return stamp.replace(tzinfo=timezone(timedelta(hours=ZONE_HOURS[name.upper()])))
-    return stamp
+    if not (zone := numeric_zone or named_zone.upper()):
+        return stamp
+    if (offset := utc_offset(zone)) is None:
+        raise ValueError(zone)
+    return stamp.replace(tzinfo=timezone(offset))
 
 
 def epoch_time(value: Any) -> datetime | None:

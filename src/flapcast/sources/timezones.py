@@ -1,14 +1,50 @@
 """Local clock readings as UTC, across the changes to and from summer time."""
 
+import re
 from datetime import timedelta
 from typing import Literal
 from zoneinfo import ZoneInfo
 
 import polars as pl
 
+from flapcast.tables.schema import Frame
+
+# CST, IST and BST each name several zones, so they are left to the user's time zone.
+ZONE_HOURS = {
+    **dict.fromkeys(("Z", "UTC", "GMT", "WET"), 0),
+    "WEST": 1,
+    "CET": 1,
+    "MET": 1,
+    "CEST": 2,
+    "MEST": 2,
+    "EET": 2,
+    "EEST": 3,
+    "MSK": 3,
+    "SGT": 8,
+    "HKT": 8,
+    "JST": 9,
+    "KST": 9,
+    "AEST": 10,
+    "AEDT": 11,
+    "EDT": -4,
+    "EST": -5,
+    "CDT": -5,
+    "MDT": -6,
+    "MST": -7,
+    "PDT": -7,
+    "PST": -8,
+}
+_OFFSET = re.compile(r"([+-])(\d\d?):?(\d\d)?")
 _BEFORE_THE_GAP = timedelta(hours=3)
 # Daemons write their lines slightly out of order; a clock that is set back jumps further.
 _DISORDER = timedelta(minutes=1)
+
+
+def utc_offset(zone: str) -> timedelta | None:
+    if found := _OFFSET.fullmatch(zone):
+        sign, hours, minutes = found.groups("0")
+        return timedelta(hours=int(sign + hours), minutes=int(sign + minutes))
+    return timedelta(hours=ZONE_HOURS[zone]) if zone in ZONE_HOURS else None
 
 
 def to_utc(
@@ -25,9 +61,20 @@ def to_utc(
     return pl.coalesce(placed(wall), placed(wall - _BEFORE_THE_GAP) + _BEFORE_THE_GAP)
 
 
-def second_pass(ts: pl.Expr, zone: ZoneInfo) -> pl.Expr:
-    """The same clock reading an hour later, in the hour that autumn repeats; else ts."""
-    return to_utc(ts.dt.convert_time_zone(zone.key).dt.replace_time_zone(None), zone, "latest")
+def fix_repeated_hour(
+    rows: Frame, zone: ZoneInfo, is_local: pl.Expr, is_repeat: pl.Expr, series: list[pl.Expr]
+) -> Frame:
+    """Autumn repeats an hour: move the rows that `is_repeat` finds in each series an hour later."""
+    ts = pl.col("ts")
+    later = to_utc(ts.dt.convert_time_zone(zone.key).dt.replace_time_zone(None), zone, "latest")
+    ambiguous = (
+        rows.lazy().filter(is_local, later != ts).collect().sort("line", maintain_order=True)
+    )
+    if ambiguous.is_empty():
+        return rows
+    lines = ambiguous.filter(is_repeat.over(ts.dt.year(), *series))["line"]
+    moved = pl.col("line").is_in(lines.implode())
+    return rows.with_columns(ts=pl.when(moved).then(later).otherwise(ts))
 
 
 def was_set_back(ts: pl.Expr) -> pl.Expr:

@@ -9,15 +9,13 @@ import polars as pl
 
 from flapcast.sources.logs.envelope import Envelope
 from flapcast.sources.reader import Source
-from flapcast.sources.timestamps import ZONE_HOURS
-from flapcast.sources.timezones import second_pass, to_utc, was_set_back
+from flapcast.sources.timezones import fix_repeated_hour, to_utc, utc_offset, was_set_back
 
 # A sender's clock or zone may be ahead of the file's, and a name may give a month's first day.
 _AHEAD_OF_FILE = timedelta(days=7)
 _AHEAD_OF_NAME = timedelta(days=32)
 _NEW_YEAR_DAYS = 300
 _DATE_IN_NAME = re.compile(r"(?<!\d)(20\d\d)-?(0[1-9]|1[0-2])-?([0-2]\d|3[01])(?!\d{3})")
-_OFFSET = re.compile(r"([+-])(\d\d):?(\d\d)?")
 
 
 class Day(NamedTuple):
@@ -45,18 +43,11 @@ def _day(envelope: Envelope, year: int, zone_is_given: bool) -> Day:
         midnight = datetime(year, envelope.month, envelope.day, tzinfo=UTC).replace(tzinfo=None)
     except ValueError:
         return Day(fault=f"the line's date does not exist in {year}; is --year right?")
-    if (offset := _offset(envelope.zone or "")) is not None:
+    if (offset := utc_offset(envelope.zone or "")) is not None:
         return Day(midnight - offset)
     if envelope.zone and not zone_is_given:
         return Day(fault=f"the zone {envelope.zone} could be one of several; add --timezone")
     return Day(midnight, is_local=True)
-
-
-def _offset(zone: str) -> timedelta | None:
-    if found := _OFFSET.fullmatch(zone):
-        sign, hours, minutes = found.groups("0")
-        return timedelta(hours=int(sign + hours), minutes=int(sign + minutes))
-    return timedelta(hours=ZONE_HOURS[zone]) if zone in ZONE_HOURS else None
 
 
 def _latest(source: Source) -> date:
@@ -94,10 +85,5 @@ def with_ts(events: pl.DataFrame, source: Source) -> pl.DataFrame:
     events = events.with_columns(
         ts=pl.when("is_local").then(to_utc(wall, source.zone)).otherwise(ts)
     )
-    ts, later = pl.col("ts"), second_pass(pl.col("ts"), source.zone)
-    doubtful = events.filter("is_local", later != ts)
-    if doubtful.is_empty():
-        return events
-    lines = doubtful.filter(was_set_back(ts).over("device", ts.dt.year()))["line"]
-    moved = pl.col("line").is_in(lines.implode())
-    return events.with_columns(ts=pl.when(moved).then(later).otherwise(ts))
+    is_repeat = was_set_back(pl.col("ts"))
+    return fix_repeated_hour(events, source.zone, pl.col("is_local"), is_repeat, [pl.col("device")])

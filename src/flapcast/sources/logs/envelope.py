@@ -8,7 +8,8 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from flapcast.sources.timestamps import MONTHS, ZONE_HOURS
+from flapcast.sources.timestamps import MONTHS
+from flapcast.sources.timezones import ZONE_HOURS
 
 # OpenSM puts a space before its microseconds.
 CLOCK = r"[0-9]{1,2}:[0-9]{2}:[0-9]{2}(?:[.,][0-9]+| [0-9]{6})?"

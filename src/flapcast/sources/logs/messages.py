@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from flapcast.sources.logs.dialects import DIALECTS, Dialect
+from flapcast.sources.parsing.names import format_guid
 
 MARKER = "|".join(dict.fromkeys(dialect.marker for dialect in DIALECTS))
 _MANAGEMENT = r"ma\d|management|mgmt|fxp\d|me\d|vme|re\d:mgmt|bme\d|em\d$"
@@ -41,7 +42,7 @@ def _meaning(match: re.Match[str], dialect: Dialect) -> Meaning | None:
         return Meaning(None, port, cage, guid)
     for words, state in dialect.states.items():
         if re.search(words, (match["says"] + (why or "")).lower()):
-            return Meaning(state, port, cage, guid and f"0x{int(guid, 16):016x}")
+            return Meaning(state, port, cage, guid and format_guid(guid))
     return None
 
 

@@ -11,8 +11,7 @@ import polars as pl
 
 from flapcast.errors import RefusedError
 from flapcast.sources.optics.amber_rows import KNOWN, rows_of
-from flapcast.sources.parsing.commands import screens
-from flapcast.sources.parsing.documents import documents, objects
+from flapcast.sources.parsing.documents import all_documents, objects
 from flapcast.sources.reader import Format, Rows, Source
 from flapcast.sources.tabular.delimited import delimited_sheet
 from flapcast.sources.tabular.header import squashed
@@ -46,8 +45,7 @@ def _json_sheet(source: Source) -> Sheet:
     """The streaming plugin's messages, each with its ports under `values`, or bare rows."""
     rows = [
         {squashed(key): str(value) for key, value in row.items() if value is not None}
-        for screen in screens(source)
-        for document in documents(screen)
+        for document in all_documents(source)
         for message in objects(document)
         for row in objects(message.get("values", message))
     ]

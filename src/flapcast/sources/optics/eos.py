@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from datetime import datetime
 
-from flapcast.sources.optics.quantities import profile
+from flapcast.sources.optics.quantities import lane_number, profile
 from flapcast.sources.optics.samples import NO_DIAGNOSTICS, Sample, Samples
 from flapcast.sources.parsing.commands import Screen, Tool
 from flapcast.sources.parsing.documents import Object, dig, documents, entries, find, objects
@@ -46,26 +45,18 @@ _CHANNEL = re.compile(r"Channel\s+(\d{1,2})\s+(\S+)")
 
 
 def _read(screen: Screen) -> Iterator[Item]:
-    samples = Samples()
+    samples = Samples(_FLOOR_DBM)
     replies = list(documents(screen))
     for key, take in (("interfaces", _take_interface), ("interfacePhyStatuses", _take_phy)):
         for ports in find(replies, key):
             for port, fields in entries(ports).items():
                 if is_cabled(port):
                     ts = epoch_time(dig(fields, "updateTime"))
-                    take(_sample(samples, screen, port, ts=ts), entries(fields))
+                    take(samples.of(screen.device, port, ts), entries(fields))
     if not replies:
         yield from _take_tables(samples, screen)
         _take_blocks(samples, screen)
     yield from samples.all_items()
-
-
-def _sample(
-    samples: Samples, screen: Screen, port: str, line: int | None = None, ts: datetime | None = None
-) -> Sample:
-    sample = samples.of(screen.device, port, ts, line)
-    sample.floor_dbm = _FLOOR_DBM
-    return sample
 
 
 def _take_interface(sample: Sample, fields: Object) -> None:
@@ -75,7 +66,7 @@ def _take_interface(sample: Sample, fields: Object) -> None:
     for key, column in _JSON_KEYS.items():
         sample.set(column, fields.get(key))
         for channel, raw in entries(dig(fields, "parameters", key, "channels")).items():
-            sample.set(column, raw, int(channel) if re.fullmatch(r"\d\d?", channel) else None)
+            sample.set(column, raw, lane_number(channel))
 
 
 def _take_phy(sample: Sample, fields: Object) -> None:
@@ -103,7 +94,7 @@ def _take_tables(samples: Samples, screen: Screen) -> Iterator[Unread]:
             if len(cells) < len(columns):
                 yield Unread(number, line, f"expected {len(columns)} readings")
                 continue
-            sample = _sample(samples, screen, row[1], number)
+            sample = samples.of(screen.device, row[1], None, number)
             for column, cell in zip(columns, cells, strict=False):
                 sample.set(column, cell)
 
@@ -113,7 +104,7 @@ def _take_blocks(samples: Samples, screen: Screen) -> None:
     sample, column = None, None
     for number, line in screen.lines():
         if block := _BLOCK.fullmatch(line):
-            sample = _sample(samples, screen, block[1] or f"Ethernet{block[2]}", number)
+            sample = samples.of(screen.device, block[1] or f"Ethernet{block[2]}", None, number)
         elif channel := _CHANNEL.match(line):
             if sample and column:
                 sample.set(column, channel[2], int(channel[1]))

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from flapcast.sources.optics.gnmi_leaves import Leaf, leaves_of
+from flapcast.sources.optics.quantities import lane_number
 from flapcast.sources.optics.samples import Samples
 from flapcast.sources.parsing.commands import Screen, Tool
 from flapcast.sources.parsing.documents import Object, documents
@@ -42,7 +43,7 @@ def _read(screen: Screen) -> Iterator[Item]:
         and is_cabled(port)
         and "subinterface" not in leaf.path
     ]
-    samples = Samples()
+    samples = Samples(_FLOOR_DBM)
     _take_transceivers(samples, leaves, _ports_served(interfaces))
     for port, leaf in interfaces:
         name = leaf.path.rpartition("/state/counters/")[2]
@@ -73,12 +74,10 @@ def _take_transceivers(samples: Samples, leaves: list[Leaf], ports: dict[Compone
             continue
         port = ports.get(module) or re.sub(r"(?i)[ _-]?(?:transceiver|xcvr)$", "", module[1])
         sample = samples.of(leaf.device, port, leaf.ts)
-        sample.floor_dbm = _FLOOR_DBM
         if name in _MEDIUM:
             sample.set_medium(str(leaf.value).replace("_", " "))
         if column := (_OPTICS if "/transceiver" in above else _COMPONENT).get(name):
-            index = str(leaf.keys.get("channel_index"))
-            sample.set(column, leaf.value, int(index) if re.fullmatch(r"\d\d?", index) else None)
+            sample.set(column, leaf.value, lane_number(leaf.keys.get("channel_index")))
 
 
 def _component(leaf: Leaf) -> Component:
@@ -102,8 +101,8 @@ def _events(interfaces: list[tuple[str, Leaf]]) -> Iterator[Record]:
         at = epoch_time(report.get("last-change")) or (ts if changed else None)
         if state and at and (device, port, at) not in seen:
             seen.add((device, port, at))
-            values = {"ts": at, "port": port, "state": state, "reason": "gNMI oper-status"}
-            yield Record(EVENTS, None, values | ({"device": device} if device else {}))
+            values = {"ts": at, "device": device or None, "port": port, "state": state}
+            yield Record(EVENTS, None, values | {"reason": "gNMI oper-status"})
 
 
 def _state(status: Object) -> str | None:

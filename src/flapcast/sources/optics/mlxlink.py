@@ -66,7 +66,8 @@ def _sample(screen: Screen, fields: dict[str, str]) -> Sample:
     for key, column in _SINGLE.items():
         sample.set(column, fields.get(key))
     for key, column in _PER_LANE.items():
-        sample.set_lanes(column, fields.get(key, "").partition("[")[0].split(","))
+        for lane, raw in enumerate(fields.get(key, "").partition("[")[0].split(","), 1):
+            sample.set(column, raw, lane)
     sample.set("voltage_v", fields.get("Voltage [mV]"), unit="mV")
     sample.set("ber_window_s", fields.get("Time Since Last Clear [Min]"), unit="min")
     sample.set("profile", profile(fields.get("Speed"), fields.get("FEC")))

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from flapcast.sources.optics.quantities import POWERS, is_absent
+from flapcast.sources.optics.quantities import POWERS, is_absent, lane_number
 from flapcast.sources.optics.samples import NO_DIAGNOSTICS, Sample
 from flapcast.sources.parsing.commands import Screen, Tool
-from flapcast.sources.parsing.documents import Object, dig, find_objects, objects
+from flapcast.sources.parsing.documents import Object, documents, find_objects, objects
 from flapcast.sources.reader import Item
 from flapcast.tables.inputs import NO_LIGHT_DBM
 
@@ -36,9 +36,8 @@ _READING = re.compile(
 
 
 def _read(screen: Screen) -> Iterator[Item]:
-    for row in find_objects(screen, "ROW_interface"):
-        yield from _json_sample(screen, row).items()
-    for sample in _text_samples(screen):
+    rows = find_objects(list(documents(screen)), "ROW_interface")
+    for sample in [_json_sample(screen, row) for row in rows] + _text_samples(screen):
         yield from sample.items()
 
 
@@ -49,12 +48,11 @@ def _json_sample(screen: Screen, row: Object) -> Sample:
     sample.set_medium(row.get("type"))
     for column, _, key in _IDENTITY:
         sample.set(column, row.get(key))
-    lanes = [
-        lane for table in objects(row.get("TABLE_lane")) for lane in objects(dig(table, "ROW_lane"))
-    ]
+    tables = objects(row.get("TABLE_lane"))
+    lanes = [lane for table in tables for lane in objects(table.get("ROW_lane"))]
     for place, lane in enumerate(lanes or [row], 1):
-        said = str(lane.get("lane_number"))
-        number = int(said) if re.fullmatch(r"\d\d?", said) else place
+        if (number := lane_number(lane.get("lane_number"))) is None:
+            number = place
         for column, _, key in _READINGS:
             _take(sample, column, lane.get(key), lane.get(f"{key}_flag"), number)
     return sample
@@ -90,7 +88,7 @@ def _take(sample: Sample, column: str, raw: Any, flag: Any, lane: int) -> None:
     if column in ("temperature_c", "voltage_v"):
         sample.set(column, raw)
     else:
-        sample.add_lane(lane)
+        sample.lanes.setdefault(lane, {})  # a listed lane is kept even without readings
         sample.set(column, raw, lane)
 
 

@@ -11,6 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from flapcast.errors import RefusedError
 from flapcast.sources.limits import MAX_LINE_BYTES
+from flapcast.sources.optics.quantities import lane_number
 from flapcast.sources.optics.samples import COUNTS, Samples
 from flapcast.sources.parsing.commands import Screen, Tool
 from flapcast.sources.parsing.documents import Object, dig, documents, entries, objects
@@ -33,24 +34,16 @@ _METRICS = {
     "symbol_errors": r"symbol_errors?|pcs_symbol_err(?:_phy)?",
 }
 _UNITS = {
-    "dbm": "",
     "milliwatts": "mW",
     "mw": "mW",
     "microwatts": "uW",
     "watts": "W",
-    "milliamperes": "",
-    "milliamps": "",
-    "ma": "",
     "amperes": "A",
-    "volts": "",
     "millivolts": "mV",
-    "degrees_celsius": "",
-    "celsius": "",
-    "total": "",
-    "instant": "",
 }
+_NO_CONVERSION = "dbm|milliamperes|milliamps|ma|volts|degrees_celsius|celsius|total|instant"
 _NAMES = {
-    column: re.compile(rf"(?:^|_)(?:{names}|{column})(?:_({'|'.join(_UNITS)}))?$")
+    column: re.compile(rf"(?:^|_)(?:{names}|{column})(?:_({'|'.join(_UNITS)}|{_NO_CONVERSION}))?$")
     for column, names in _METRICS.items()
 }
 _DEVICE_LABELS = ("host", "hostname", "switch", "target", "source", "node")
@@ -141,10 +134,9 @@ def _take(samples: Samples, point: Point) -> None:
     if not meaning or (port and not is_cabled(port)):
         return
     column, unit = meaning
-    lane = _label(point, _LANE_LABELS) or ""
-    by_lane = re.fullmatch(r"\d\d?", lane) and column not in COUNTS
+    lane = None if column in COUNTS else lane_number(_label(point, _LANE_LABELS))
     sample = samples.of(device, port, point.ts, point.line)
-    sample.set(column, point.value, int(lane) if by_lane else None, unit)
+    sample.set(column, point.value, lane, unit)
     sample.set("serial", _label(point, ("serial",)))
 
 

@@ -68,3 +68,7 @@ def profile(speed: Any, fec: Any) -> str | None:
     """The link profile that a port's speed and FEC mode imply."""
     said = f"{speed} {fec}"
     return next((name for name, words in PROFILE_WORDS.items() if re.search(words, said)), None)
+
+
+def lane_number(raw: Any) -> int | None:
+    return int(raw) if re.fullmatch(r"\d\d?", str(raw)) else None

@@ -1,7 +1,7 @@
 """One port's readings at one time, gathered field by field and turned into rows."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -54,14 +54,6 @@ class Sample:
         else:
             (self.counters if column in _OF_PORT else self.module)[column] = value
 
-    def set_lanes(self, column: str, raws: Iterable[Any], unit: str = "") -> None:
-        for lane, raw in enumerate(raws, 1):
-            self.set(column, raw, lane, unit)
-
-    def add_lane(self, lane: int) -> None:
-        """A lane that the source lists is kept, even if it has no readings."""
-        self.lanes.setdefault(lane, {})
-
     def set_transitions(self, raw: Any) -> None:
         """Take a count of state changes. A port starts down, so every second change is a fall."""
         self.set("link_downs", raw)
@@ -73,8 +65,7 @@ class Sample:
 
     def items(self, first_lane: int = 1) -> Iterator[Item]:
         yield from self.unread
-        where = {"device": self.device, "port": self.port, "ts": self.ts}
-        where = {name: value for name, value in where.items() if value}
+        where = {"device": self.device or None, "port": self.port or None, "ts": self.ts}
         if self.module.get("voltage_v") == ALL_ONES_V:
             reason = "the module's memory reads all ones; reseat or replace it"
             yield Unread(self.line, f"{self.port or ''} {ALL_ONES_V} V".strip(), reason)
@@ -129,11 +120,14 @@ class Sample:
 class Samples(dict[tuple[str | None, str | None, datetime | None], Sample]):
     """The samples of a source that scatters one port's fields over many lines."""
 
+    def __init__(self, floor_dbm: float = NO_LIGHT_DBM) -> None:
+        self._floor_dbm = floor_dbm
+
     def of(
         self, device: str | None, port: str | None, ts: datetime | None, line: int | None = None
     ) -> Sample:
         if (device, port, ts) not in self:
-            self[device, port, ts] = Sample(device, port, ts, line)
+            self[device, port, ts] = Sample(device, port, ts, line, self._floor_dbm)
         return self[device, port, ts]
 
     def all_items(self) -> Iterator[Item]:

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from flapcast.errors import RefusedError
-from flapcast.sources.parsing.commands import Screen
+from flapcast.sources.parsing.commands import Screen, screens
+from flapcast.sources.reader import Source
 
 Object = dict[str, Any]
 
@@ -60,7 +61,9 @@ def find(document: Any, key: str) -> Iterator[Any]:
             stack.extend(reversed(node.values() if isinstance(node, dict) else node))
 
 
-def find_objects(screen: Screen, key: str) -> Iterator[Object]:
-    for document in documents(screen):
-        for found in find(document, key):
-            yield from objects(found)
+def find_objects(document: Any, key: str) -> list[Object]:
+    return [member for found in find(document, key) for member in objects(found)]
+
+
+def all_documents(source: Source) -> Iterator[Any]:
+    return (document for screen in screens(source) for document in documents(screen))

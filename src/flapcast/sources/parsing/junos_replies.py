@@ -8,7 +8,7 @@ from defusedxml import DefusedXmlException, ElementTree
 
 from flapcast.errors import RefusedError
 from flapcast.sources.parsing.commands import Screen
-from flapcast.sources.parsing.documents import Object, documents, find, objects
+from flapcast.sources.parsing.documents import Object, documents, find_objects, objects
 
 _ROOT = re.compile(r"^[ \t]*(?:<\?xml[^>]*>[ \t]*)?(<([\w:-]+)[\s>])", re.MULTILINE)
 # A reply cut from its envelope has lost the declaration of this prefix.
@@ -16,8 +16,7 @@ _PREFIX = re.compile(r"(\s)junos:(?=[\w-]+=)")
 
 
 def elements(screen: Screen, tag: str) -> list[Object]:
-    replies = [*documents(screen), *_xml_replies(screen.text)]
-    return [element for found in find(replies, tag) for element in objects(found)]
+    return find_objects([*documents(screen), *_xml_replies(screen.text)], tag)
 
 
 def leaf(element: Object, tag: str) -> str:

@@ -24,3 +24,8 @@ def host_of(address: Any) -> str | None:
 def adapter_port(adapter: str, number: int | str) -> str:
     """An InfiniBand adapter's name stands for its first port, which is usually its only one."""
     return adapter if str(number) == "1" else f"{adapter}/{number}"
+
+
+def format_guid(digits: str) -> str:
+    """Some tools drop a GUID's leading zeros."""
+    return f"0x{digits.lower():0>16}"

@@ -77,12 +77,9 @@ def _convert(cells: pl.Series, column: Column, spelling: Spelling) -> tuple[pl.S
 
 def _texts(cells: pl.Series, column: Column, spelling: Spelling) -> tuple[pl.Series, list[str]]:
     def tidy(text: str) -> str | None:
-        text = (
-            normalize("NFC", text)
-            .replace("\xa0", " ")
-            .strip()
-            .removesuffix(".0" if numeric else "")
-        )
+        text = normalize("NFC", text).replace("\xa0", " ").strip()
+        if numeric:
+            text = text.removesuffix(".0")
         if column.choices:
             text = re.sub("[ -]", "_", spelling.words.get(text.lower(), text).lower())
         return None if text in _NO_TEXT else text
@@ -91,14 +88,10 @@ def _texts(cells: pl.Series, column: Column, spelling: Spelling) -> tuple[pl.Ser
     seen = cells.unique()
     if not (numeric or column.choices):
         seen = seen.filter(~seen.str.contains(_PLAIN) | seen.is_in(list(_NO_TEXT)))
-    distinct = distinct_texts(seen)
+    distinct = seen.drop_nulls().to_list()
     changes = {text: tidied for text in distinct if (tidied := tidy(text)) != text}
     garbled = [text for text in distinct if _NOT_UTF8 in text and column.required]
     return cells.replace(changes) if changes else cells, garbled
-
-
-def distinct_texts(cells: pl.Series) -> list[str]:
-    return [text for text in cells.unique().to_list() if text is not None]
 
 
 def _floats(cells: pl.Series, column: Column, spelling: Spelling) -> pl.Series:

@@ -7,14 +7,13 @@ import csv
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import polars as pl
 
 from flapcast.sources.lines import MAX_LINES_A_ROW, blocks
 from flapcast.sources.reader import Source
-from flapcast.sources.tabular.cells import distinct_texts
 from flapcast.sources.tabular.sheet import Types, numbered
 
 _BYTES = bytes(range(256))
@@ -24,8 +23,7 @@ _COMMENT = re.compile(r"#(?!\d+$|N/A$|[A-Z/0]+[!?]$)")
 _AROUND_A_TABLE = re.compile(r"(?:\[.*\]|[\w@.:~/-]*)[$#>](?: .*|exit)?|[-+=| ]+|\(\d+ rows?\)")
 
 
-@dataclass(frozen=True)
-class Dialect:
+class Dialect(NamedTuple):
     header_line: int
     header: list[str]
     separator: str
@@ -63,7 +61,7 @@ def _regular(block: bytes, dialect: Dialect, types: Types) -> pl.DataFrame | Non
         return None
     with suppress(pl.exceptions.ComputeError):
         cells = _parse(block, dialect, types)
-        starts = map(_start, distinct_texts(cells.to_series().cast(pl.String)))
+        starts = map(_start, cells.to_series().cast(pl.String).unique().drop_nulls().to_list())
         if not any(_COMMENT.match(start) or start == dialect.header[0] for start in starts):
             return cells
     return None

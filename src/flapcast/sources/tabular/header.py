@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
@@ -63,12 +63,8 @@ def read_header(cells: Sequence[str], settings: SourceSettings) -> Header:
     keys = [squashed(cell) for cell in cells]
     ours = {_SYNONYMS[key]: at for at, key in enumerate(keys) if key in _SYNONYMS}
     ours |= {_OURS[key]: at for at, key in enumerate(keys) if key in _OURS}
-    mapped = (_mapped(keys, ours, mapping) for mapping in settings.mappings.values())
-    return max(
-        filter(None, mapped),
-        key=lambda header: len(header.names),
-        default=Header(None, ours, {}, {}),
-    )
+    mapped = filter(None, (_mapped(keys, ours, mapping) for mapping in settings.mappings.values()))
+    return max(mapped, key=lambda header: len(header.names), default=Header(None, ours, {}, {}))
 
 
 def _mapped(keys: list[str], ours: dict[str, int], mapping: MappingSettings) -> Header | None:
@@ -97,12 +93,6 @@ def likeness(cells: Sequence[str], settings: SourceSettings) -> int:
     """How many of our columns these cells name; one alone is chance, and counts as none."""
     count = len(read_header(cells, settings).names) if len(cells) > 1 else 0
     return count if count > 1 else 0
-
-
-def find_header(rows: Iterable[Sequence[str]], settings: SourceSettings) -> int | None:
-    """The position of the header among a table's first rows, which may hold titles."""
-    scores = [likeness(cells, settings) for cells in rows]
-    return scores.index(max(scores)) if any(scores) else None
 
 
 def tables_of(header: Header, cells: Sequence[str], wanted: str | None) -> dict[str, list[str]]:

@@ -14,9 +14,9 @@ from flapcast.sources.tabular.cells import typed
 from flapcast.sources.tabular.header import Header, check_other_columns, read_header, tables_of
 from flapcast.sources.tabular.layouts import check_metrics, one_row_a_sample, under_our_names
 from flapcast.sources.tabular.spelling import spelling_of
-from flapcast.sources.timezones import second_pass, was_set_back
+from flapcast.sources.timezones import fix_repeated_hour, was_set_back
 from flapcast.tables.inputs import EVENTS, INPUTS, OBSERVATIONS
-from flapcast.tables.schema import Column, Table
+from flapcast.tables.schema import Table
 
 NO_HEADER = (
     "has no header with Flapcast's column names, such as ts, device and port; rename its columns, "
@@ -54,14 +54,13 @@ def read_sheet(sheet: Sheet, source: Source) -> Iterator[Rows]:
     if header.metrics:
         check_metrics(sheet.batches({}), header)
     for name, names in tables.items():
-        columns = [column for column in INPUTS[name].columns if column.name in names]
-        yield Rows(INPUTS[name], _rows(sheet, header, INPUTS[name], columns, source))
+        yield Rows(INPUTS[name], _rows(sheet, header, INPUTS[name], names, source))
 
 
 def _rows(
-    sheet: Sheet, header: Header, table: Table, columns: list[Column], source: Source
+    sheet: Sheet, header: Header, table: Table, names: list[str], source: Source
 ) -> pl.LazyFrame:
-    names = [column.name for column in columns]
+    columns = [column for column in table.columns if column.name in names]
     numbers = {
         str(header.plain[column.name]): column.dtype
         for column in columns
@@ -90,16 +89,11 @@ def _rows(
 def _with_repeated_hour(
     rows: pl.LazyFrame, table: Table, header: Header, source: Source
 ) -> pl.LazyFrame:
-    """Moves the rows of the hour that autumn repeats, so that they overwrite no others."""
-    ts, later = pl.col("ts"), second_pass(pl.col("ts"), source.zone)
-    names = rows.collect_schema()
+    ts, names = pl.col("ts"), rows.collect_schema()
     series = [pl.col(name) for name in ("device", "port", "lane") if name in names]
     series += [pl.col(name).is_null() for name in header.metrics if name in names]
-    again = was_set_back(ts) if table is EVENTS else ~ts.is_first_distinct()
-    doubtful = rows.filter(later != ts).collect().sort("line")
-    lines = doubtful.filter(again.over(ts.dt.year(), *series))["line"]
-    moved = pl.col("line").is_in(lines.implode())
-    return rows.with_columns(ts=pl.when(moved).then(later).otherwise(ts))
+    is_repeat = was_set_back(ts) if table is EVENTS else ~ts.is_first_distinct()
+    return fix_repeated_hour(rows, source.zone, pl.lit(True), is_repeat, series)
 
 
 def _lazy_frame(batches: Callable[[], Iterable[pl.DataFrame]], schema: pl.Schema) -> pl.LazyFrame:

@@ -1,5 +1,6 @@
 """The units that a mapping may name, by the unit that a column's name ends in."""
 
+import re
 from collections.abc import Callable
 
 import polars as pl
@@ -56,9 +57,7 @@ _UNITS: dict[str, dict[str, Conversion]] = {
 
 
 def _key(unit: str) -> str:
-    return (
-        unit.lower().replace(" ", "").replace("°", "").replace("\xb5", "u").replace("\u03bc", "u")
-    )
+    return re.sub("[\xb5\u03bc]", "u", re.sub("[ °]", "", unit.lower()))
 
 
 def conversion(column: str, unit: str) -> Conversion:

@@ -1,7 +1,6 @@
 """Excel workbooks: every sheet that has a header with our columns."""
 
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -11,7 +10,7 @@ import polars as pl
 from flapcast.errors import RefusedError
 from flapcast.sources.limits import MAX_SHEET_CELLS, check_document, check_expansion
 from flapcast.sources.reader import Format, Rows, Source
-from flapcast.sources.tabular.header import HEADER_ROWS, find_header
+from flapcast.sources.tabular.header import HEADER_ROWS, likeness
 from flapcast.sources.tabular.sheet import NO_HEADER, Sheet, numbered, read_sheet
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]+)(\d+)"[^>/]*>')
@@ -23,12 +22,12 @@ def _is_workbook(source: Source) -> bool:
     )
 
 
-def _read(source: Source) -> Iterator[Rows]:
+def _read(source: Source) -> list[Rows]:
     _check_size(source.plain)
     book = fastexcel.read_excel(source.plain.read_bytes())
-    sheets = [_sheet(_grid(book, name), source) for name in book.sheet_names]
+    sheets = {name: _sheet(_grid(book, name), source) for name in book.sheet_names}
     refusals, tables = [], list[Rows]()
-    for name, sheet in zip(book.sheet_names, sheets, strict=True):
+    for name, sheet in sheets.items():
         try:
             tables += read_sheet(sheet, source) if sheet else ()
         except RefusedError as error:
@@ -38,7 +37,7 @@ def _read(source: Source) -> Iterator[Rows]:
         raise refusals[0]
     if not tables:
         raise RefusedError(NO_HEADER)
-    return iter(tables)
+    return tables
 
 
 def _check_size(path: Path) -> None:
@@ -77,10 +76,12 @@ def _grid(book: fastexcel.ExcelReader, name: str) -> pl.DataFrame:
 
 
 def _sheet(grid: pl.DataFrame, source: Source) -> Sheet | None:
+    """The header may follow some title rows."""
     top = grid.head(HEADER_ROWS).fill_null("").rows()
-    at = find_header(top, source.settings)
-    if at is None:
+    scores = [likeness(cells, source.settings) for cells in top]
+    if not any(scores):
         return None
+    at = scores.index(max(scores))
     return Sheet.of(top[at], numbered(grid.slice(at + 1), at + 2))
 
 

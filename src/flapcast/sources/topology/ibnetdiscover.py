@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from flapcast.sources.parsing.commands import Screen, Tool
-from flapcast.sources.parsing.names import adapter_port
+from flapcast.sources.parsing.names import adapter_port, format_guid
 from flapcast.sources.reader import Item, Record, Unread
 from flapcast.sources.topology.records import alias, link
 
@@ -89,55 +89,41 @@ def _labels(switch: Node, number: int) -> Iterator[str]:
         yield f"1/{cage}/{half + 1}"
 
 
-def guid(digits: str) -> str:
-    """Some lines drop a GUID's leading zeros."""
-    return f"0x{digits.lower():0>16}"
-
-
 class End(NamedTuple):
     node: Node
     number: int
     port_guid: str | None = None
 
 
-class Cable(NamedTuple):
-    line: int
-    near: End
-    far: End
-
-
 def _read(screen: Screen) -> Iterator[Item]:
-    found = list(_cables(screen))
-    yield from (item for item in found if isinstance(item, Unread))
-    yield from _records([item for item in found if isinstance(item, Cable)])
-
-
-def _cables(screen: Screen) -> Iterator[Cable | Unread]:
-    node = None
+    node, cables = None, []
     for number, line in screen.lines():
         if head := _NODE.match(line):
             node = _node(head[2], head[3], head[4], int(head[1]))
         elif _STARTS_A_NODE.match(line):
             node = None
         elif node and (cable := _CABLE.match(line)):
-            near = End(node, int(cable[1]), cable[2] and guid(cable[2]))
+            near = End(node, int(cable[1]), cable[2] and format_guid(cable[2]))
             peer = _node(cable[3], cable[4], cable[7])
-            yield Cable(number, near, End(peer, int(cable[5]), cable[6] and guid(cable[6])))
+            far = End(peer, int(cable[5]), cable[6] and format_guid(cable[6]))
+            cables.append((number, near, far))
         elif listed := _LISTED.match(line):
             near = End(_node(listed[1], listed[3], listed[7]), int(listed[2]))
-            yield Cable(number, near, End(_node(listed[4], listed[6], listed[8]), int(listed[5])))
+            far = End(_node(listed[4], listed[6], listed[8]), int(listed[5]))
+            cables.append((number, near, far))
         elif _LOOKS_LIKE_A_CABLE.match(line):
             yield Unread(number, line, "expected a port and its peer, under a Switch or Ca line")
+    yield from _records(cables)
 
 
 def _node(kind: str, digits: str, description: str | None, ports: int | None = None) -> Node:
-    return Node(guid(digits), kind.startswith("S"), (description or "").strip(), ports)
+    return Node(format_guid(digits), kind.startswith("S"), (description or "").strip(), ports)
 
 
-def _records(cables: list[Cable]) -> Iterator[Record]:
+def _records(cables: list[tuple[int, End, End]]) -> Iterator[Record]:
     """Each cable is listed from both ends, and a node's own entry says most about it."""
-    nodes = {cable.far.node.guid: cable.far.node for cable in cables}
-    nodes |= {cable.near.node.guid: cable.near.node for cable in cables}
+    nodes = {far.node.guid: far.node for _, _, far in cables}
+    nodes |= {near.node.guid: near.node for _, near, _ in cables}
     fabric = Fabric(nodes.values())
     links: dict[frozenset[Place], Record] = {}
     aliases: dict[Place, Record] = {}

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from flapcast.errors import RefusedError
-from flapcast.sources.parsing.commands import screens
-from flapcast.sources.parsing.documents import Object, dig, documents, objects
+from flapcast.sources.parsing.documents import Object, all_documents, dig, objects
 from flapcast.sources.parsing.names import is_cabled
 from flapcast.sources.reader import Format, Item, Source, Unread
 from flapcast.sources.tabular.delimited import delimited_sheet
@@ -76,11 +75,10 @@ def _row_ends(row: dict[str, str], side: str) -> list[End]:
 
 
 def _in_replies(source: Source) -> Iterator[Item]:
-    for reply in (reply for screen in screens(source) for reply in documents(screen)):
+    for reply in all_documents(source):
         if dig(reply, "next"):
-            yield Unread(
-                None, str(reply["next"]), "this is one page of several; fetch the next too"
-            )
+            reason = "this is one page of several; fetch the next too"
+            yield Unread(None, str(reply["next"]), reason)
         for row in objects(dig(reply, "results") or reply):
             if "connected_endpoints" in row:  # an interface, traced through any patch panels
                 if far := [_reply_end(end) for end in objects(row["connected_endpoints"])]:
