@@ -45,11 +45,10 @@ def load_profiles(settings: Settings) -> dict[str, Profile]:
     built_in = tomllib.loads(files(__package__).joinpath("profiles.toml").read_text("utf-8"))
     profiles = {name: _profile(name, keys) for name, keys in built_in.items()}
     spellings = _spellings(profiles)
+    built_in_names = {_plain(name): name for name in built_in}
     for given_name, section in settings.profiles.items():
         changes = section.model_dump(exclude_none=True)
-        name = next(
-            (known for known in built_in if _plain(known) == _plain(given_name)), given_name
-        )
+        name = built_in_names.get(_plain(given_name), given_name)
         base = changes.pop("based_on", spellings.get(_plain(name), DEFAULT_PROFILE))
         if _plain(base) not in spellings:
             raise UsageError(

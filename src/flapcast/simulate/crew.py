@@ -17,12 +17,6 @@ class Job(NamedTuple):
     logged: bool = True
 
 
-class DeviceWork(NamedTuple):
-    device: int
-    restart: bool
-    announced: bool
-
-
 def repairs(rng: np.random.Generator, complaints: Floats, faults: np.ndarray) -> Iterator[Job]:
     """Links that keep flapping get a visit. Half of the visits are guesses, a third go unlogged."""
     chance = np.select([complaints > 1.6, complaints > 0.6], [0.25, 0.03])
@@ -40,10 +34,11 @@ def routine_swaps(rng: np.random.Generator, links: int) -> Iterator[Job]:
         yield Job(int(link), int(end), "replace_module", rng.random() < 0.5)
 
 
-def device_work(
+def device_maintenance(
     rng: np.random.Generator, topology: Topology, span_days: float
-) -> Iterator[DeviceWork]:
+) -> Iterator[tuple[int, bool, bool]]:
+    """Each device that is worked on, whether it restarts, and whether the work is announced."""
     every_days = np.where(topology.is_host, 70, 150)
     for device in np.flatnonzero(rng.random(len(every_days)) < span_days / every_days):
         restart = rng.random() < 0.7
-        yield DeviceWork(int(device), restart, announced=not restart or rng.random() < 0.3)
+        yield int(device), restart, not restart or rng.random() < 0.3

@@ -154,7 +154,7 @@ class Fleet:
         self._plant.advance(rng, read_day, span_days)
         light = self._shine(rng, read_day)
         boots = self._work_on_devices(tick)
-        self._flap(tick, light)
+        self._flap(tick, read_day, light)
         falls, dark = self._outages.read(read_day)
         rng = self._rng("monitors", tick)
         self._monitors.count(rng, read_day, light, falls, dark)
@@ -166,13 +166,11 @@ class Fleet:
             self._monitors.counters(rng, light, dark).with_columns(ts=ts),
         )
 
-    def _flap(self, tick: int, light: Light) -> None:
+    def _flap(self, tick: int, read_day: float, light: Light) -> None:
         span_days, logs = 1 / self.samples_per_day, self._rng("logs", tick)
         rate = light.flaps_per_day + self._fault_scale * self._mix.stray_flaps_per_day
         # Dice are thrown from one reading to the next, so that no flap precedes its cause.
-        for episode in episodes(
-            self._rng("flaps", tick), rate, (tick + 0.5) * span_days, span_days
-        ):
+        for episode in episodes(self._rng("flaps", tick), rate, read_day, span_days):
             link = episode[0].link
             averted = bool(self._quarantined[link])
             self._complaints[link] += not averted
@@ -182,22 +180,23 @@ class Fleet:
 
     def _work_on_devices(self, tick: int) -> list[tuple[int, float]]:
         span_days, rng, boots = 1 / self.samples_per_day, self._rng("devices", tick), []
-        for work in list(crew.device_work(rng, self._topology, span_days)):
+        planned = list(crew.device_maintenance(rng, self._topology, span_days))
+        for device, restart, announced in planned:
             day = (tick + rng.uniform(0.05, 0.4)) * span_days
             back_day = day + rng.uniform(150, 600) / DAY_S
-            state = None if work.restart else str(rng.choice(["admin_down", "down"]))
+            state = None if restart else str(rng.choice(["admin_down", "down"]))
             logs = rng.spawn(1)[0]
-            for link, end in np.argwhere(self._topology.device == work.device):
+            for link, end in np.argwhere(self._topology.device == device):
                 states = ("down", state) if end else (state, "down")
                 self._outages.begin(logs, Outage(int(link), day, back_day, states))
-            if work.restart:
-                boots.append((work.device, day + 0.01 * span_days))
-            if work.announced:
+            if restart:
+                boots.append((device, day + 0.01 * span_days))
+            if announced:
                 window = {
                     "start_ts": self._stamp(day - 0.04 * span_days),
                     "end_ts": self._stamp(back_day + 0.04),
-                    "device": self._topology.devices[work.device],
-                    "reason": "software upgrade" if work.restart else "configuration change",
+                    "device": self._topology.devices[device],
+                    "reason": "software upgrade" if restart else "configuration change",
                 }
                 self._rows["maintenance"].append(window)
         return boots
@@ -249,11 +248,8 @@ class Fleet:
         link, other = (int(link) for link in rng.integers(self._topology.size, size=2))
         stock = self._modules.fitted["stock"][:, 1]
         faulty = self._faults["link"][faults.active(self._faults, day)]
-        if (
-            link != other
-            and stock[link] == stock[other]
-            and not np.isin(faulty, (link, other)).any()
-        ):
+        both_healthy = not np.isin(faulty, (link, other)).any()
+        if link != other and stock[link] == stock[other] and both_healthy:
             self._modules.exchange(link, other, 1)
             for moved in (link, other):
                 self._unplug(rng, crew.Job(moved, 1, "reseat", logged=False), day)

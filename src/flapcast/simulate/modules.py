@@ -49,9 +49,9 @@ class Modules:
         self.fitted[[link, other], end] = self.fitted[[other, link], end]
 
     def laser(self) -> Ints:
-        """For each lane, the number of the laser that feeds it."""
-        lanes_per_laser = STOCK["lanes_per_laser"].to_numpy()[self.fitted["stock"]]
-        return np.asarray(np.arange(LANES) // lanes_per_laser[..., None])
+        """For each lane, the first of the lanes that share its laser."""
+        lanes_per_laser = STOCK["lanes_per_laser"].to_numpy()[self.fitted["stock"], None]
+        return np.asarray(np.arange(LANES) // lanes_per_laser * lanes_per_laser)
 
     def labels(self) -> pl.DataFrame:
         stock = STOCK.select("vendor", "part_number", "firmware")[self.fitted["stock"].ravel()]

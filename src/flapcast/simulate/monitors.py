@@ -4,13 +4,13 @@ import numpy as np
 import polars as pl
 from scipy.special import pdtrc
 
+from flapcast.physics.fec import RS544
 from flapcast.simulate.light import Light
 from flapcast.simulate.modules import Modules
 from flapcast.simulate.topology import DAY_S, LANES, Bools, Floats, Ints, Topology
 from flapcast.tables.inputs import FEC_BINS, NO_LIGHT_DBM
 
 _CODEWORDS_PER_S = 78.125e6
-_CODEWORD_BITS = 5440
 _BITS_PER_LANE_READING = 1e12
 _BURST_TAIL = np.r_[np.zeros(3), 40 * 0.7 ** np.arange(13)]
 
@@ -47,9 +47,9 @@ class Monitors:
         clears = rng.random(self._clear_day.shape) < span_days / 200
         ber = light.ber.mean(axis=2)
         codewords = _CODEWORDS_PER_S * DAY_S * span_days * ~dark[:, None]
-        errors = ber * _CODEWORD_BITS
+        errors = ber * RS544.bits
         bursts = rng.poisson(light.bursts_per_day * span_days)
-        lost = codewords * pdtrc(15, errors) + 0.6 * bursts + 20 * falls[:, None]
+        lost = codewords * pdtrc(RS544.correctable, errors) + 0.6 * bursts + 20 * falls[:, None]
         self._ber_days += ber * span_days
         self._counts["link_downs"] += falls[:, None]
         self._counts["fec_corrected"] += rng.poisson(codewords * -np.expm1(-errors))
@@ -72,7 +72,7 @@ class Monitors:
         error_db = modules.fitted["monitor_error_db"][..., None]
         rx_dbm = light.rx_dbm + error_db + rng.normal(0, 0.05, shape)
         bias_ma = light.bias_ma * (1 + rng.normal(0, 0.003, shape))
-        shared_ma = np.take_along_axis(bias_ma, _first_lane_of(modules.laser()), axis=2)
+        shared_ma = np.take_along_axis(bias_ma, modules.laser(), axis=2)
         temperature_c = light.temperature_c + rng.normal(0, 0.25, shape[:2])
         tx_dbm = light.tx_dbm - error_db / 2 + rng.normal(0, 0.03, shape)
         ber = _read_ber(rng, light.ber, _BITS_PER_LANE_READING)
@@ -119,10 +119,6 @@ class Monitors:
         self._bins[ports[self._has_bins]] = 0
         for counts in self._counts.values():
             counts[ports] = 0
-
-
-def _first_lane_of(laser: Ints) -> Ints:
-    return np.asarray((laser[..., None] == laser[..., None, :]).argmax(axis=-1))
 
 
 def _read_ber(rng: np.random.Generator, ber: Floats, bits: float) -> Floats:

@@ -12,6 +12,7 @@ import polars as pl
 
 from flapcast.settings.sources import SourceSettings
 from flapcast.sources.limits import check_document
+from flapcast.tables.inputs import ALIASES, LINKS
 from flapcast.tables.schema import Table
 
 
@@ -77,6 +78,8 @@ class Unread(NamedTuple):
 
 
 Item = Record | Rows | Unread
+PortName = tuple[str, str | None]
+"""A device and a port; without a port, the whole device."""
 
 
 @dataclass(frozen=True)
@@ -85,3 +88,13 @@ class Format:
     recognises: Callable[[Source], bool]
     read: Callable[[Source], Iterable[Item]]
     """Raises RefusedError for a file that it cannot make sense of."""
+
+
+def link_record(line: int | None, a: PortName, z: PortName, **details: str | None) -> Record:
+    ends = {"a_device": a[0], "a_port": a[1], "z_device": z[0], "z_port": z[1]}
+    return Record(LINKS, line, ends | details)
+
+
+def alias_record(line: int | None, alias: PortName, target: PortName) -> Record:
+    names = ("alias_device", "alias_port", "device", "port")
+    return Record(ALIASES, line, dict(zip(names, (*alias, *target), strict=True)))

@@ -37,17 +37,14 @@ FORMATS = {format.name: format for format in (*_BINARY, *_TEXT)}
 _FEW_ZEROS = re.compile(r"(?<!\0)\0{1,7}(?!\0)")
 
 
-def _format_named(name: str) -> Format:
-    if found := FORMATS.get(name.lower()):
-        return found
-    close = get_close_matches(name.lower(), FORMATS, n=1)
-    guess = f"did you mean {close[0]}? " if close else ""
-    raise UsageError(f"there is no format {name!r}; {guess}Formats: {', '.join(sorted(FORMATS))}")
-
-
 def format_of(source: Source) -> Format:
-    if source.options.format:
-        return _format_named(source.options.format)
+    if name := source.options.format:
+        if name.lower() in FORMATS:
+            return FORMATS[name.lower()]
+        close = get_close_matches(name.lower(), FORMATS, n=1)
+        hint = f"did you mean {close[0]}? " if close else ""
+        names = ", ".join(sorted(FORMATS))
+        raise UsageError(f"there is no format {name!r}; {hint}Formats: {names}")
     is_text = len(_FEW_ZEROS.findall(source.head[:200])) < 2
     for format in FORMATS.values() if is_text else _BINARY:
         if format.recognises(source):

@@ -67,13 +67,12 @@ def fix_repeated_hour(
     """Autumn repeats an hour: move the rows that `is_repeat` finds in each series an hour later."""
     ts = pl.col("ts")
     later = to_utc(ts.dt.convert_time_zone(zone.key).dt.replace_time_zone(None), zone, "latest")
-    ambiguous = (
-        rows.lazy().filter(is_local, later != ts).collect().sort("line", maintain_order=True)
-    )
+    ambiguous = rows.lazy().filter(is_local, later != ts).collect()
     if ambiguous.is_empty():
         return rows
-    lines = ambiguous.filter(is_repeat.over(ts.dt.year(), *series))["line"]
-    moved = pl.col("line").is_in(lines.implode())
+    in_file_order = ambiguous.sort("line", maintain_order=True)
+    repeats = in_file_order.filter(is_repeat.over(ts.dt.year(), *series))
+    moved = pl.col("line").is_in(repeats["line"].implode())
     return rows.with_columns(ts=pl.when(moved).then(later).otherwise(ts))
 
 

@@ -29,9 +29,11 @@ def days_of(envelopes: Sequence[Envelope], source: Source) -> list[Day]:
     """The envelopes come in the order in which the file first has them."""
     zone_is_given = bool(source.options.timezone or source.settings.timezone)
     if source.options.year is None:
-        years = _years_before(_latest(source), envelopes)
+        latest = _latest(source)
+        dates = [(envelope.month or 0, envelope.day or 0) for envelope in envelopes]
+        years = [latest.year - (month_day > (latest.month, latest.day)) for month_day in dates]
     else:
-        years = _years_from(source.options.year, envelopes)
+        years = list(_years_from(source.options.year, envelopes))
     return [_day(*dated, zone_is_given) for dated in zip(envelopes, years, strict=True)]
 
 
@@ -57,11 +59,6 @@ def _latest(source: Source) -> date:
         year, month, day = map(int, named.groups())
         return date(year, month, 1) + timedelta(days=day - 1) + _AHEAD_OF_NAME
     return datetime.fromtimestamp(source.path.stat().st_mtime, UTC).date() + _AHEAD_OF_FILE
-
-
-def _years_before(latest: date, envelopes: Sequence[Envelope]) -> Iterator[int]:
-    for envelope in envelopes:
-        yield latest.year - ((envelope.month or 0, envelope.day or 0) > (latest.month, latest.day))
 
 
 def _years_from(first_year: int, envelopes: Sequence[Envelope]) -> Iterator[int]:

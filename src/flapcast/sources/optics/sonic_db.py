@@ -10,8 +10,7 @@ from typing import Any
 from flapcast.sources.optics.samples import NO_DIAGNOSTICS, Sample, Samples
 from flapcast.sources.parsing.commands import Screen, Tool
 from flapcast.sources.parsing.documents import Object, documents, entries
-from flapcast.sources.reader import Item
-from flapcast.sources.topology.records import alias
+from flapcast.sources.reader import Item, alias_record
 from flapcast.tables.inputs import FEC_BINS
 
 log = logging.getLogger(__name__)
@@ -50,7 +49,7 @@ def _read(screen: Screen) -> Iterator[Item]:
     if not (tables["COUNTERS"] or tables["RATES"]):
         for port, oid in tables[_NAME_MAP][""].items():
             device = screen.needed_device()
-            yield alias(None, (device, str(oid)), (device, port))
+            yield alias_record(None, (device, str(oid)), (device, port))
 
 
 def _tables(screen: Screen) -> Tables:

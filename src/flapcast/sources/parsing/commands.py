@@ -36,9 +36,9 @@ class Screen:
 
     source: Source
     text: str
-    first_line: int = 1
-    command: str = ""
-    device: str | None = None
+    first_line: int
+    command: str
+    device: str | None
     """The prompt's host."""
 
     def lines(self, width: int = 400) -> Iterator[tuple[int, str]]:
@@ -93,13 +93,12 @@ class Tool(NamedTuple):
     def matches(self, text: str) -> bool:
         return bool(re.search(self.marker, text, re.MULTILINE))
 
+    def recognises(self, source: Source) -> bool:
+        return self.matches(as_displayed(source.head))
+
 
 def formats_of(tools: Sequence[Tool]) -> list[Format]:
-    return [Format(tool.name, partial(_shows, tool), partial(_read, tool, tools)) for tool in tools]
-
-
-def _shows(tool: Tool, source: Source) -> bool:
-    return tool.matches(as_displayed(source.head))
+    return [Format(tool.name, tool.recognises, partial(_read, tool, tools)) for tool in tools]
 
 
 def _read(tool: Tool, others: Sequence[Tool], source: Source) -> list[Item]:

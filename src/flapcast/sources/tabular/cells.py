@@ -2,16 +2,14 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable
 from datetime import UTC, datetime
 from unicodedata import normalize
 from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from flapcast.sources.tabular.numbers import parse_number
-from flapcast.sources.tabular.units import Conversion
+from flapcast.sources.tabular.value_format import Spelling, parse_number
 from flapcast.sources.timestamps import parse_stamp
 from flapcast.sources.timezones import to_utc
 from flapcast.tables.schema import COUNT, FLOAT, TEXT, TIME, Column
@@ -21,18 +19,6 @@ _NO_TEXT = {"", "-", "--", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaN", 
 _NO_VALUE = {*map(str.lower, _NO_TEXT), "na", "n.a.", "<na>", "nat", "nil", "–", "—"}
 _PLAIN = "^[!-~]([ -~]*[!-~])?$"  # ASCII without space at either end needs no tidying.
 _NOT_UTF8 = "\ufffd"
-
-
-@dataclass(frozen=True)
-class Spelling:
-    """How one file writes its values."""
-
-    zone: ZoneInfo
-    day_first: bool | None
-    stamp_format: str
-    decimal_comma: bool
-    words: Mapping[str, str]
-    conversions: Mapping[str, Conversion]
 
 
 def typed(batch: pl.DataFrame, columns: list[Column], spelling: Spelling) -> pl.DataFrame:

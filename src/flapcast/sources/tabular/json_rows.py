@@ -46,13 +46,11 @@ def _is_row(value: object, source: Source) -> bool:
 
 
 def _is_json_lines(source: Source) -> bool:
-    lines = source.head.split("\n", HEADER_ROWS)[:HEADER_ROWS]
     opening = _OPENING.search(source.head)
-    return (
-        opening is not None
-        and "[" not in opening[0]
-        and any(_is_row(_decoded(text), source) for text in lines if text.lstrip().startswith("{"))
-    )
+    if opening is None or "[" in opening[0]:
+        return False
+    lines = source.head.split("\n", HEADER_ROWS)[:HEADER_ROWS]
+    return any(_is_row(_decoded(text), source) for text in lines if text.lstrip().startswith("{"))
 
 
 def _is_array(source: Source) -> bool:

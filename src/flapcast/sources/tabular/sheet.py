@@ -13,7 +13,7 @@ from flapcast.sources.reader import Rows, Source
 from flapcast.sources.tabular.cells import typed
 from flapcast.sources.tabular.header import Header, check_other_columns, read_header, tables_of
 from flapcast.sources.tabular.layouts import check_metrics, one_row_a_sample, under_our_names
-from flapcast.sources.tabular.spelling import spelling_of
+from flapcast.sources.tabular.value_format import spelling_of
 from flapcast.sources.timezones import fix_repeated_hour, was_set_back
 from flapcast.tables.inputs import EVENTS, INPUTS, OBSERVATIONS
 from flapcast.tables.schema import Table

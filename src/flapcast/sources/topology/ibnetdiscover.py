@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from flapcast.sources.parsing.commands import Screen, Tool
 from flapcast.sources.parsing.names import adapter_port, format_guid
-from flapcast.sources.reader import Item, Record, Unread
-from flapcast.sources.topology.records import alias, link
+from flapcast.sources.reader import Item, PortName, Record, Unread, alias_record, link_record
 
 # MLNX-OS writes MF0;leaf1:MQM9700/U1, and on a director MF0;core1:CS8500/L01/U1.
 _MANAGED = re.compile(r"MF\d+;(?P<name>[^:]+):[^/]*(?P<chip>/.*)?")
@@ -26,8 +25,6 @@ _LISTED = re.compile(rf"{_END}\s.*?-\s+{_END}\s+\(\s*'(.*)'\s+-\s+'(.*)'\s*\)")
 _LOOKS_LIKE_A_CABLE = re.compile(rf"\[\d+\]|{_END}\s.*-\s+(?:CA|SW|RT)\b")
 _STARTS_A_NODE = re.compile(r"(?:Switch|Ca|Hca|Rt)\s|(?:vendid|switchguid|caguid)=")
 
-Place = tuple[str, str | None]
-
 
 @dataclass(frozen=True)
 class Node:
@@ -42,7 +39,7 @@ class Node:
         return "Aggregation Node" in self.description
 
     @property
-    def own_name(self) -> Place | None:
+    def own_name(self) -> PortName | None:
         """A switch's name, or an adapter's host and name, if someone has given it one."""
         if managed := _MANAGED.fullmatch(self.description):
             chip = managed["chip"] or ""
@@ -67,12 +64,12 @@ class Fabric:
         device, adapter = self._names.get(node.guid, (node.guid, None))
         return device, adapter_port(adapter, number) if adapter else str(number)
 
-    def aliases(self, node: Node, number: int, port_guid: str | None) -> dict[Place, Place]:
+    def aliases(self, node: Node, number: int, port_guid: str | None) -> dict[PortName, PortName]:
         """Other names of a port and its node, each with the name that it stands for."""
         place = self.place(node, number)
         device = place[0]
         others = [node.guid, *([node.description] if node.guid in self._names else [])]
-        found: dict[Place, Place]
+        found: dict[PortName, PortName]
         if node.is_switch:
             found = {(other, None): (device, None) for other in others}
             found |= {(device, label): place for label in _labels(node, number)}
@@ -125,8 +122,8 @@ def _records(cables: list[tuple[int, End, End]]) -> Iterator[Record]:
     nodes = {far.node.guid: far.node for _, _, far in cables}
     nodes |= {near.node.guid: near.node for _, near, _ in cables}
     fabric = Fabric(nodes.values())
-    links: dict[frozenset[Place], Record] = {}
-    aliases: dict[Place, Record] = {}
+    links: dict[frozenset[PortName], Record] = {}
+    aliases: dict[PortName, Record] = {}
     for line, near, far in cables:
         ends = [end._replace(node=nodes[end.node.guid]) for end in (near, far)]
         if any(end.node.is_aggregation_node for end in ends):
@@ -134,10 +131,10 @@ def _records(cables: list[tuple[int, End, End]]) -> Iterator[Record]:
         ends.sort(key=lambda end: end.node.is_switch)
         a, z = (fabric.place(end.node, end.number) for end in ends)
         role = "fabric" if ends[0].node.is_switch else "host"
-        links.setdefault(frozenset((a, z)), link(line, a, z, role=role))
+        links.setdefault(frozenset((a, z)), link_record(line, a, z, role=role))
         for end in ends:
             for other, meant in fabric.aliases(*end).items():
-                aliases.setdefault(other, alias(line, other, meant))
+                aliases.setdefault(other, alias_record(line, other, meant))
     yield from links.values()
     yield from aliases.values()
 

@@ -6,8 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from flapcast.sources.parsing.names import is_cabled
-from flapcast.sources.reader import Item, Unread
-from flapcast.sources.topology.records import alias, link
+from flapcast.sources.reader import Item, Unread, alias_record, link_record
 
 _UNSAID = ("", "-", "null", "not advertised")
 _MAC = re.compile(r"(?i)[0-9a-f]{4}(?:\.[0-9a-f]{4}){2}|[0-9a-f]{2}(?:[:-][0-9a-f]{2}){5}")
@@ -65,11 +64,13 @@ def _link(near: tuple[str, str], neighbor: Neighbor) -> Iterator[Item]:
         yield Unread(line, text, "expected a neighbor's name and port; collect the detail form")
         return
     if _HOST_PORT.fullmatch(neighbor.port):
-        yield link(line, far, near, role="host")
+        yield link_record(line, far, near, role="host")
     else:
-        yield link(line, near, far, role="fabric" if _SWITCH_PORT.fullmatch(far[1]) else None)
+        yield link_record(
+            line, near, far, role="fabric" if _SWITCH_PORT.fullmatch(far[1]) else None
+        )
     if (port_id := _physical(neighbor.port_id)) not in ("", neighbor.port):
-        yield alias(line, (neighbor.device, port_id), far)
+        yield alias_record(line, (neighbor.device, port_id), far)
 
 
 def _said(text: str) -> str:

@@ -9,10 +9,9 @@ import polars as pl
 from flapcast.errors import RefusedError
 from flapcast.sources.parsing.documents import Object, all_documents, dig, objects
 from flapcast.sources.parsing.names import is_cabled
-from flapcast.sources.reader import Format, Item, Source, Unread
+from flapcast.sources.reader import Format, Item, Source, Unread, link_record
 from flapcast.sources.tabular.delimited import delimited_sheet
 from flapcast.sources.tabular.header import squashed
-from flapcast.sources.topology.records import link
 
 _DEVICE = ("device{}", "side{}device", "side{}")
 _PORT = ("termination{}", "side{}name")
@@ -112,7 +111,7 @@ def _cable(line: int | None, a: list[End], z: list[End], rack: str | None = None
         yield Unread(line, text, "expected a device and a port at B for each one at A")
     else:
         for near, far in zip(a, z, strict=True):
-            yield link(line, near[:2], far[:2], rack=rack or None)
+            yield link_record(line, near[:2], far[:2], rack=rack or None)
 
 
 NETBOX = Format("netbox", _recognises, _read)
