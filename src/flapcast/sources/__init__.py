@@ -1,1 +1,1 @@
-"""Files in, canonical rows out. Nothing outside this package knows a vendor."""
+"""Files in, canonical rows out. All vendor-specific code is in this package."""

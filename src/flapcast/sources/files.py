@@ -1,4 +1,4 @@
-"""From a path to rows: the two steps that every file takes."""
+"""Open a file, decompressing it if needed, and read it in its format."""
 
 import bz2
 import gzip
@@ -18,10 +18,10 @@ import polars as pl
 
 from flapcast.errors import FlapcastError, RefusedError, UsageError
 from flapcast.settings.sources import SourceSettings, zone_named
-from flapcast.sources.identity import named_by_path, with_defaults
+from flapcast.sources.defaults import parse_path, with_defaults
 from flapcast.sources.limits import MB, TOO_DEEP, check_depth, check_expansion, check_lines
 from flapcast.sources.reader import Item, ReadOptions, Source, Unread
-from flapcast.sources.registry import format_of
+from flapcast.sources.registry import detect_format
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ def open_source(
         zone = zone_named(options.timezone or settings.timezone or "UTC")
     except ValueError as error:
         raise UsageError(str(error)) from None
-    with _refusing("cannot be opened"):
+    with _refuse_on_error("cannot be opened"):
         if path.exists() and not path.is_file():
             raise RefusedError("is not a regular file")
         plain = _decompress(path, scratch)
@@ -54,7 +54,7 @@ def open_source(
             check_depth(start)
         elif not head.startswith(("PAR1", "PK\x03")):
             check_lines(plain)
-    device, port, at = named_by_path(path, settings)
+    device, port, at = parse_path(path, settings)
     if at := at or options.at:
         at = at.replace(tzinfo=at.tzinfo or zone).astimezone(UTC)
     device, port = device or options.device, port or options.port
@@ -63,9 +63,9 @@ def open_source(
 
 def read_source(source: Source) -> tuple[str, list[Item]]:
     """The name of the file's format, and what the file holds."""
-    with _refusing("cannot be read"):
-        format = format_of(source)
-    with _refusing(f"cannot be read as {format.name}"):
+    with _refuse_on_error("cannot be read"):
+        format = detect_format(source)
+    with _refuse_on_error(f"cannot be read as {format.name}"):
         items = [with_defaults(item, source) for item in format.read(source)]
     reasons = [item.reason for item in items if isinstance(item, Unread)]
     if len(reasons) == len(items):
@@ -75,8 +75,8 @@ def read_source(source: Source) -> tuple[str, list[Item]]:
 
 
 @contextmanager
-def _refusing(what: str) -> Iterator[None]:
-    """Whatever a malformed file makes a reader raise, it stops that file only."""
+def _refuse_on_error(problem: str) -> Iterator[None]:
+    """Turn any error from a malformed file into a RefusedError, which stops only that file."""
     try:
         yield
     except FlapcastError:
@@ -85,34 +85,34 @@ def _refusing(what: str) -> Iterator[None]:
         raise RefusedError(TOO_DEEP) from None
     except JSONDecodeError as error:
         raise RefusedError(
-            f"{what}: its JSON breaks at line {error.lineno}, column {error.colno} "
+            f"{problem}: its JSON breaks at line {error.lineno}, column {error.colno} "
             f"({error.msg}); was it cut short?"
         ) from error
     except OSError as error:
-        raise RefusedError(f"{what}: {error.strerror or error}") from error
+        raise RefusedError(f"{problem}: {error.strerror or error}") from error
     except (Exception, pl.exceptions.PanicException) as error:
         log.debug("A reader failed", exc_info=True)
         detail = str(error).partition("\n")[0][:200]
-        raise RefusedError(f"{what}: it is damaged or laid out otherwise ({detail})") from error
+        raise RefusedError(f"{problem}: it is damaged or laid out otherwise ({detail})") from error
 
 
 def _decompress(path: Path, scratch: Path) -> Path:
-    """The file itself, or its decompressed copy in scratch."""
+    """The file itself, or its decompressed copy in scratch. Its first bytes give the codec."""
     with path.open("rb") as file:
         start = file.read(5)
     opener = next((opener for magic, opener in _OPENERS.items() if start.startswith(magic)), None)
     if opener is None:
         return path
-    packed_bytes = path.stat().st_size
-    with opener(path) as packed, NamedTemporaryFile(dir=scratch, delete=False) as plain:
-        while chunk := _next_chunk(packed):
+    compressed_bytes = path.stat().st_size
+    with opener(path) as compressed, NamedTemporaryFile(dir=scratch, delete=False) as plain:
+        while chunk := _read_chunk(compressed):
             plain.write(chunk)
-            check_expansion(packed_bytes, plain.tell())
+            check_expansion(compressed_bytes, plain.tell())
     return Path(plain.name)
 
 
-def _next_chunk(packed: BufferedIOBase) -> bytes:
+def _read_chunk(compressed: BufferedIOBase) -> bytes:
     try:
-        return packed.read(MB)
+        return compressed.read(MB)
     except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
         raise RefusedError(f"is cut short or damaged ({error}); copy it again") from error

@@ -17,7 +17,7 @@ MAX_EXPANSION = 200
 FREE_EXPANSION_BYTES = 200 * MB
 TOO_DEEP = f"is nested over {MAX_DEPTH} levels deep, which is the limit"
 
-_NO_BRACKETS = bytes(range(256)).translate(None, b"[]{}")
+_NON_BRACKETS = bytes(range(256)).translate(None, b"[]{}")
 _STRING = re.compile(rb'"(?:[^"\\]|\\.)*+"?')
 
 
@@ -27,18 +27,18 @@ def check_columns(count: int) -> None:
 
 
 def check_depth(json_start: bytes) -> None:
-    """Strings are slow to take out, and seldom hold open brackets, so that comes second."""
+    """Removing strings is slow and seldom changes the depth, so it is done only to confirm."""
     if _depth(json_start) > MAX_DEPTH and _depth(_STRING.sub(b"", json_start)) > MAX_DEPTH:
         raise RefusedError(TOO_DEEP)
 
 
 def _depth(text: bytes) -> int:
-    brackets = text.translate(None, _NO_BRACKETS)
+    brackets = text.translate(None, _NON_BRACKETS)
     return max(accumulate(1 if bracket in b"[{" else -1 for bracket in brackets), default=0)
 
 
-def check_expansion(packed_bytes: int, plain_bytes: int) -> None:
-    if plain_bytes > max(FREE_EXPANSION_BYTES, MAX_EXPANSION * packed_bytes):
+def check_expansion(compressed_bytes: int, plain_bytes: int) -> None:
+    if plain_bytes > max(FREE_EXPANSION_BYTES, MAX_EXPANSION * compressed_bytes):
         raise RefusedError(
             f"expands to over {MAX_EXPANSION} times its size, which is the limit; "
             "if it is real data, unpack it first"
@@ -54,14 +54,14 @@ def check_document(size_bytes: int) -> None:
 
 
 def check_lines(path: Path) -> None:
-    """Hops from line end to line end, a limit's length at a time, so it reads little."""
+    """Refuse overlong lines. Seeks ahead by the limit and looks back, so it reads little."""
     start, size = 0, path.stat().st_size
     with path.open("rb") as file:
         while size - start > MAX_LINE_BYTES:
-            for back in (4096, MAX_LINE_BYTES + 1):
-                offset = start + MAX_LINE_BYTES + 1 - back
+            for window_bytes in (4096, MAX_LINE_BYTES + 1):
+                offset = start + MAX_LINE_BYTES + 1 - window_bytes
                 file.seek(offset)
-                window = file.read(back)
+                window = file.read(window_bytes)
                 if (end := max(window.rfind(b"\n"), window.rfind(b"\r"))) >= 0:
                     start = offset + end + 1
                     break

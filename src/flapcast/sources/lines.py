@@ -10,10 +10,10 @@ import polars as pl
 from flapcast.sources.limits import MB, check_document, check_lines
 from flapcast.sources.reader import Source
 
-# The first block is read twice, since it shows how the file spells its values.
+# The first block is read twice, since the format of dates and numbers is detected from it.
 FIRST_BLOCK_BYTES = MB // 4
 BLOCK_BYTES = 16 * MB
-MAX_LINES_A_ROW = 100
+MAX_LINES_PER_ROW = 100
 
 
 def is_one_block(source: Source) -> bool:
@@ -32,15 +32,15 @@ def blocks(source: Source, *, quoting: bool = False) -> Iterator[bytes]:
         yield source.plain.read_bytes().removeprefix(BOM_UTF8).replace(b"\r", b"\n") + b"\n"
         return
     with source.plain.open("rb") as file:
-        block = _whole_lines(file, FIRST_BLOCK_BYTES).removeprefix(BOM_UTF8)
+        block = _read_whole_lines(file, FIRST_BLOCK_BYTES).removeprefix(BOM_UTF8)
         while block:
             if quoting and b'"' in block and block.count(b'"') % 2:
-                block += _rest_of_cell(file)
+                block += _read_rest_of_cell(file)
             yield block if block.endswith(b"\n") else block + b"\n"
-            block = _whole_lines(file, BLOCK_BYTES)
+            block = _read_whole_lines(file, BLOCK_BYTES)
 
 
-def _whole_lines(file: BinaryIO, size: int) -> bytes:
+def _read_whole_lines(file: BinaryIO, size: int) -> bytes:
     start = file.tell()
     file.seek(start + size)
     size += len(file.readline())
@@ -48,9 +48,9 @@ def _whole_lines(file: BinaryIO, size: int) -> bytes:
     return file.read(size)
 
 
-def _rest_of_cell(file: BinaryIO) -> bytes:
+def _read_rest_of_cell(file: BinaryIO) -> bytes:
     rest = b""
-    for line in islice(file, MAX_LINES_A_ROW):
+    for line in islice(file, MAX_LINES_PER_ROW):
         rest += line
         if line.count(b'"') % 2:
             break
@@ -58,7 +58,7 @@ def _rest_of_cell(file: BinaryIO) -> bytes:
 
 
 def scan_lines(source: Source) -> pl.LazyFrame:
-    """`line` and `text`. Unlike pl.scan_lines, the CSV scanner survives a stray byte."""
+    """`line` and `text`. Unlike pl.scan_lines, the CSV scanner accepts invalid UTF-8."""
     check_lines(source.plain)
     return pl.scan_csv(
         source.plain.absolute(),

@@ -18,7 +18,7 @@ from flapcast.tables.schema import Table
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """What the user says about files that do not say it themselves."""
+    """The user's settings for what a file does not state itself."""
 
     format: str | None = None
     table: str | None = None
@@ -42,7 +42,7 @@ class Source:
     options: ReadOptions
     settings: SourceSettings
     zone: ZoneInfo
-    """The zone of stamps that carry none."""
+    """The zone of timestamps that have none."""
     device: str | None
     port: str | None
     at: datetime | None
@@ -85,9 +85,9 @@ PortName = tuple[str, str | None]
 @dataclass(frozen=True)
 class Format:
     name: str
-    recognises: Callable[[Source], bool]
+    detect: Callable[[Source], bool]
     read: Callable[[Source], Iterable[Item]]
-    """Raises RefusedError for a file that it cannot make sense of."""
+    """Raises RefusedError for a file that it cannot parse."""
 
 
 def link_record(line: int | None, a: PortName, z: PortName, **details: str | None) -> Record:

@@ -17,27 +17,27 @@ from flapcast.sources.optics.nxos import NXOS
 from flapcast.sources.optics.prometheus import PROMETHEUS
 from flapcast.sources.optics.sonic_cli import SONIC_CLI
 from flapcast.sources.optics.sonic_db import SONIC_DB
-from flapcast.sources.parsing.commands import formats_of
+from flapcast.sources.parsing.commands import as_formats
 from flapcast.sources.reader import Format, Source
 from flapcast.sources.tabular.delimited import CSV
 from flapcast.sources.tabular.json_rows import JSON, JSON_LINES
 from flapcast.sources.tabular.parquet import PARQUET
-from flapcast.sources.tabular.workbook import XLSX
+from flapcast.sources.tabular.xlsx import XLSX
 from flapcast.sources.topology.ibnetdiscover import IBNETDISCOVER
 from flapcast.sources.topology.lldp import LLDP
 from flapcast.sources.topology.netbox import NETBOX
 
 _BINARY = (PARQUET, XLSX)
 _OPTICS = (MLXLINK, PROMETHEUS, GNMI, SONIC_DB, SONIC_CLI, ETHTOOL, EOS, NXOS, IOSXR, JUNOS)
-_VENDORS = (*formats_of((*_OPTICS, IBNETDISCOVER, LLDP)), AMBER, UFM, NETBOX)
-# A vendor's CSV or JSON shares column names with ours, so the vendors come first.
+_VENDORS = (*as_formats((*_OPTICS, IBNETDISCOVER, LLDP)), AMBER, UFM, NETBOX)
+# A vendor's CSV or JSON shares column names with plain tables, so the vendors come first.
 _TEXT = (*_VENDORS, JSON_LINES, JSON, CSV, SYSLOG)
 FORMATS = {format.name: format for format in (*_BINARY, *_TEXT)}
-# UTF-16 and binary files are strewn with zeros; a log has one long run of them after a crash.
-_FEW_ZEROS = re.compile(r"(?<!\0)\0{1,7}(?!\0)")
+# UTF-16 and binary files have many short runs of NULs; a log has one long run after a crash.
+_SHORT_NUL_RUN = re.compile(r"(?<!\0)\0{1,7}(?!\0)")
 
 
-def format_of(source: Source) -> Format:
+def detect_format(source: Source) -> Format:
     if name := source.options.format:
         if name.lower() in FORMATS:
             return FORMATS[name.lower()]
@@ -45,9 +45,9 @@ def format_of(source: Source) -> Format:
         hint = f"did you mean {close[0]}? " if close else ""
         names = ", ".join(sorted(FORMATS))
         raise UsageError(f"there is no format {name!r}; {hint}Formats: {names}")
-    is_text = len(_FEW_ZEROS.findall(source.head[:200])) < 2
+    is_text = len(_SHORT_NUL_RUN.findall(source.head[:200])) < 2
     for format in FORMATS.values() if is_text else _BINARY:
-        if format.recognises(source):
+        if format.detect(source):
             return format
     if is_text:
         check_lines(source.plain)

@@ -1,4 +1,4 @@
-"""One date and time, in the spellings of exports, spreadsheets and file names."""
+"""Parse one timestamp, in the formats of exports, spreadsheets and file names."""
 
 import re
 from datetime import UTC, datetime, timedelta, timezone
@@ -12,10 +12,10 @@ YEAR_LAST = re.compile(r"(\d\d?)[/-](\d\d?)[/-](?:\d{4}|\d\d)(?!\d)")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _SPREADSHEET_EPOCH = datetime.fromisoformat("1899-12-30")
 _COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:[T_ -]?(\d\d)(\d\d)(\d\d)?)?(?!\d)")
-_FILE_CLOCK = re.compile(
+_FILE_NAME_TIME = re.compile(
     r"^(\d{4}-\d\d-\d\d)[T_ -](\d\d)(?:[-_.h]?(\d\d)(?:[-_.]?(\d\d))?)?(?![\d:])"
 )
-_CLOCK = re.compile(
+_TIME_OF_DAY = re.compile(
     r"(?:T|\b)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?(?:([AP])\.?M\b\.?)? ?"
     r"(?:(?:UTC|GMT)?([+-]\d\d?:?(?:\d\d)?)(?: UTC)?|([A-Z]{1,4})\b)?",
     re.IGNORECASE,
@@ -23,8 +23,8 @@ _CLOCK = re.compile(
 _FILLER = re.compile(r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|\bat\b|(?<=\d)(?:st|nd|rd|th)\b")
 
 
-def parse_stamp(text: str, day_first: bool | None = None) -> datetime | None:
-    """Naive unless the text has a zone; None if it is no stamp, or needs day_first."""
+def parse_timestamp(text: str, day_first: bool | None = None) -> datetime | None:
+    """Naive unless the text has a zone; None if it is no timestamp, or needs day_first."""
     try:
         return _parse(" ".join(text.split()), day_first)
     except (ValueError, OverflowError):
@@ -36,13 +36,13 @@ def _parse(text: str, day_first: bool | None) -> datetime:
         text = "{}-{}-{} {}:{}:{}".format(*compact.groups("00")) + text[compact.end() :]
     elif re.fullmatch(r"\d+([.,]\d+)?([eE]\+?\d\d?)?", text):
         return _from_number(float(text.replace(",", ".")))
-    elif named := _FILE_CLOCK.match(text):
-        text = "{} {}:{}:{}".format(*named.groups("00")) + text[named.end() :]
-    clock = _CLOCK.search(text)
-    if clock is None:
-        return _midnight(text, day_first)
-    day = _midnight(f"{text[: clock.start()]} {text[clock.end() :]}", day_first)
-    return _on_clock(day, clock)
+    elif in_file_name := _FILE_NAME_TIME.match(text):
+        text = "{} {}:{}:{}".format(*in_file_name.groups("00")) + text[in_file_name.end() :]
+    time_of_day = _TIME_OF_DAY.search(text)
+    if time_of_day is None:
+        return _parse_date(text, day_first)
+    day = _parse_date(f"{text[: time_of_day.start()]} {text[time_of_day.end() :]}", day_first)
+    return _with_time(day, time_of_day)
 
 
 def _from_number(number: float) -> datetime:
@@ -54,13 +54,13 @@ def _from_number(number: float) -> datetime:
     raise ValueError(number)
 
 
-def _midnight(text: str, day_first: bool | None) -> datetime:
+def _parse_date(text: str, day_first: bool | None) -> datetime:
     first, second, third = re.findall(r"\d+|[^\W\d_]+", _FILLER.sub(" ", text.lower()))
     if len(first) == 4 and first.isdigit():
         year, month, day = first, second, third
     elif first.isalpha():
         year, month, day = third, first, second
-    elif second.isalpha() or "." in text or _day_leads(int(first), int(second), day_first):
+    elif second.isalpha() or "." in text or _is_day_first(int(first), int(second), day_first):
         year, month, day = third, second, first
     else:
         year, month, day = third, first, second
@@ -69,7 +69,7 @@ def _midnight(text: str, day_first: bool | None) -> datetime:
     return datetime.fromisoformat(f"{century}{year}-{number:02}-{int(day):02}")
 
 
-def _day_leads(first: int, second: int, day_first: bool | None) -> bool:
+def _is_day_first(first: int, second: int, day_first: bool | None) -> bool:
     if day_first is not None:
         return day_first
     if first != second and max(first, second) <= 12:
@@ -77,23 +77,23 @@ def _day_leads(first: int, second: int, day_first: bool | None) -> bool:
     return first > second
 
 
-def _on_clock(day: datetime, clock: re.Match[str]) -> datetime:
-    hour, minute, second, fraction, half, numeric_zone, named_zone = clock.groups("")
-    stamp = day.replace(
-        hour=int(hour) % 12 + 12 * (half.upper() == "P") if half else int(hour),
+def _with_time(day: datetime, time_of_day: re.Match[str]) -> datetime:
+    hour, minute, second, fraction, am_pm, numeric_zone, named_zone = time_of_day.groups("")
+    timestamp = day.replace(
+        hour=int(hour) % 12 + 12 * (am_pm.upper() == "P") if am_pm else int(hour),
         minute=int(minute),
         second=int(second or 0),
         microsecond=int(fraction[:6].ljust(6, "0")),
     )
     if not (zone := numeric_zone or named_zone.upper()):
-        return stamp
+        return timestamp
     if (offset := utc_offset(zone)) is None:
         raise ValueError(zone)
-    return stamp.replace(tzinfo=timezone(offset))
+    return timestamp.replace(tzinfo=timezone(offset))
 
 
-def epoch_time(value: Any) -> datetime | None:
-    """Seconds, milli-, micro- or nanoseconds since 1970, told apart by size.
+def parse_epoch(value: Any) -> datetime | None:
+    """Seconds, milli-, micro- or nanoseconds since 1970, distinguished by size.
 
     For "never", devices write 0, or a negative time that wraps to just below 2**64.
     """

@@ -1,4 +1,4 @@
-"""Local clock readings as UTC, across the changes to and from summer time."""
+"""Local times as UTC, across daylight saving changes."""
 
 import re
 from datetime import timedelta
@@ -35,9 +35,9 @@ ZONE_HOURS = {
     "PST": -8,
 }
 _OFFSET = re.compile(r"([+-])(\d\d?):?(\d\d)?")
-_BEFORE_THE_GAP = timedelta(hours=3)
+_BEFORE_DST_GAP = timedelta(hours=3)
 # Daemons write their lines slightly out of order; a clock that is set back jumps further.
-_DISORDER = timedelta(minutes=1)
+_OUT_OF_ORDER_TOLERANCE = timedelta(minutes=1)
 
 
 def utc_offset(zone: str) -> timedelta | None:
@@ -50,15 +50,15 @@ def utc_offset(zone: str) -> timedelta | None:
 def to_utc(
     wall: pl.Expr, zone: ZoneInfo, ambiguous: Literal["earliest", "latest"] = "earliest"
 ) -> pl.Expr:
-    """A time that spring skips is read as a clock that was not yet put forward shows it."""
+    """A time in the hour that spring skips is read with the offset from before the change."""
     if zone.key == "UTC":
         return wall.dt.replace_time_zone("UTC")
 
-    def placed(clock: pl.Expr) -> pl.Expr:
+    def localize(clock: pl.Expr) -> pl.Expr:
         local = clock.dt.replace_time_zone(zone.key, ambiguous=ambiguous, non_existent="null")
         return local.dt.convert_time_zone("UTC")
 
-    return pl.coalesce(placed(wall), placed(wall - _BEFORE_THE_GAP) + _BEFORE_THE_GAP)
+    return pl.coalesce(localize(wall), localize(wall - _BEFORE_DST_GAP) + _BEFORE_DST_GAP)
 
 
 def fix_repeated_hour(
@@ -76,6 +76,6 @@ def fix_repeated_hour(
     return rows.with_columns(ts=pl.when(moved).then(later).otherwise(ts))
 
 
-def was_set_back(ts: pl.Expr) -> pl.Expr:
+def clock_went_back(ts: pl.Expr) -> pl.Expr:
     """True from the row, in file order, at which the clock jumps back."""
-    return (ts < ts.shift() - _DISORDER).fill_null(False).cum_max()
+    return (ts < ts.shift() - _OUT_OF_ORDER_TOLERANCE).fill_null(False).cum_max()

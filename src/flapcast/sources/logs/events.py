@@ -4,15 +4,15 @@ import re
 
 import polars as pl
 
-from flapcast.sources.logs.cages import with_module_ports, with_twins_joined
-from flapcast.sources.logs.clock import days_of, with_ts
-from flapcast.sources.logs.envelope import CLOCK, MASK, VOLATILE, read_envelope
+from flapcast.sources.logs.cages import expand_cages_to_ports, merge_adapter_names
+from flapcast.sources.logs.dates import resolve_dates, with_ts
+from flapcast.sources.logs.header import CLOCK, MASK, VOLATILE, parse_header
 from flapcast.sources.reader import Source
 from flapcast.tables.inputs import EVENTS
 from flapcast.tables.schema import BOOL, TEXT
 
-_ENVELOPES = {
-    "envelope": TEXT,
+_HEADER_SCHEMA = {
+    "header": TEXT,
     "host": TEXT,
     "is_sonic": BOOL,
     "midnight": pl.Datetime("us"),
@@ -21,40 +21,40 @@ _ENVELOPES = {
 }
 _PROMPT = re.compile(r"^(?:RP/\w+/\w+/\w+:|\w+@)?([A-Za-z][\w.-]*)[#>] ?sh\w* log", re.MULTILINE)
 _ADDRESS = re.compile(r"\d+(?:\.\d+){3}")
-_AFTER_THE_HOST = re.compile(
+_NAME_SUFFIX = re.compile(
     r"(?:(?:^|[_-])(?:20\d\d-?\d\d-?\d\d.*|(?:syslog|messages|kern|dmesg|journal|logs?|logging)\d*))*$"
 )
 
 
-def events_of(stated: pl.DataFrame, source: Source) -> pl.DataFrame:
-    """The lines come with `head`, `reason`, and the fields of their meaning."""
+def build_events(lines: pl.DataFrame, source: Source) -> pl.DataFrame:
+    """The lines come with `head`, `reason`, and the fields of PortState."""
     clock = pl.col("head").str.extract(CLOCK, 0).str.replace("[, ]", ".")
-    events = stated.with_columns(
-        envelope=pl.col("head").str.replace_all(VOLATILE, MASK),
+    events = lines.with_columns(
+        header=pl.col("head").str.replace_all(VOLATILE, MASK),
         clock=clock.str.to_time("%H:%M:%S%.f", strict=False).cast(pl.Duration("us")),
     )
-    events = events.join(_envelopes(events["envelope"], source), "envelope", maintain_order="left")
+    events = events.join(_parse_headers(events["header"], source), "header", maintain_order="left")
     events = events.with_columns(device=pl.coalesce("guid", "host"))
-    events = with_module_ports(with_twins_joined(_without_sonic_management(events)))
+    events = expand_cages_to_ports(merge_adapter_names(_without_sonic_management(events)))
     return with_ts(events, source).select(*EVENTS.names, "line", fault=_fault())
 
 
-def _envelopes(masked: pl.Series, source: Source) -> pl.DataFrame:
-    texts, sender = masked.unique(maintain_order=True).to_list(), _default_host(source)
-    envelopes = list(map(read_envelope, texts))
+def _parse_headers(masked: pl.Series, source: Source) -> pl.DataFrame:
+    texts, default_host = masked.unique(maintain_order=True).to_list(), _default_host(source)
+    headers = list(map(parse_header, texts))
     rows = [
-        (text, envelope.host or sender, envelope.is_sonic, *day)
-        for text, envelope, day in zip(texts, envelopes, days_of(envelopes, source), strict=True)
+        (text, header.host or default_host, header.is_sonic, *day)
+        for text, header, day in zip(texts, headers, resolve_dates(headers, source), strict=True)
     ]
-    return pl.DataFrame(rows, _ENVELOPES, orient="row")
+    return pl.DataFrame(rows, _HEADER_SCHEMA, orient="row")
 
 
 def _without_sonic_management(events: pl.DataFrame) -> pl.DataFrame:
     """eth0 manages a SONiC switch, but may be a Linux host's uplink."""
     if not events["is_sonic"].any():
         return events
-    manages = pl.col("port").str.contains(r"^(?:eth|usb)\d$").fill_null(False)
-    return events.filter(~(manages & pl.col("is_sonic").any().over("device")))
+    is_management = pl.col("port").str.contains(r"^(?:eth|usb)\d$").fill_null(False)
+    return events.filter(~(is_management & pl.col("is_sonic").any().over("device")))
 
 
 def _fault() -> pl.Expr:
@@ -70,9 +70,9 @@ def _fault() -> pl.Expr:
 
 
 def _default_host(source: Source) -> str | None:
-    """From the prompt of `show logging`, else the path or flag, else the start of the name."""
+    """For lines without a host: the prompt, else the path or flag, else the file's name."""
     if prompt := _PROMPT.search(source.head):
         return prompt[1]
     if address := _ADDRESS.match(source.path.name):
         return source.device or address[0]
-    return source.device or _AFTER_THE_HOST.sub("", source.path.name.partition(".")[0]) or None
+    return source.device or _NAME_SUFFIX.sub("", source.path.name.partition(".")[0]) or None

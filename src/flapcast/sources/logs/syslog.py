@@ -6,14 +6,14 @@ from collections.abc import Iterator
 import polars as pl
 
 from flapcast.sources.lines import scan_lines
-from flapcast.sources.logs.envelope import CLOCK, DATE
-from flapcast.sources.logs.events import events_of
-from flapcast.sources.logs.messages import MARKER, meanings
+from flapcast.sources.logs.events import build_events
+from flapcast.sources.logs.header import CLOCK, DATE
+from flapcast.sources.logs.messages import MARKER, parse_message
 from flapcast.sources.reader import Format, Item, Rows, Source, Unread
 from flapcast.tables.inputs import EVENTS
 
-_STAMPED = re.compile(rf"[^,;\t\"]{{0,120}}?{DATE}{CLOCK}(?:Z|[+-]\d\d:?\d\d)?[ :\]]+\S+ +\S")
-_SURELY_A_LOG = re.compile(
+_LOG_LINE = re.compile(rf"[^,;\t\"]{{0,120}}?{DATE}{CLOCK}(?:Z|[+-]\d\d:?\d\d)?[ :\]]+\S+ +\S")
+_DEFINITE_LOG = re.compile(
     r"%[A-Z0-9_-]+-\d-[A-Z_]+ ?: |SNMP_TRAP_LINK_|_rcv_process: |Link \[Source |\n\[ *\d+\.\d{6}\] "
 )
 _LOG_NAME = re.compile(r"\.log\b|^(?:syslog|messages)\b")
@@ -31,7 +31,7 @@ _POSSIBLE_EVENT = (
     r"(?:is |went |now |to |state:? )*(?:up|down|flapping)\b|lost carrier|_link_?down"
     r"|\boper\w*[ _-]?stat[ -~]{0,40}\bdown\b)"
 )
-# What protocols and helpers say about a link, when the link has a line of its own.
+# Protocols and daemons that repeat a link's state, which is also logged on its own line.
 _NOT_AN_EVENT = (
     r"(?i-u:lacp|duplex[ _]mis|\bbgp|ospf|isis|\bbfd|\bpim\b|vrrp|hsrp|\bstp\b|spantree|lldp|mlag"
     r"|\bvpc|port[_-]?channel|\bbond|teamd|bundle|\blag\b|tunnel|vlan|\bl2vpn|zebra|\brpd\b"
@@ -43,7 +43,7 @@ _COLOUR = r"\x1b\[[0-9;]*[mK]"
 _SAMPLE_LINES = 200
 _MESSAGE_CHARS = 1000
 
-_MEANINGS = pl.Schema(dict.fromkeys(("reason", "state", "port", "cage", "guid"), pl.String))
+_PORT_STATES = pl.Schema(dict.fromkeys(("reason", "state", "port", "cage", "guid"), pl.String))
 
 
 def _is_log(source: Source) -> bool:
@@ -51,24 +51,24 @@ def _is_log(source: Source) -> bool:
     if not lines:
         # Rotation leaves empty logs behind.
         return bool(_LOG_NAME.search(source.path.name))
-    if _SURELY_A_LOG.search("\n" + source.head):
+    if _DEFINITE_LOG.search("\n" + source.head):
         return True
-    return 3 * sum(bool(_STAMPED.match(line)) for line in lines) >= len(lines)
+    return 3 * sum(bool(_LOG_LINE.match(line)) for line in lines) >= len(lines)
 
 
 def _read(source: Source) -> Iterator[Item]:
-    lines = _lines_of_interest(source)
+    lines = _candidate_lines(source)
     messages = lines["reason"].unique().to_list()
-    known = [(text, *meaning) for text in messages for meaning in meanings(text)]
-    understood = pl.DataFrame(known, _MEANINGS, orient="row")
-    stated = lines.join(understood.drop_nulls("state"), on="reason", maintain_order="left_right")
-    yield Rows(EVENTS, events_of(stated, source).lazy())
-    if not all(map(meanings, messages)):
-        yield from _look_alikes(lines.join(understood, on="reason", how="anti"))
+    port_states = [(text, *port_state) for text in messages for port_state in parse_message(text)]
+    parsed = pl.DataFrame(port_states, _PORT_STATES, orient="row")
+    state_lines = lines.join(parsed.drop_nulls("state"), on="reason", maintain_order="left_right")
+    yield Rows(EVENTS, build_events(state_lines, source).lazy())
+    if not all(map(parse_message, messages)):
+        yield from _unrecognised_events(lines.join(parsed, on="reason", how="anti"))
 
 
-def _lines_of_interest(source: Source) -> pl.DataFrame:
-    """Lines cut in two at a dialect's marker, where they have one: `head` and `reason`."""
+def _candidate_lines(source: Source) -> pl.DataFrame:
+    """Lines cut in two at a pattern's marker, where they have one: `head` and `reason`."""
     text, head = pl.col("text"), pl.col("head")
     lines = scan_lines(source)
     if "\x1b[" in source.head or "\xa0" in source.head:  # Saved from a terminal or a web page.
@@ -83,15 +83,15 @@ def _lines_of_interest(source: Source) -> pl.DataFrame:
     )
 
 
-def _look_alikes(lines: pl.DataFrame) -> Iterator[Unread]:
+def _unrecognised_events(lines: pl.DataFrame) -> Iterator[Unread]:
     text = pl.col("head") + pl.col("reason")
     after_host = text.str.replace(rf"^.*?{CLOCK}\S* +[\w.-]+ ", "")
-    alike = lines.filter(
+    unrecognised = lines.filter(
         text.str.contains(_DEFINITE_EVENT)
         | (text.str.contains(_POSSIBLE_EVENT) & ~after_host.str.contains(_NOT_AN_EVENT))
     )
-    for line, words in alike.select("line", text).sort("line").iter_rows():
-        yield Unread(line, words, "looks like a link event, in words that Flapcast does not know")
+    for line, raw in unrecognised.select("line", text).sort("line").iter_rows():
+        yield Unread(line, raw, "looks like a link event, in words that Flapcast does not know")
 
 
 SYSLOG = Format("syslog", _is_log, _read)

@@ -10,51 +10,51 @@ from functools import partial
 import polars as pl
 
 from flapcast.errors import RefusedError
-from flapcast.sources.optics.amber_rows import KNOWN, rows_of
-from flapcast.sources.parsing.documents import all_documents, objects
+from flapcast.sources.optics.amber_rows import KNOWN_HEADINGS, read_amber_sheet
+from flapcast.sources.parsing.documents import as_dicts, parse_json_file
 from flapcast.sources.reader import Format, Rows, Source
 from flapcast.sources.tabular.delimited import delimited_sheet
-from flapcast.sources.tabular.header import squashed
-from flapcast.sources.tabular.sheet import Sheet, numbered
+from flapcast.sources.tabular.header import normalize_name
+from flapcast.sources.tabular.sheet import Sheet, with_line_numbers
 
 _AMBER = re.compile(r"(?i)amber_version|mac_address.*raw_ber")
 _UFM = re.compile(r"(?i)(?:node|port)_guid")
 _UFM_JSON = re.compile(r'(?i)"(?:node|port)_guid"\s*:')
 
 
-def _likeness(cells: Sequence[str]) -> int:
-    keys = set(map(squashed, cells))
-    names_a_port = keys & {"nodeguid", "portguid", "macaddress", "amberversion"}
-    known = len(keys & KNOWN)
-    return known if names_a_port and known > 2 else 0
+def _header_score(cells: Sequence[str]) -> int:
+    keys = set(map(normalize_name, cells))
+    has_port_id = keys & {"nodeguid", "portguid", "macaddress", "amberversion"}
+    matches = len(keys & KNOWN_HEADINGS)
+    return matches if has_port_id and matches > 2 else 0
 
 
 def _is_table(marker: re.Pattern[str], source: Source) -> bool:
-    return bool(marker.search(source.head) and delimited_sheet(source, _likeness))
+    return bool(marker.search(source.head) and delimited_sheet(source, _header_score))
 
 
 def _read(source: Source) -> Iterator[Rows]:
     is_json = _UFM_JSON.search(source.head)
-    sheet = _json_sheet(source) if is_json else delimited_sheet(source, _likeness)
+    sheet = _json_sheet(source) if is_json else delimited_sheet(source, _header_score)
     if sheet is None:
         raise RefusedError("has no header with Node_GUID and Port_Number; keep its first line")
-    return rows_of(sheet, source)
+    return read_amber_sheet(sheet, source)
 
 
 def _json_sheet(source: Source) -> Sheet:
     """The streaming plugin's messages, each with its ports under `values`, or bare rows."""
     rows = [
-        {squashed(key): str(value) for key, value in row.items() if value is not None}
-        for document in all_documents(source)
-        for message in objects(document)
-        for row in objects(message.get("values", message))
+        {normalize_name(key): str(value) for key, value in row.items() if value is not None}
+        for document in parse_json_file(source)
+        for message in as_dicts(document)
+        for row in as_dicts(message.get("values", message))
     ]
-    header = sorted(KNOWN.intersection(key for row in rows for key in row))
+    header = sorted(KNOWN_HEADINGS.intersection(key for row in rows for key in row))
     cells = {
-        str(at): pl.Series([row.get(key) for row in rows], dtype=pl.String)
-        for at, key in enumerate(header)
+        str(i): pl.Series([row.get(key) for row in rows], dtype=pl.String)
+        for i, key in enumerate(header)
     }
-    return Sheet.of(header, numbered(pl.DataFrame(cells), 1))
+    return Sheet.of(header, with_line_numbers(pl.DataFrame(cells), 1))
 
 
 AMBER = Format("amber", partial(_is_table, _AMBER), _read)

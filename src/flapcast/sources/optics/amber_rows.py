@@ -1,4 +1,4 @@
-"""From a sheet of amBER fields to optics and counters."""
+"""Optics and counters from the columns of amBER and UFM telemetry, which share most headings."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -8,10 +8,10 @@ import polars as pl
 
 from flapcast.errors import RefusedError
 from flapcast.settings.sources import SourceSettings
-from flapcast.sources.optics.quantities import NO_ERRORS_BER, POWERS, PROFILE_WORDS
+from flapcast.sources.optics.quantities import NO_ERRORS_BER, POWERS, PROFILE_PATTERNS
 from flapcast.sources.optics.samples import COPPER
 from flapcast.sources.reader import Rows, Source
-from flapcast.sources.tabular.header import squashed
+from flapcast.sources.tabular.header import normalize_name
 from flapcast.sources.tabular.sheet import Sheet, read_sheet
 from flapcast.tables.inputs import COUNTERS, FEC_BINS, NO_LIGHT_DBM, OPTICS
 from flapcast.tables.schema import Table
@@ -19,7 +19,7 @@ from flapcast.tables.schema import Table
 Cells = dict[str, pl.Expr]
 
 # Each field's headings, without case and punctuation. The first that a file has is read.
-_OF_PORT = {
+_PORT_HEADINGS = {
     "ts": "timestamp ts",
     "guid": "nodeguid portguid",
     "mac": "macaddress",
@@ -44,7 +44,7 @@ _OF_PORT = {
     "part_number": "cablepn",
     "firmware": "modulefwversion",
 }
-_OF_LANE = [
+_LANE_HEADINGS = [
     {
         "rx_power_dbm": f"rxpowerlane{lane}",
         "tx_power_dbm": f"txpowerlane{lane}",
@@ -54,16 +54,15 @@ _OF_LANE = [
     }
     for lane in range(8)
 ]
-KNOWN = {
-    key for fields in (_OF_PORT, *_OF_LANE) for keys in fields.values() for key in keys.split()
-}
+_HEADINGS = (_PORT_HEADINGS, *_LANE_HEADINGS)
+KNOWN_HEADINGS = {key for fields in _HEADINGS for keys in fields.values() for key in keys.split()}
 _CONTEXT = {"ts", "device", "port", "ber_window_s"}
 _OPTICAL = (*POWERS, "bias_ma", "snr_db")
 
 
 def _find_columns(header: Sequence[str]) -> tuple[Cells, list[Cells]]:
-    """The port's cells and each lane's, as text under our names."""
-    keys = [squashed(heading) for heading in header]
+    """The port's cells and each lane's, as text under canonical names."""
+    keys = [normalize_name(heading) for heading in header]
 
     def present(fields: dict[str, str]) -> Cells:
         return {
@@ -72,7 +71,7 @@ def _find_columns(header: Sequence[str]) -> tuple[Cells, list[Cells]]:
             if (found := [key for key in headings.split() if key in keys])
         }
 
-    return present(_OF_PORT), [present(lane) for lane in _OF_LANE]
+    return present(_PORT_HEADINGS), [present(lane) for lane in _LANE_HEADINGS]
 
 
 def _contains(cells: Cells, name: str, pattern: str) -> pl.Expr:
@@ -84,35 +83,35 @@ def _number(cells: Cells, name: str) -> pl.Expr:
     return cell.str.replace(",", ".").cast(pl.Float64, strict=False)
 
 
-def rows_of(sheet: Sheet, source: Source) -> Iterator[Rows]:
+def read_amber_sheet(sheet: Sheet, source: Source) -> Iterator[Rows]:
     cells, lanes = _find_columns(sheet.header)
-    cells |= _place(cells, source)
+    cells |= _key_columns(cells, source)
     counters = {name: cell for name, cell in cells.items() if name in COUNTERS.names}
     module = {n: cell for n, cell in cells.items() if n in OPTICS.names and n != "pre_fec_ber"}
     has_counters, has_optics = counters.keys() - _CONTEXT, module.keys() - _CONTEXT or any(lanes)
     if not has_counters and not has_optics:
         raise RefusedError("has no column of readings, such as Raw_BER, Link_Down or Cable_SN")
     if has_counters:
-        yield _typed(COUNTERS, partial(_counters, cells, counters), sheet, source)
+        yield _read_table(COUNTERS, partial(_counters, cells, counters), sheet, source)
     if has_optics:
-        yield _typed(OPTICS, partial(_optics, cells, module, lanes), sheet, source)
+        yield _read_table(OPTICS, partial(_optics, cells, module, lanes), sheet, source)
 
 
-def _place(cells: Cells, source: Source) -> Cells:
-    """A GUID joins the topology. A MAC address joins nothing, so the user's names come first."""
-    place = {}
+def _key_columns(cells: Cells, source: Source) -> Cells:
+    """A GUID can be joined to the topology. A MAC address cannot, so the user's names win."""
+    keys = {}
     if "ts" in cells:  # mlxlink writes local time in the C locale: 03/31/25-12:00:00.000
-        place["ts"] = cells["ts"].str.replace(r"^(\d\d)/(\d\d)/(\d\d)-", "20$3-$1-$2 ")
+        keys["ts"] = cells["ts"].str.replace(r"^(\d\d)/(\d\d)/(\d\d)-", "20$3-$1-$2 ")
     if "guid" in cells:
         digits = cells["guid"].str.to_lowercase().str.extract("^(?:0x)?([0-9a-f]{1,16})$")
-        place["device"] = pl.coalesce("0x" + digits.str.zfill(16), pl.lit(source.device, pl.String))
+        keys["device"] = pl.coalesce("0x" + digits.str.zfill(16), pl.lit(source.device, pl.String))
     elif "mac" in cells and not source.device:
-        place["device"] = cells["mac"]
+        keys["device"] = cells["mac"]
     if source.port and "guid" not in cells:
-        place["port"] = pl.lit(source.port)
+        keys["port"] = pl.lit(source.port)
     elif "port" in cells:  # the label on the panel, then the chip's own number: 3/2(6)
-        place["port"] = cells["port"].str.replace(r"\(.*", "")
-    return place
+        keys["port"] = cells["port"].str.replace(r"\(.*", "")
+    return keys
 
 
 def _is_cabled(cells: Cells) -> pl.Expr:
@@ -123,16 +122,17 @@ def _is_cabled(cells: Cells) -> pl.Expr:
 
 def _counters(cells: Cells, counters: Cells, batch: pl.DataFrame) -> pl.DataFrame:
     profile = pl.coalesce(
-        pl.when(_contains(cells, "speed", words) | _contains(cells, "fec", words)).then(
+        pl.when(_contains(cells, "speed", pattern) | _contains(cells, "fec", pattern)).then(
             pl.lit(name)
         )
-        for name, words in PROFILE_WORDS.items()
+        for name, pattern in PROFILE_PATTERNS.items()
     )
     # A working link fills bin 0 within a microsecond: all zeros is no histogram.
     measured = pl.any_horizontal(_number(cells, name) > 0 for name in FEC_BINS)
     bins = {name: pl.when(measured).then(counters[name]) for name in FEC_BINS if name in counters}
-    read = pl.any_horizontal(_contains(cells, name, r"\d") for name in counters.keys() - _CONTEXT)
-    kept = batch.filter(pl.col("fault").is_not_null() | (_is_cabled(cells) & read))
+    readings = counters.keys() - _CONTEXT
+    has_data = pl.any_horizontal(_contains(cells, name, r"\d") for name in readings)
+    kept = batch.filter(pl.col("fault").is_not_null() | (_is_cabled(cells) & has_data))
     return kept.select("line", "fault", **counters | bins, profile=profile)
 
 
@@ -140,48 +140,50 @@ def _optics(cells: Cells, module: Cells, lanes: list[Cells], batch: pl.DataFrame
     unpowered = _number(cells, "voltage_v").eq_missing(0)
     optical = _is_cabled(cells) & ~_contains(cells, "medium", f"{COPPER}|unplugged") & ~unpowered
     faulty = batch.filter(pl.col("fault").is_not_null()).select("line", "fault")
-    batch = batch.filter(pl.col("fault").is_null(), optical).with_columns(width=_width(lanes))
+    batch = batch.filter(pl.col("fault").is_null(), optical).with_columns(width=_lane_count(lanes))
     frames = []
-    for lane, own in enumerate(lanes, 1):
+    for lane, fields in enumerate(lanes, 1):
         exists = pl.col("width") >= lane
-        values = {n: pl.when(exists).then(v) if n in _OPTICAL else v for n, v in own.items()}
-        rows = batch.filter(exists | _number(own, "pre_fec_ber").is_not_null())
+        values = {n: pl.when(exists).then(v) if n in _OPTICAL else v for n, v in fields.items()}
+        rows = batch.filter(exists | _number(fields, "pre_fec_ber").is_not_null())
         frames.append(rows.select("line", "fault", **module, **values, lane=pl.lit(str(lane))))
-    read = pl.any_horizontal(pl.exclude("line", "fault", "lane", *_CONTEXT).str.contains(r"\d"))
-    rows = pl.concat(frames, how="diagonal").filter(read)
+    has_data = pl.any_horizontal(pl.exclude("line", "fault", "lane", *_CONTEXT).str.contains(r"\d"))
+    rows = pl.concat(frames, how="diagonal").filter(has_data)
     return pl.concat([rows, faulty], how="diagonal").sort("line", "lane")
 
 
-def _width(lanes: list[Cells]) -> pl.Expr:
+def _lane_count(lanes: list[Cells]) -> pl.Expr:
     """The module's optical lanes: 1, 2, 4 or 8. Columns beyond them hold 0, -40 or N/A."""
 
     def last_lane(in_use: Callable[[Cells], pl.Expr]) -> pl.Expr:
-        return pl.max_horizontal(pl.when(in_use(own)).then(n) for n, own in enumerate(lanes, 1))
+        return pl.max_horizontal(
+            pl.when(in_use(fields)).then(n) for n, fields in enumerate(lanes, 1)
+        )
 
-    def is_lit(own: Cells) -> pl.Expr:
-        values = [_number(own, name) for name in _OPTICAL]
+    def has_signal(fields: Cells) -> pl.Expr:
+        values = [_number(fields, name) for name in _OPTICAL]
         return pl.any_horizontal((value != 0) & (value > NO_LIGHT_DBM) for value in values)
 
-    counted = last_lane(lambda own: _number(own, "pre_fec_ber").is_not_null())
-    return 2 ** pl.coalesce(last_lane(is_lit), counted, 1).log(2).ceil()
+    last_with_ber = last_lane(lambda fields: _number(fields, "pre_fec_ber").is_not_null())
+    return 2 ** pl.coalesce(last_lane(has_signal), last_with_ber, 1).log(2).ceil()
 
 
-def _typed(
+def _read_table(
     table: Table, select: Callable[[pl.DataFrame], pl.DataFrame], sheet: Sheet, source: Source
 ) -> Rows:
-    """Cells under our names are read as anyone's table is."""
+    """Rename the selected cells to canonical columns, and read them like any other table."""
     names = select(next(sheet.batches({})).clear()).drop("line", "fault").columns
-    positions = {name: str(at) for at, name in enumerate(names)}
-    ours = sheet._replace(
+    positions = {name: str(i) for i, name in enumerate(names)}
+    renamed = sheet._replace(
         header=names, batches=lambda _: (select(b).rename(positions) for b in sheet.batches({}))
     )
     options = replace(source.options, table=table.name)
     settings = SourceSettings(day_first=source.settings.day_first)
-    (rows,) = read_sheet(ours, replace(source, options=options, settings=settings))
-    return Rows(table, rows.frame.with_columns(**_in_our_units(names)))
+    (rows,) = read_sheet(renamed, replace(source, options=options, settings=settings))
+    return Rows(table, rows.frame.with_columns(**_convert_units(names)))
 
 
-def _in_our_units(names: list[str]) -> Cells:
+def _convert_units(names: list[str]) -> Cells:
     """The heading of the voltage names no unit, but no module runs on over 100 V."""
     ber = pl.col("pre_fec_ber") if "pre_fec_ber" in names else pl.lit(None)
     volts, snr = pl.col("voltage_v"), pl.col("snr_db")

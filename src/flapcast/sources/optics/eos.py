@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from flapcast.sources.optics.quantities import lane_number, profile
+from flapcast.sources.optics.quantities import lane_number, link_profile
 from flapcast.sources.optics.samples import NO_DIAGNOSTICS, Sample, Samples
-from flapcast.sources.parsing.commands import Screen, Tool
-from flapcast.sources.parsing.documents import Object, dig, documents, entries, find, objects
+from flapcast.sources.parsing.commands import CommandFormat, CommandOutput
+from flapcast.sources.parsing.documents import JsonDict, as_dict, as_dicts, dig, find, parse_json
 from flapcast.sources.parsing.names import is_cabled
 from flapcast.sources.reader import Item, Unread
-from flapcast.sources.timestamps import epoch_time
+from flapcast.sources.timestamps import parse_epoch
 
 _FLOOR_DBM = -30.0
 _JSON_KEYS = {
@@ -44,46 +44,46 @@ _LABELLED = re.compile(rf"({'|'.join(_LABELS)})(?:\s+(\S+).*)?")
 _CHANNEL = re.compile(r"Channel\s+(\d{1,2})\s+(\S+)")
 
 
-def _read(screen: Screen) -> Iterator[Item]:
+def _read(output: CommandOutput) -> Iterator[Item]:
     samples = Samples(_FLOOR_DBM)
-    replies = list(documents(screen))
-    for key, take in (("interfaces", _take_interface), ("interfacePhyStatuses", _take_phy)):
+    replies = list(parse_json(output))
+    for key, read in (("interfaces", _read_interface), ("interfacePhyStatuses", _read_phy)):
         for ports in find(replies, key):
-            for port, fields in entries(ports).items():
+            for port, fields in as_dict(ports).items():
                 if is_cabled(port):
-                    ts = epoch_time(dig(fields, "updateTime"))
-                    take(samples.of(screen.device, port, ts), entries(fields))
+                    ts = parse_epoch(dig(fields, "updateTime"))
+                    read(samples.get_or_add(output.device, port, ts), as_dict(fields))
     if not replies:
-        yield from _take_tables(samples, screen)
-        _take_blocks(samples, screen)
-    yield from samples.all_items()
+        yield from _read_tables(samples, output)
+        _read_blocks(samples, output)
+    yield from samples.to_items()
 
 
-def _take_interface(sample: Sample, fields: Object) -> None:
-    sample.set_medium(fields.get("mediaType"))
+def _read_interface(sample: Sample, fields: JsonDict) -> None:
+    sample.set_media_type(fields.get("mediaType"))
     sample.set("serial", fields.get("vendorSn"))
     sample.set_transitions(dig(fields, "interfaceCounters", "linkStatusChanges"))
     for key, column in _JSON_KEYS.items():
         sample.set(column, fields.get(key))
-        for channel, raw in entries(dig(fields, "parameters", key, "channels")).items():
+        for channel, raw in as_dict(dig(fields, "parameters", key, "channels")).items():
             sample.set(column, raw, lane_number(channel))
 
 
-def _take_phy(sample: Sample, fields: Object) -> None:
+def _read_phy(sample: Sample, fields: JsonDict) -> None:
     sample.set_transitions(dig(fields, "interfaceState", "changes"))
-    for phy in objects(fields.get("phyStatuses")):
+    for phy in as_dicts(fields.get("phyStatuses")):
         if dig(phy, "description", "location") == "system":  # a gearbox's side towards the chip
             continue
         sample.set("pre_fec_ber", dig(phy, "preFecBer", "value"))
         sample.set("fec_corrected", dig(phy, "fec", "correctedCodewords", "value"))
         sample.set("fec_uncorrectable", dig(phy, "fec", "uncorrectedCodewords", "value"))
-        sample.set("profile", profile(phy.get("operSpeed"), dig(phy, "fec", "codewordSize")))
+        sample.set("profile", link_profile(phy.get("operSpeed"), dig(phy, "fec", "codewordSize")))
 
 
-def _take_tables(samples: Samples, screen: Screen) -> Iterator[Unread]:
+def _read_tables(samples: Samples, output: CommandOutput) -> Iterator[Unread]:
     """The summary has a column for each quantity; `detail` has a table for each."""
     columns: tuple[str, ...] = ()
-    for number, line in screen.lines():
+    for number, line in output.lines():
         if re.match(r"Port\s+\(Celsius\)\s+\(Volts\)", line):
             columns = _SUMMARY
         elif title := _DETAIL_TITLE.match(line):
@@ -94,17 +94,18 @@ def _take_tables(samples: Samples, screen: Screen) -> Iterator[Unread]:
             if len(cells) < len(columns):
                 yield Unread(number, line, f"expected {len(columns)} readings")
                 continue
-            sample = samples.of(screen.device, row[1], None, number)
+            sample = samples.get_or_add(output.device, row[1], None, number)
             for column, cell in zip(columns, cells, strict=False):
                 sample.set(column, cell)
 
 
-def _take_blocks(samples: Samples, screen: Screen) -> None:
+def _read_blocks(samples: Samples, output: CommandOutput) -> None:
     """`dom` and `phy detail` print a block for each port, with channels under their label."""
     sample, column = None, None
-    for number, line in screen.lines():
+    for number, line in output.lines():
         if block := _BLOCK.fullmatch(line):
-            sample = samples.of(screen.device, block[1] or f"Ethernet{block[2]}", None, number)
+            port = block[1] or f"Ethernet{block[2]}"
+            sample = samples.get_or_add(output.device, port, None, number)
         elif channel := _CHANNEL.match(line):
             if sample and column:
                 sample.set(column, channel[2], int(channel[1]))
@@ -116,13 +117,13 @@ def _take_blocks(samples: Samples, screen: Screen) -> None:
             column = None
 
 
-EOS = Tool(
+EOS = CommandFormat(
     name="eos",
     marker=r'"(?:vendorSn|interfacePhyStatuses|linkStatusChanges)"\s*:'
     r'|"interfaces"\s*:\s*\{\s*"(?:Ethernet|Management)'
     r"|^ *Port +\(Celsius\) +\((?:Volts|Celsius)\)"
     r"|^ +(?:Optical RX power|FEC corrected codewords)(?:\s|$)",
     read=_read,
-    if_empty=NO_DIAGNOSTICS,
-    once=r"^Et\S+(?= .* ago *$)",
+    empty_hint=NO_DIAGNOSTICS,
+    once_per_run=r"^Et\S+(?= .* ago *$)",
 )

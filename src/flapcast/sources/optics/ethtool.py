@@ -7,8 +7,8 @@ from typing import Any
 
 from flapcast.sources.optics.quantities import POWERS
 from flapcast.sources.optics.samples import Sample
-from flapcast.sources.parsing.commands import Screen, Tool
-from flapcast.sources.parsing.documents import Object, documents, objects
+from flapcast.sources.parsing.commands import CommandFormat, CommandOutput
+from flapcast.sources.parsing.documents import JsonDict, as_dicts, parse_json
 from flapcast.sources.reader import Item
 
 Fields = dict[str, dict[int | None, Any]]
@@ -35,49 +35,49 @@ _COLUMNS = {
     "rx_pcs_symbol_err": "symbol_errors",
     "rx_symbol_err_phy": "symbol_errors",
     "rx_pcs_symbol_err_phy": "symbol_errors",
-    # mlx5 counts corrected bits, not codewords; on a sound link few codewords hold two.
+    # mlx5 counts corrected bits, not codewords; on a healthy link few codewords hold two.
     "rx_corrected_bits_phy": "fec_corrected",
     "rx_fec_corrected_blocks": "fec_corrected",
     "rx_fec_uncorrectable_blocks": "fec_uncorrectable",
 }
-_MEDIUM = ("connector", "transmitter_technology")
+_MEDIA_TYPE = ("connector", "transmitter_technology")
 _LINE = re.compile(r"([\w.\s]++)(?:\(Channel (\d{1,2})\)\s*)?:(.*)")
 # ethtool's later releases add the first two to a key, and `jc --ethtool` adds the units.
 _SUFFIX = re.compile(r"_(?:measurement|description|celsius|v|ma|mw)$")
 
 
-def _readings_first(pairs: list[tuple[str, Any]]) -> Object:
+def _keep_first_value(pairs: list[tuple[str, Any]]) -> JsonDict:
     """The first releases with --json repeat a reading's key for its thresholds."""
     return dict(pairs) | dict(reversed(pairs))
 
 
-_DECODER = json.JSONDecoder(object_pairs_hook=_readings_first)
+_DECODER = json.JSONDecoder(object_pairs_hook=_keep_first_value)
 
 
-def _read(screen: Screen) -> Iterator[Item]:
-    port = screen.argument(r"(?:-m|-S|--module-info|--dump-module-eeprom|--statistics) +(\w\S*)")
-    modules = [module for reply in documents(screen, _DECODER) for module in objects(reply)]
-    for fields in [_json_fields(module) for module in modules] or [_text_fields(screen)]:
-        named = fields.get("ifname", {}).get(None, port)
-        sample = Sample(screen.device, named and str(named), line=screen.first_line)
-        for key in _MEDIUM:
-            sample.set_medium(fields.get(key))
+def _read(output: CommandOutput) -> Iterator[Item]:
+    port = output.argument(r"(?:-m|-S|--module-info|--dump-module-eeprom|--statistics) +(\w\S*)")
+    modules = [module for reply in parse_json(output, _DECODER) for module in as_dicts(reply)]
+    for fields in [_json_fields(module) for module in modules] or [_text_fields(output)]:
+        name = fields.get("ifname", {}).get(None, port)
+        sample = Sample(output.device, name and str(name), line=output.first_line)
+        for key in _MEDIA_TYPE:
+            sample.set_media_type(fields.get(key))
         for key, column in _COLUMNS.items():
             for lane, raw in fields.get(key, {}).items():
                 sample.set(column, raw, lane, "mW" if column in POWERS else "")
-        yield from sample.items()
+        yield from sample.to_items()
 
 
-def _text_fields(screen: Screen) -> Fields:
+def _text_fields(output: CommandOutput) -> Fields:
     fields: Fields = {}
-    for _, line in screen.lines():
+    for _, line in output.lines():
         if found := _LINE.fullmatch(line):
             key, lane = "_".join(found[1].lower().split()), int(found[2]) if found[2] else None
             fields.setdefault(key, {})[lane] = found[3]
     return fields
 
 
-def _json_fields(module: Object) -> Fields:
+def _json_fields(module: JsonDict) -> Fields:
     fields: Fields = {}
     for key, value in module.items():
         if isinstance(value, dict) and "major" in value:
@@ -91,13 +91,13 @@ def _json_fields(module: Object) -> Fields:
     return fields
 
 
-ETHTOOL = Tool(
+ETHTOOL = CommandFormat(
     name="ethtool",
     marker=r"^[ \t]*(?:Identifier\s+: 0x[0-9a-f]{2} |NIC statistics:|Offset\s+Values\s+-+\s+-+"
     r"|Rcvr signal avg optical power|Laser tx bias current|(?:rx_\w+|link_down_events)_phy: )"
     r'|"identifier"\s*:\s*(?:\d+\s*,\s*"identifier_description"|"0x)|"laser_tx_bias_current"',
     read=_read,
-    if_empty="the cable is copper or has no diagnostics, the driver counts no link downs or FEC "
+    empty_hint="the cable is copper or has no diagnostics, the driver counts no link downs or FEC "
     "errors, or this ethtool is too old to decode the module and printed a hex dump",
-    once=r'^[ \t]*(?:Identifier|Module temperature|NIC statistics) *:|"identifier"',
+    once_per_run=r'^[ \t]*(?:Identifier|Module temperature|NIC statistics) *:|"identifier"',
 )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from flapcast.sources.optics.samples import NO_DIAGNOSTICS, Sample
-from flapcast.sources.parsing.commands import Screen, Tool
+from flapcast.sources.parsing.commands import CommandFormat, CommandOutput
 from flapcast.sources.reader import Item
 
 _COLUMNS = {
@@ -24,52 +24,52 @@ _COLUMNS = {
 _FIELD = re.compile(r"([A-Za-z][A-Za-z ]*?)\s*[:=]\s*(.*)")
 _CELL = r"\s+(N/A|\S+ +(?:mA|dBm|%))"
 _LANE = re.compile(r"(\d{1,2})" + _CELL * 3)
-_CLOCK = re.compile(r"^(\w{3} \w{3} +\d+ \d\d:\d\d:\d\d)\.\d+ (\w+) *$", re.MULTILINE)
+_TIMESTAMP = re.compile(r"^(\w{3} \w{3} +\d+ \d\d:\d\d:\d\d)\.\d+ (\w+) *$", re.MULTILINE)
 
 
-def _read(screen: Screen) -> Iterator[Item]:
-    ts = None if screen.source.at else _clock(screen)
-    place = screen.argument(r"(?i)optics *(\d+(?:/\d+)+)")
-    samples = [Sample(screen.device, place and f"Optics{place}", ts, screen.first_line)]
-    for number, line in screen.lines():
+def _read(output: CommandOutput) -> Iterator[Item]:
+    ts = None if output.source.at else _timestamp(output)
+    slot = output.argument(r"(?i)optics *(\d+(?:/\d+)+)")
+    samples = [Sample(output.device, slot and f"Optics{slot}", ts, output.first_line)]
+    for number, line in output.lines():
         if lane := _LANE.match(line):
             for cell, column in enumerate(("bias_ma", "tx_power_dbm", "rx_power_dbm"), 2):
                 samples[-1].set(column, lane[cell], int(lane[1]))
         elif field := _FIELD.fullmatch(line):
             label = field[1].lower()
             if label == "port":
-                samples.append(Sample(screen.device, field[2], ts, number))
+                samples.append(Sample(output.device, field[2], ts, number))
             elif label == "optics type":
-                samples[-1].set_medium(field[2])
+                samples[-1].set_media_type(field[2])
             elif label in _COLUMNS:
                 samples[-1].set(_COLUMNS[label], field[2])
     for sample in samples:
-        yield from sample.items()
+        yield from sample.to_items()
 
 
-def _clock(screen: Screen) -> datetime | None:
-    """The stamp above each output has no year: the latest in which that date fell on that day."""
-    found = _CLOCK.search(screen.text)
+def _timestamp(output: CommandOutput) -> datetime | None:
+    """The timestamp above each output has no year, so take the latest whose weekday matches."""
+    found = _TIMESTAMP.search(output.text)
     if not found:
         return None
-    source = screen.source
-    saved = datetime.fromtimestamp(source.path.stat().st_mtime, UTC)
+    source = output.source
+    modified = datetime.fromtimestamp(source.path.stat().st_mtime, UTC)
     zone = UTC if found[2] in ("UTC", "GMT") else source.zone
-    given = source.options.year
-    for year in [given] if given else range(saved.year + 1, saved.year - 28, -1):
+    given_year = source.options.year
+    for year in [given_year] if given_year else range(modified.year + 1, modified.year - 28, -1):
         try:
             ts = datetime.strptime(f"{year} {found[1]}", "%Y %a %b %d %X").replace(tzinfo=zone)
         except ValueError:
             continue
-        if given or (f"{ts:%a}" == found[1][:3] and (ts - saved).days < 1):
+        if given_year or (f"{ts:%a}" == found[1][:3] and (ts - modified).days < 1):
             return ts
     return None
 
 
-IOSXR = Tool(
+IOSXR = CommandFormat(
     name="iosxr",
     marker=r"^[ \t]*Transport Admin State *:",
     read=_read,
-    if_empty=NO_DIAGNOSTICS,
-    once=r"Port: Optics\S+",
+    empty_hint=NO_DIAGNOSTICS,
+    once_per_run=r"Port: Optics\S+",
 )

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from flapcast.sources.optics.samples import NO_DIAGNOSTICS, Sample
-from flapcast.sources.parsing.commands import Screen, Tool
-from flapcast.sources.parsing.documents import Object, objects
-from flapcast.sources.parsing.junos_replies import elements, leaf
+from flapcast.sources.parsing.commands import CommandFormat, CommandOutput
+from flapcast.sources.parsing.documents import JsonDict, as_dicts
+from flapcast.sources.parsing.junos_rpc import rpc_elements, rpc_text
 from flapcast.sources.reader import Item
 
 _LABELS = {
@@ -31,29 +31,29 @@ _TAGS = {
 _LANE = re.compile(r"Lane +(\d{1,2})")
 
 
-def _read(screen: Screen) -> Iterator[Item]:
-    samples = [_reply_sample(screen, port) for port in elements(screen, "physical-interface")]
-    for sample in samples or _text_samples(screen):
-        yield from sample.items(first_lane=0)
+def _read(output: CommandOutput) -> Iterator[Item]:
+    samples = [_reply_sample(output, port) for port in rpc_elements(output, "physical-interface")]
+    for sample in samples or _text_samples(output):
+        yield from sample.to_items(first_lane=0)
 
 
-def _reply_sample(screen: Screen, interface: Object) -> Sample:
-    sample = Sample(screen.device, leaf(interface, "name"))
-    for module in objects(interface.get("optics-diagnostics")):
-        for node in (module, *objects(module.get("optics-diagnostics-lane-values"))):
-            index = leaf(node, "lane-index")
+def _reply_sample(output: CommandOutput, interface: JsonDict) -> Sample:
+    sample = Sample(output.device, rpc_text(interface, "name"))
+    for module in as_dicts(interface.get("optics-diagnostics")):
+        for node in (module, *as_dicts(module.get("optics-diagnostics-lane-values"))):
+            index = rpc_text(node, "lane-index")
             for tag, column in _TAGS.items():
-                sample.set(column, leaf(node, tag), int(index) if index.isdecimal() else None)
+                sample.set(column, rpc_text(node, tag), int(index) if index.isdecimal() else None)
     return sample
 
 
-def _text_samples(screen: Screen) -> list[Sample]:
+def _text_samples(output: CommandOutput) -> list[Sample]:
     samples: list[Sample] = []
     lane = None
-    for number, line in screen.lines():
+    for number, line in output.lines():
         label, _, value = (part.strip() for part in line.partition(":"))
         if label == "Physical interface":
-            samples.append(Sample(screen.device, value.partition(",")[0], line=number))
+            samples.append(Sample(output.device, value.partition(",")[0], line=number))
             lane = None
         elif found := _LANE.fullmatch(line):
             lane = int(found[1])
@@ -62,10 +62,10 @@ def _text_samples(screen: Screen) -> list[Sample]:
     return samples
 
 
-JUNOS = Tool(
+JUNOS = CommandFormat(
     name="junos",
     marker=r'<optics-diagnostics[\s>]|"optics-diagnostics" *:|^ *Physical interface: \S+\s*$',
     read=_read,
-    if_empty=NO_DIAGNOSTICS,
-    once=r"Physical interface: \S+|<name>[^<]+</name>\s*<optics-diagnostics",
+    empty_hint=NO_DIAGNOSTICS,
+    once_per_run=r"Physical interface: \S+|<name>[^<]+</name>\s*<optics-diagnostics",
 )

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from flapcast.sources.optics.quantities import POWERS, is_absent, lane_number
+from flapcast.sources.optics.quantities import POWERS, is_missing, lane_number
 from flapcast.sources.optics.samples import NO_DIAGNOSTICS, Sample
-from flapcast.sources.parsing.commands import Screen, Tool
-from flapcast.sources.parsing.documents import Object, documents, find_objects, objects
+from flapcast.sources.parsing.commands import CommandFormat, CommandOutput
+from flapcast.sources.parsing.documents import JsonDict, as_dicts, find_dicts, parse_json
 from flapcast.sources.reader import Item
 from flapcast.tables.inputs import NO_LIGHT_DBM
 
@@ -35,35 +35,35 @@ _READING = re.compile(
 )
 
 
-def _read(screen: Screen) -> Iterator[Item]:
-    rows = find_objects(list(documents(screen)), "ROW_interface")
-    for sample in [_json_sample(screen, row) for row in rows] + _text_samples(screen):
-        yield from sample.items()
+def _read(output: CommandOutput) -> Iterator[Item]:
+    rows = find_dicts(list(parse_json(output)), "ROW_interface")
+    for sample in [_json_sample(output, row) for row in rows] + _text_samples(output):
+        yield from sample.to_items()
 
 
-def _json_sample(screen: Screen, row: Object) -> Sample:
-    sample = Sample(screen.device, str(row.get("interface", "")))
+def _json_sample(output: CommandOutput, row: JsonDict) -> Sample:
+    sample = Sample(output.device, str(row.get("interface", "")))
     if "sfp" not in row:  # a row of some other `show interface` command
         return sample
-    sample.set_medium(row.get("type"))
+    sample.set_media_type(row.get("type"))
     for column, _, key in _IDENTITY:
         sample.set(column, row.get(key))
-    tables = objects(row.get("TABLE_lane"))
-    lanes = [lane for table in tables for lane in objects(table.get("ROW_lane"))]
-    for place, lane in enumerate(lanes or [row], 1):
+    tables = as_dicts(row.get("TABLE_lane"))
+    lanes = [lane for table in tables for lane in as_dicts(table.get("ROW_lane"))]
+    for position, lane in enumerate(lanes or [row], 1):
         if (number := lane_number(lane.get("lane_number"))) is None:
-            number = place
+            number = position
         for column, _, key in _READINGS:
-            _take(sample, column, lane.get(key), lane.get(f"{key}_flag"), number)
+            _set_reading(sample, column, lane.get(key), lane.get(f"{key}_flag"), number)
     return sample
 
 
-def _text_samples(screen: Screen) -> list[Sample]:
+def _text_samples(output: CommandOutput) -> list[Sample]:
     samples: list[Sample] = []
     lane = common_blocks = 0
-    for number, line in screen.lines():
+    for number, line in output.lines():
         if port := _PORT.fullmatch(line):
-            samples.append(Sample(screen.device, port[1], line=number))
+            samples.append(Sample(output.device, port[1], line=number))
             lane, common_blocks = 1, 0
         elif not samples:
             continue
@@ -72,18 +72,18 @@ def _text_samples(screen: Screen) -> list[Sample]:
             common_blocks += bool(block[2])
             lane = int(block[1]) - common_blocks
         elif reading := _READING.match(line):
-            _take(samples[-1], _COLUMNS[reading[1]], reading[2], reading[3], lane)
+            _set_reading(samples[-1], _COLUMNS[reading[1]], reading[2], reading[3], lane)
         elif statement := _STATEMENT.fullmatch(line):
             label = statement[1].lower().removeprefix("manufacturer's ")
             if label in ("type", "media interface"):
-                samples[-1].set_medium(statement[2])
+                samples[-1].set_media_type(statement[2])
             elif label in _COLUMNS:
                 samples[-1].set(_COLUMNS[label], statement[2])
     return samples
 
 
-def _take(sample: Sample, column: str, raw: Any, flag: Any, lane: int) -> None:
-    if column in POWERS and is_absent(raw) and flag == "--":
+def _set_reading(sample: Sample, column: str, raw: Any, flag: Any, lane: int) -> None:
+    if column in POWERS and is_missing(raw) and flag == "--":
         raw = NO_LIGHT_DBM  # 0 mW has no logarithm, but it does raise the low alarm
     if column in ("temperature_c", "voltage_v"):
         sample.set(column, raw)
@@ -92,11 +92,11 @@ def _take(sample: Sample, column: str, raw: Any, flag: Any, lane: int) -> None:
         sample.set(column, raw, lane)
 
 
-NXOS = Tool(
+NXOS = CommandFormat(
     name="nxos",
     marker=r"^[ \t]*(?:transceiver|(?:\w+/\d+ )?sfp) is (?:not )?(?:present|applicable)"
     r'|"sfp"\s*:\s*"(?:not )?(?:present|applicable)',
     read=_read,
-    if_empty=NO_DIAGNOSTICS,
-    once=r'^[A-Za-z]+\d+(?:/\d+)+(?= *$)|"interface": *"[^"]+",\s*"sfp"',
+    empty_hint=NO_DIAGNOSTICS,
+    once_per_run=r'^[A-Za-z]+\d+(?:/\d+)+(?= *$)|"interface": *"[^"]+",\s*"sfp"',
 )

@@ -13,11 +13,11 @@ from flapcast.errors import RefusedError
 from flapcast.sources.limits import MAX_LINE_BYTES
 from flapcast.sources.optics.quantities import lane_number
 from flapcast.sources.optics.samples import COUNTS, Samples
-from flapcast.sources.parsing.commands import Screen, Tool
-from flapcast.sources.parsing.documents import Object, dig, documents, entries, objects
-from flapcast.sources.parsing.names import adapter_port, host_of, is_cabled
+from flapcast.sources.parsing.commands import CommandFormat, CommandOutput
+from flapcast.sources.parsing.documents import JsonDict, as_dict, as_dicts, dig, parse_json
+from flapcast.sources.parsing.names import adapter_port, host_name, is_cabled
 from flapcast.sources.reader import Item, Unread
-from flapcast.sources.timestamps import epoch_time
+from flapcast.sources.timestamps import parse_epoch
 
 # How exporters' metric names end, before any unit. Alarms and thresholds end otherwise.
 _METRICS = {
@@ -56,41 +56,41 @@ _NAME = re.compile(r"[a-zA-Z_][\w:]*")
 
 class Point(NamedTuple):
     name: str
-    labels: Object
+    labels: JsonDict
     value: Any
     ts: datetime | None
     line: int | None = None
 
 
-def _read(screen: Screen) -> Iterator[Item]:
-    points = [point for reply in documents(screen) for point in _reply_points(reply)]
-    for found in _exposed_points(screen):
+def _read(output: CommandOutput) -> Iterator[Item]:
+    points = [point for reply in parse_json(output) for point in _reply_points(reply)]
+    for found in _exposition_points(output):
         if isinstance(found, Unread):
             yield found
         else:
             points.append(found)
     samples = Samples()
-    for point in _without_junos_fillers(points):
-        _take(samples, point)
-    _take_uptime(samples, points, screen.source.at)
-    yield from samples.all_items()
+    for point in _without_junos_placeholders(points):
+        _add_point(samples, point)
+    _add_uptime(samples, points, output.source.at)
+    yield from samples.to_items()
 
 
 def _reply_points(reply: Any) -> Iterator[Point]:
     if dig(reply, "status") == "error":
         raise RefusedError(f"the query failed, and Prometheus said: {dig(reply, 'error')}")
-    for series in objects(dig(reply, "data", "result")):
-        labels = entries(series.get("metric"))
+    for series in as_dicts(dig(reply, "data", "result")):
+        labels = as_dict(series.get("metric"))
         pairs = series.get("values") or [series.get("value")]
         for pair in pairs if isinstance(pairs, list) else []:
             if isinstance(pair, list) and len(pair) == 2:
-                yield Point(str(labels.get("__name__")), labels, pair[1], epoch_time(pair[0]))
+                yield Point(str(labels.get("__name__")), labels, pair[1], parse_epoch(pair[0]))
 
 
-def _exposed_points(screen: Screen) -> Iterator[Point | Unread]:
-    for number, line in screen.lines(width=MAX_LINE_BYTES):
+def _exposition_points(output: CommandOutput) -> Iterator[Point | Unread]:
+    for number, line in output.lines(width=MAX_LINE_BYTES):
         name = _NAME.match(line)
-        if not name or not (_meaning(name[0]) or name[0] in _CONTEXT):
+        if not name or not (_column_and_unit(name[0]) or name[0] in _CONTEXT):
             continue
         try:
             (family,) = text_string_to_metric_families(line)
@@ -98,11 +98,11 @@ def _exposed_points(screen: Screen) -> Iterator[Point | Unread]:
         except (ValueError, IndexError):
             yield Unread(number, line, 'expected name{label="text"} value')
         else:
-            yield Point(name[0], sample.labels, sample.value, epoch_time(sample.timestamp), number)
+            yield Point(name[0], sample.labels, sample.value, parse_epoch(sample.timestamp), number)
 
 
 @lru_cache(maxsize=4096)
-def _meaning(name: str) -> tuple[str, str] | None:
+def _column_and_unit(name: str) -> tuple[str, str] | None:
     """A metric's column, and its unit as its name gives it."""
     for column, pattern in _NAMES.items():
         if found := pattern.search(name.lower()):
@@ -112,10 +112,10 @@ def _meaning(name: str) -> tuple[str, str] | None:
     return None
 
 
-def _without_junos_fillers(points: list[Point]) -> Iterator[Point]:
+def _without_junos_placeholders(points: list[Point]) -> Iterator[Point]:
     """junos_exporter writes every power that some module has, as 0 or -Inf if this one has not."""
     up = {
-        (_place(point), point.ts)
+        (_device_and_port(point), point.ts)
         for point in points
         if point.name == "junos_interface_up" and float(point.value)
     }
@@ -123,40 +123,40 @@ def _without_junos_fillers(points: list[Point]) -> Iterator[Point]:
     for point in points:
         if not _JUNOS_POWER.match(point.name) or float(point.value) not in (0, -math.inf):
             rest.append(point)
-        elif float(point.value) and (_place(point), point.ts) not in up:
+        elif float(point.value) and (_device_and_port(point), point.ts) not in up:
             yield point  # first, so that a real reading under another name replaces it
     yield from rest
 
 
-def _take(samples: Samples, point: Point) -> None:
-    meaning = _meaning(point.name)
-    device, port = _place(point)
-    if not meaning or (port and not is_cabled(port)):
+def _add_point(samples: Samples, point: Point) -> None:
+    column_and_unit = _column_and_unit(point.name)
+    device, port = _device_and_port(point)
+    if not column_and_unit or (port and not is_cabled(port)):
         return
-    column, unit = meaning
+    column, unit = column_and_unit
     lane = None if column in COUNTS else lane_number(_label(point, _LANE_LABELS))
-    sample = samples.of(device, port, point.ts, point.line)
+    sample = samples.get_or_add(device, port, point.ts, point.line)
     sample.set(column, point.value, lane, unit)
     sample.set("serial", _label(point, ("serial",)))
 
 
-def _place(point: Point) -> tuple[str | None, str | None]:
-    """To exporters that run on a host, `device` is an adapter; to the others it is the switch."""
+def _device_and_port(point: Point) -> tuple[str | None, str | None]:
+    """For exporters on a host, the `device` label is an adapter; for others it is the switch."""
     host = _label(point, _DEVICE_LABELS)
     device, port = _label(point, ("device",)), _label(point, _PORT_LABELS)
     if device and (not port or point.name.startswith(("node_", "mlxlink_"))):
         port = adapter_port(device, port or 1)
         device = None
-    return host_of(host or device or _label(point, ("instance",))), port
+    return host_name(host or device or _label(point, ("instance",))), port
 
 
 def _label(point: Point, names: tuple[str, ...]) -> str | None:
     return next((str(point.labels[name]) for name in names if point.labels.get(name)), None)
 
 
-def _take_uptime(samples: Samples, points: list[Point], at: datetime | None) -> None:
+def _add_uptime(samples: Samples, points: list[Point], at: datetime | None) -> None:
     boots = {
-        (_place(point)[0], point.ts): epoch_time(point.value)
+        (_device_and_port(point)[0], point.ts): parse_epoch(point.value)
         for point in points
         if point.name == "node_boot_time_seconds"
     }
@@ -166,11 +166,11 @@ def _take_uptime(samples: Samples, points: list[Point], at: datetime | None) -> 
             sample.set("uptime_s", (ts - boot).total_seconds())
 
 
-PROMETHEUS = Tool(
+PROMETHEUS = CommandFormat(
     name="prometheus",
     marker=r'"(?:result|error)Type"\s*:|^# (?:TYPE|HELP) [a-z_]+[_:]|^[\w:]+\{\w+="',
     read=_read,
-    if_empty="no metric is named like a module reading or a link counter. "
+    empty_hint="no metric is named like a module reading or a link counter. "
     "Query plain metrics: functions such as rate() drop the name",
-    once=r"^[\w:]+\{.*\}(?= \S+$)",
+    once_per_run=r"^[\w:]+\{.*\}(?= \S+$)",
 )

@@ -9,7 +9,7 @@ from flapcast.tables.inputs import NO_LIGHT_DBM
 POWERS = ("rx_power_dbm", "tx_power_dbm")
 NO_ERRORS_BER = 1e-200
 """NVIDIA's tools write "no errors" as 15E-255, the least that their registers can hold."""
-PROFILE_WORDS = {
+PROFILE_PATTERNS = {
     "nvlink": r"(?i)nvl",
     "rs272": r"27[12]",
     "rs528": r"528",
@@ -18,22 +18,22 @@ PROFILE_WORDS = {
 }
 """The first that a port's speed or FEC mode matches is its profile."""
 
-_ABSENT = re.compile(r"|-+|n/?a\b.*|nan|none|null|un(known|available|supported).*|not .*", re.I)
+_MISSING = re.compile(r"|-+|n/?a\b.*|nan|none|null|un(known|available|supported).*|not .*", re.I)
 _NUMBER = r"[-+]? ?(?:inf(?:inity)?|(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)"
 _QUANTITY = re.compile(rf"({_NUMBER})(?![\d.,]) *([a-z%]*)", re.I)
 _DBM = re.compile(rf"/ *({_NUMBER}) *dBm", re.I)
 _SCALES = {"mv": 1e-3, "ua": 1e-3, "a": 1e3, "uw": 1e-3, "w": 1e3, "min": 60}
 
 
-def is_absent(raw: Any) -> bool:
-    return raw is None or bool(_ABSENT.fullmatch(str(raw).strip()))
+def is_missing(raw: Any) -> bool:
+    return raw is None or bool(_MISSING.fullmatch(str(raw).strip()))
 
 
 def measurement(column: str, raw: Any, unit: str = "") -> float | None:
-    """A reading such as `0.81 mW / -0.87 dBm`. Its own unit comes before `unit`."""
+    """A reading such as `0.81 mW / -0.87 dBm`. A unit in the text overrides `unit`."""
     text = str(raw).strip()
-    if column in POWERS and (both := _DBM.search(text)):
-        text = f"{both[1]} dBm"
+    if column in POWERS and (dbm := _DBM.search(text)):
+        text = f"{dbm[1]} dBm"
     found = _QUANTITY.match(text)
     if not found:
         raise ValueError("a number")
@@ -52,8 +52,8 @@ def measurement(column: str, raw: Any, unit: str = "") -> float | None:
     return value
 
 
-def count(raw: Any) -> int | None:
-    """A counter, which may carry thousands separators; a negative one is not kept by the device."""
+def parse_count(raw: Any) -> int | None:
+    """A counter, which may carry thousands separators; negative if the device does not keep it."""
     text = str(raw).strip().replace(",", "")
     try:
         value = int(text) if text.isdecimal() else int(float(text))
@@ -64,10 +64,10 @@ def count(raw: Any) -> int | None:
     return value if value >= 0 else None
 
 
-def profile(speed: Any, fec: Any) -> str | None:
+def link_profile(speed: Any, fec: Any) -> str | None:
     """The link profile that a port's speed and FEC mode imply."""
-    said = f"{speed} {fec}"
-    return next((name for name, words in PROFILE_WORDS.items() if re.search(words, said)), None)
+    text = f"{speed} {fec}"
+    return next((name for name, regex in PROFILE_PATTERNS.items() if re.search(regex, text)), None)
 
 
 def lane_number(raw: Any) -> int | None:

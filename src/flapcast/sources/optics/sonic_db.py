@@ -8,19 +8,19 @@ from datetime import UTC, datetime
 from typing import Any
 
 from flapcast.sources.optics.samples import NO_DIAGNOSTICS, Sample, Samples
-from flapcast.sources.parsing.commands import Screen, Tool
-from flapcast.sources.parsing.documents import Object, documents, entries
+from flapcast.sources.parsing.commands import CommandFormat, CommandOutput
+from flapcast.sources.parsing.documents import JsonDict, as_dict, parse_json
 from flapcast.sources.reader import Item, alias_record
 from flapcast.tables.inputs import FEC_BINS
 
 log = logging.getLogger(__name__)
 
-Tables = defaultdict[str, defaultdict[str, Object]]
+Tables = defaultdict[str, defaultdict[str, JsonDict]]
 
 _INFO = {"manufacturer": "vendor", "model": "part_number", "serial": "serial"}
 _INFO |= {"manufacturename": "vendor", "modelname": "part_number", "serialnum": "serial"}
 _INFO |= {"active_firmware": "firmware"}
-_MEDIUM = ("type", "connector", "media_interface_technology", "specification_compliance")
+_MEDIA_TYPE = ("type", "connector", "media_interface_technology", "specification_compliance")
 _MODULE = {"temperature": "temperature_c", "voltage": "voltage_v"}
 _PER_LANE = {
     "rx_power_dbm": re.compile(r"rx(\d{1,2})power"),
@@ -41,31 +41,31 @@ _COUNTERS = {
 _NAME_MAP = "COUNTERS_PORT_NAME_MAP"
 
 
-def _read(screen: Screen) -> Iterator[Item]:
-    tables = _tables(screen)
-    for sample in _modules(screen, tables):
-        yield from sample.items()
-    yield from _counters(screen, tables).all_items()
+def _read(output: CommandOutput) -> Iterator[Item]:
+    tables = _tables(output)
+    for sample in _modules(output, tables):
+        yield from sample.to_items()
+    yield from _counters(output, tables).to_items()
     if not (tables["COUNTERS"] or tables["RATES"]):
         for port, oid in tables[_NAME_MAP][""].items():
-            device = screen.needed_device()
+            device = output.require_device()
             yield alias_record(None, (device, str(oid)), (device, port))
 
 
-def _tables(screen: Screen) -> Tables:
+def _tables(output: CommandOutput) -> Tables:
     """Several databases may follow each other in one file; a table's rows are merged."""
     tables: Tables = defaultdict(lambda: defaultdict(dict))
-    for document in documents(screen):
-        for key, entry in entries(document).items():
+    for document in parse_json(output):
+        for key, entry in as_dict(document).items():
             table, _, name = key.replace("|", ":", 1).partition(":")
-            fields = entries(entry)
-            tables[table][name] |= entries(fields.get("value")) or fields
+            fields = as_dict(entry)
+            tables[table][name] |= as_dict(fields.get("value")) or fields
     return tables
 
 
-def _modules(screen: Screen, tables: Tables) -> Iterator[Sample]:
+def _modules(output: CommandOutput, tables: Tables) -> Iterator[Sample]:
     names = ("INFO", "FIRMWARE_INFO", "VDM_REAL_VALUE", "DOM_SENSOR")
-    modules: defaultdict[str, Object] = defaultdict(dict)
+    modules: defaultdict[str, JsonDict] = defaultdict(dict)
     for name in names:
         for port, fields in tables[f"TRANSCEIVER_{name}"].items():
             modules[port] |= fields
@@ -74,16 +74,16 @@ def _modules(screen: Screen, tables: Tables) -> Iterator[Sample]:
         # Only the first port of a breakout holds the readings, and it holds every lane.
         widths = siblings.get(port, {port: 1})
         fields = modules.get(next(iter(widths)), {}) | modules.get(port, {})
-        sample = _module(screen, port, fields)
+        sample = _module(output, port, fields)
         if len(widths) > 1:
             _keep_own_lanes(sample, port, widths, fields)
         yield sample
 
 
-def _module(screen: Screen, port: str, fields: Object) -> Sample:
-    sample = Sample(screen.device, port, _time(fields.get("last_update_time")))
-    for key in _MEDIUM:
-        sample.set_medium(fields.get(key))
+def _module(output: CommandOutput, port: str, fields: JsonDict) -> Sample:
+    sample = Sample(output.device, port, _time(fields.get("last_update_time")))
+    for key in _MEDIA_TYPE:
+        sample.set_media_type(fields.get(key))
     for key, column in (_INFO | _MODULE).items():
         sample.set(column, fields.get(key))
     for key, raw in fields.items():
@@ -100,7 +100,7 @@ def _time(text: Any) -> datetime | None:
         return None
 
 
-def _breakouts(ports: dict[str, Object]) -> dict[str, dict[str, int]]:
+def _breakouts(ports: dict[str, JsonDict]) -> dict[str, dict[str, int]]:
     """For each port of a shared cage, the cage's ports in lane order, with their lane counts."""
     cages = defaultdict(list)
     for port, fields in ports.items():
@@ -111,7 +111,7 @@ def _breakouts(ports: dict[str, Object]) -> dict[str, dict[str, int]]:
     return {port: widths for widths in shared if len(widths) > 1 for port in widths}
 
 
-def _keep_own_lanes(sample: Sample, port: str, widths: dict[str, int], fields: Object) -> None:
+def _keep_own_lanes(sample: Sample, port: str, widths: dict[str, int], fields: JsonDict) -> None:
     """Ports take optical lanes in proportion to their electrical lanes, which may be unequal."""
     media, host = (str(fields.get(f"{side}_lane_count")) for side in ("media", "host"))
     if not (re.fullmatch("[1-9]", media) and re.fullmatch("[1-9]", host)):
@@ -125,7 +125,7 @@ def _keep_own_lanes(sample: Sample, port: str, widths: dict[str, int], fields: O
     }
 
 
-def _counters(screen: Screen, tables: Tables) -> Samples:
+def _counters(output: CommandOutput, tables: Tables) -> Samples:
     samples = Samples()
     ports = {str(oid): port for port, oid in tables[_NAME_MAP][""].items()}
     for oid, fields in (*tables["COUNTERS"].items(), *tables["RATES"].items()):
@@ -133,26 +133,26 @@ def _counters(screen: Screen, tables: Tables) -> Samples:
         port = ports.get(oid) if ports else oid
         for key, column in _COUNTERS.items():
             if port and key in fields:
-                samples.of(screen.device, port, None).set(column, fields[key])
+                samples.get_or_add(output.device, port, None).set(column, fields[key])
     if samples and not ports:
         log.warning(
             "%s names its ports by object id; read a dump of %s from the same switch to join them",
-            screen.source.path,
+            output.source.path,
             _NAME_MAP,
         )
     for port, fields in tables["TRANSCEIVER_PM"].items():
-        sample = samples.of(screen.device, port, None)
+        sample = samples.get_or_add(output.device, port, None)
         sample.set("pre_fec_ber", fields.get("prefec_ber_avg"))
         sample.set("profile", "coherent")
     for port, fields in tables["PORT_TABLE"].items():
-        sample = samples.of(screen.device, port, None)
+        sample = samples.get_or_add(output.device, port, None)
         sample.set_transitions(fields.get("flap_count"))
         if "profile" not in sample.counters:
             sample.set("profile", _profile(fields))
     return samples
 
 
-def _profile(fields: Object) -> str | None:
+def _profile(fields: JsonDict) -> str | None:
     """`rs` is RS(528,514) on 25G lanes, and RS(544,514) on the faster PAM4 ones."""
     speed_mbps, lanes = str(fields.get("speed")), str(fields.get("lanes", ""))
     if fields.get("fec") != "rs" or not lanes or not re.fullmatch(r"\d{1,9}", speed_mbps):
@@ -160,12 +160,12 @@ def _profile(fields: Object) -> str | None:
     return "rs528" if int(speed_mbps) / len(lanes.split(",")) <= 25_000 else "rs544"
 
 
-SONIC_DB = Tool(
+SONIC_DB = CommandFormat(
     name="sonic_db",
     marker=r'\{\s*"(?:[A-Z][A-Z_]+[|:][^"\n]*|COUNTERS_\w+_MAP)"\s*:\s*\{'
     r'|"TRANSCEIVER_\w+\||"expireat"\s*:',
     read=_read,
-    if_empty=f"{NO_DIAGNOSTICS}, "
+    empty_hint=f"{NO_DIAGNOSTICS}, "
     "or the dump has no TRANSCEIVER_DOM_SENSOR, PORT_TABLE or COUNTERS keys",
-    once=r'"(?:TRANSCEIVER_DOM_SENSOR\||COUNTERS:oid)[^"]+"(?=\s*:)',
+    once_per_run=r'"(?:TRANSCEIVER_DOM_SENSOR\||COUNTERS:oid)[^"]+"(?=\s*:)',
 )

@@ -1,4 +1,4 @@
-"""What commands print, cut out of a file that may be a whole terminal session."""
+"""Formats that are the output of commands. One file may be a whole terminal session."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -7,13 +7,13 @@ from functools import partial
 from typing import NamedTuple
 
 from flapcast.errors import RefusedError
-from flapcast.sources.identity import unsaid
+from flapcast.sources.defaults import missing_columns_error
 from flapcast.sources.reader import Format, Item, Source
 
-_NOISE = re.compile(
+_TERMINAL_CODES = re.compile(
     r"\x1b\[[0-9;?]*[A-Za-z]|\x1b\][^\x07\n]*\x07"  # colours, cursor moves, window titles
-    r"|---? ?\(?[Mm]ore(?: \d+%)?\)? ?---? ?"  # the pager's question
-    r"|\x08+ *\x08*|\x00"  # and its rubbing out
+    r"|---? ?\(?[Mm]ore(?: \d+%)?\)? ?---? ?"  # the pager's prompt
+    r"|\x08+ *\x08*|\x00"  # the backspaces that erase it
 )
 _PROMPT = re.compile(
     r"^(?:\[[\w.-]+@(?P<bracketed>[\w.-]+) [^\]\n]*\][#$]"  # [root@gpu17 ~]#
@@ -23,17 +23,15 @@ _PROMPT = re.compile(
     r" *(?:sudo +)?(?P<command>.*)\n?",
     re.MULTILINE,
 )
-# Any other command (ssh, curl, cat) prints what is true of some other machine.
-_LOCAL = re.compile(
+# Any other command (ssh, curl, cat) prints data about another machine.
+_LOCAL_COMMAND = re.compile(
     r"(?:\S*/)?(?:sh|sho|show|ethtool|portstat|sfputil|sfpshow|sonic-db-dump|redis-dump"
     r"|mlxlink(?!.*(?:lid-|ibdr-|SW_)))\b"
 )
 
 
 @dataclass(frozen=True)
-class Screen:
-    """The output of one command."""
-
+class CommandOutput:
     source: Source
     text: str
     first_line: int
@@ -52,74 +50,73 @@ class Screen:
         found = re.search(pattern, self.command)
         return found[1] if found else None
 
-    def needed_device(self) -> str:
+    def require_device(self) -> str:
         if device := self.device or self.source.device:
             return device
-        raise unsaid(["device"], self.source)
+        raise missing_columns_error(["device"], self.source)
 
 
-def as_displayed(text: str) -> str:
-    """Without what a terminal and its pager add."""
-    noisy = any(sign in text for sign in ("\x1b", "\x08", "\x00", "More", "(more"))
-    return _NOISE.sub("", text) if noisy else text
+def strip_terminal_codes(text: str) -> str:
+    """Remove escape sequences and pager prompts."""
+    has_codes = any(sign in text for sign in ("\x1b", "\x08", "\x00", "More", "(more"))
+    return _TERMINAL_CODES.sub("", text) if has_codes else text
 
 
-def screens(source: Source) -> list[Screen]:
-    text = as_displayed(source.text)
+def split_commands(source: Source) -> list[CommandOutput]:
+    text = strip_terminal_codes(source.text)
     found = []
     start, line, command, device = 0, 1, "", None
     for prompt in _PROMPT.finditer(text):
-        found.append(Screen(source, text[start : prompt.start()], line, command, device))
+        found.append(CommandOutput(source, text[start : prompt.start()], line, command, device))
         line += text.count("\n", start, prompt.end())
         start, command = prompt.end(), prompt["command"].strip()
         host = prompt["bracketed"] or prompt["qualified"] or prompt["plain"]
-        device = host if _LOCAL.match(command) else None
-    found.append(Screen(source, text[start:], line, command, device))
-    return [screen for screen in found if screen.text.strip()]
+        device = host if _LOCAL_COMMAND.match(command) else None
+    found.append(CommandOutput(source, text[start:], line, command, device))
+    return [output for output in found if output.text.strip()]
 
 
-class Tool(NamedTuple):
-    """A command, or a family of them."""
-
+class CommandFormat(NamedTuple):
     name: str
     marker: str
-    """What only this tool prints. It must not match a log line or a table's cell that quotes it."""
-    read: Callable[[Screen], Iterable[Item]]
-    if_empty: str
+    """A pattern unique to this output. It must not match a log line or a cell that quotes it."""
+    read: Callable[[CommandOutput], Iterable[Item]]
+    empty_hint: str
     """Why its output may give no rows, and what to do about it."""
-    once: str | None = None
+    once_per_run: str | None = None
     """Matches texts that one run prints once each, if nothing in the output tells runs apart."""
 
     def matches(self, text: str) -> bool:
         return bool(re.search(self.marker, text, re.MULTILINE))
 
-    def recognises(self, source: Source) -> bool:
-        return self.matches(as_displayed(source.head))
+    def detect(self, source: Source) -> bool:
+        return self.matches(strip_terminal_codes(source.head))
 
 
-def formats_of(tools: Sequence[Tool]) -> list[Format]:
-    return [Format(tool.name, tool.recognises, partial(_read, tool, tools)) for tool in tools]
+def as_formats(formats: Sequence[CommandFormat]) -> list[Format]:
+    return [Format(each.name, each.detect, partial(_read, each, formats)) for each in formats]
 
 
-def _read(tool: Tool, others: Sequence[Tool], source: Source) -> list[Item]:
-    """A terminal capture may hold other tools' commands too, and each goes to its own reader."""
+def _read(format: CommandFormat, others: Sequence[CommandFormat], source: Source) -> list[Item]:
+    """A terminal capture may hold other formats' commands too, and each goes to its own reader."""
     items: list[Item] = []
-    for screen in screens(source):
-        candidates = (tool, *others) if screen.command else ()
-        reader = next((one for one in candidates if one.matches(screen.text)), tool)
-        _check_single_run(reader, screen)
-        items += reader.read(screen)
+    for output in split_commands(source):
+        candidates = (format, *others) if output.command else ()
+        reader = next((other for other in candidates if other.matches(output.text)), format)
+        if reader.once_per_run:
+            _check_single_run(reader.once_per_run, output)
+        items += reader.read(output)
     if not items:
-        raise RefusedError(f"gives no rows as {tool.name} output: {tool.if_empty}")
+        raise RefusedError(f"gives no rows as {format.name} output: {format.empty_hint}")
     return items
 
 
-def _check_single_run(tool: Tool, screen: Screen) -> None:
+def _check_single_run(once_per_run: str, output: CommandOutput) -> None:
     """Runs appended to one file would all get one time, and overwrite each other."""
     seen = set()
-    for found in re.finditer(tool.once, screen.text, re.MULTILINE) if tool.once else ():
+    for found in re.finditer(once_per_run, output.text, re.MULTILINE):
         if found[0] in seen:
-            line = screen.first_line + screen.text.count("\n", 0, found.start())
+            line = output.first_line + output.text.count("\n", 0, found.start())
             raise RefusedError(
                 f"line {line}: a second run of the command begins, and nothing tells its port or "
                 "time from the first; save each in a file of its own, and name them in path_pattern"

@@ -1,4 +1,4 @@
-"""JSON inside a command's output, and ways into it that survive another version's shape."""
+"""JSON inside a command's output, and accessors that tolerate other versions' layouts."""
 
 import json
 import re
@@ -6,26 +6,26 @@ from collections.abc import Iterator
 from typing import Any
 
 from flapcast.errors import RefusedError
-from flapcast.sources.parsing.commands import Screen, screens
+from flapcast.sources.parsing.commands import CommandOutput, split_commands
 from flapcast.sources.reader import Source
 
-Object = dict[str, Any]
+JsonDict = dict[str, Any]
 
 _OPENING = r'[ \t]*(\{(?=\s*["}])|\[(?=\s*[{\]]))'
-_ADJOINING = re.compile(_OPENING)
-_ON_ITS_LINE = re.compile("^" + _OPENING, re.MULTILINE)
+_OPENING_HERE = re.compile(_OPENING)
+_OPENING_AT_LINE_START = re.compile("^" + _OPENING, re.MULTILINE)
 _DECODER = json.JSONDecoder()
 
 
-def documents(screen: Screen, decoder: json.JSONDecoder = _DECODER) -> Iterator[Any]:
-    """Every JSON document on the screen; text around them is passed over."""
-    text, end = screen.text, 0
-    while opening := _ADJOINING.match(text, end) or _ON_ITS_LINE.search(text, end):
+def parse_json(output: CommandOutput, decoder: json.JSONDecoder = _DECODER) -> Iterator[Any]:
+    """Every JSON document in the output; text around them is skipped."""
+    text, end = output.text, 0
+    while opening := _OPENING_HERE.match(text, end) or _OPENING_AT_LINE_START.search(text, end):
         try:
             document, end = decoder.raw_decode(text, opening.start(1))
         except json.JSONDecodeError as error:
             raise RefusedError(
-                f"line {screen.first_line + error.lineno - 1}: the JSON is damaged or cut short "
+                f"line {output.first_line + error.lineno - 1}: the JSON is damaged or cut short "
                 f"({error.msg.lower()}); collect it again"
             ) from error
         except (RecursionError, ValueError) as error:
@@ -40,14 +40,14 @@ def dig(node: Any, *keys: str) -> Any:
     return node
 
 
-def entries(node: Any) -> Object:
+def as_dict(node: Any) -> JsonDict:
     return node if isinstance(node, dict) else {}
 
 
-def objects(node: Any) -> list[Object]:
+def as_dicts(node: Any) -> list[JsonDict]:
     """A list's objects. Several vendors leave the brackets off a list of one."""
-    listed = node if isinstance(node, list) else [node]
-    return [member for member in listed if isinstance(member, dict)]
+    members = node if isinstance(node, list) else [node]
+    return [member for member in members if isinstance(member, dict)]
 
 
 def find(document: Any, key: str) -> Iterator[Any]:
@@ -61,9 +61,9 @@ def find(document: Any, key: str) -> Iterator[Any]:
             stack.extend(reversed(node.values() if isinstance(node, dict) else node))
 
 
-def find_objects(document: Any, key: str) -> list[Object]:
-    return [member for found in find(document, key) for member in objects(found)]
+def find_dicts(document: Any, key: str) -> list[JsonDict]:
+    return [member for found in find(document, key) for member in as_dicts(found)]
 
 
-def all_documents(source: Source) -> Iterator[Any]:
-    return (document for screen in screens(source) for document in documents(screen))
+def parse_json_file(source: Source) -> Iterator[Any]:
+    return (document for output in split_commands(source) for document in parse_json(output))

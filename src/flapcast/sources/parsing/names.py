@@ -16,7 +16,7 @@ def is_cabled(port: str) -> bool:
     return not _NOT_CABLED.match(port)
 
 
-def host_of(address: Any) -> str | None:
+def host_name(address: Any) -> str | None:
     """A collector's target without its TCP port."""
     return re.sub(r"^\[(.*)\](?::\d+)?$|^([^:]*):\d+$", r"\1\2", str(address)) if address else None
 

@@ -1,4 +1,4 @@
-"""Cells as typed values. Polars takes the plain spelling, and Python the few cells left over."""
+"""Cells as typed values. Polars parses the common formats, and Python the few cells left."""
 
 import math
 import re
@@ -9,83 +9,87 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from flapcast.sources.tabular.value_format import Spelling, parse_number
-from flapcast.sources.timestamps import parse_stamp
+from flapcast.sources.tabular.value_formats import ValueFormats, parse_number
+from flapcast.sources.timestamps import parse_timestamp
 from flapcast.sources.timezones import to_utc
 from flapcast.tables.schema import COUNT, FLOAT, TEXT, TIME, Column
 
-# NA may be a pod and "none" a note, so text has fewer ways to say nothing than numbers have.
-_NO_TEXT = {"", "-", "--", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaN", "nan", "\\N"}
-_NO_VALUE = {*map(str.lower, _NO_TEXT), "na", "n.a.", "<na>", "nat", "nil", "–", "—"}
-_PLAIN = "^[!-~]([ -~]*[!-~])?$"  # ASCII without space at either end needs no tidying.
+# NA may be a pod and "none" a note, so text has fewer null markers than numbers have.
+_NULL_TEXTS = {"", "-", "--", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaN", "nan", "\\N"}
+_NULL_VALUES = {*map(str.lower, _NULL_TEXTS), "na", "n.a.", "<na>", "nat", "nil", "–", "—"}
+_CLEAN_ASCII = "^[!-~]([ -~]*[!-~])?$"  # ASCII without space at either end needs no cleaning.
 _NOT_UTF8 = "\ufffd"
 
 
-def typed(batch: pl.DataFrame, columns: list[Column], spelling: Spelling) -> pl.DataFrame:
+def convert_types(
+    batch: pl.DataFrame, columns: list[Column], formats: ValueFormats
+) -> pl.DataFrame:
     """The batch with these columns in their types, and the first bad cell of a row as its fault."""
     faults, converted = batch["fault"], []
     for column in columns:
         cells = batch[column.name]
-        values, wrong = _convert(cells, column, spelling)
+        values, invalid = _convert(cells, column, formats)
         converted.append(values.alias(column.name))
-        if wrong:
-            expected = _expected(column, spelling)
-            said = {text: f"{column.name} '{text[:60]}' is not {expected}" for text in wrong}
-            faults = faults.fill_null(cells.cast(TEXT).replace_strict(said, default=None))
+        if invalid:
+            expected = _expected(column, formats)
+            messages = {text: f"{column.name} '{text[:60]}' is not {expected}" for text in invalid}
+            faults = faults.fill_null(cells.cast(TEXT).replace_strict(messages, default=None))
     rows = pl.DataFrame([batch["line"], faults, *converted])
     if all(values.has_nulls() for values in converted):
         return rows.filter(pl.any_horizontal(pl.exclude("line").is_not_null()))
     return rows
 
 
-def _expected(column: Column, spelling: Spelling) -> str:
-    if column.name in spelling.conversions:
+def _expected(column: Column, formats: ValueFormats) -> str:
+    if column.name in formats.conversions:
         return "a number in the unit that the mapping gives"
     kinds = {TEXT: "UTF-8; save the file as UTF-8", TIME: "a date and time", FLOAT: "a number"}
     return kinds.get(column.dtype, "a whole number, zero or more")
 
 
-def _convert(cells: pl.Series, column: Column, spelling: Spelling) -> tuple[pl.Series, list[str]]:
+def _convert(
+    cells: pl.Series, column: Column, formats: ValueFormats
+) -> tuple[pl.Series, list[str]]:
     """The values, and the distinct cells that should have given one and did not."""
     if column.dtype == TEXT:
-        return _texts(cells, column, spelling)
+        return _texts(cells, column, formats)
     if column.dtype == TIME:
-        values = _times(cells, spelling)
+        values = _times(cells, formats)
     elif column.dtype == FLOAT:
-        values = _floats(cells, column, spelling)
+        values = _floats(cells, column, formats)
     else:
-        values = _whole_numbers(cells, column, spelling)
+        values = _whole_numbers(cells, column, formats)
     if values.null_count() == cells.null_count():
         return values, []
-    left = cells.filter(values.is_null()).cast(TEXT).unique().drop_nulls()
-    return values, [text for text in left if text.strip().lower() not in _NO_VALUE]
+    rest = cells.filter(values.is_null()).cast(TEXT).unique().drop_nulls()
+    return values, [text for text in rest if text.strip().lower() not in _NULL_VALUES]
 
 
-def _texts(cells: pl.Series, column: Column, spelling: Spelling) -> tuple[pl.Series, list[str]]:
-    def tidy(text: str) -> str | None:
+def _texts(cells: pl.Series, column: Column, formats: ValueFormats) -> tuple[pl.Series, list[str]]:
+    def clean(text: str) -> str | None:
         text = normalize("NFC", text).replace("\xa0", " ").strip()
         if numeric:
             text = text.removesuffix(".0")
         if column.choices:
-            text = re.sub("[ -]", "_", spelling.words.get(text.lower(), text).lower())
-        return None if text in _NO_TEXT else text
+            text = re.sub("[ -]", "_", formats.words.get(text.lower(), text).lower())
+        return None if text in _NULL_TEXTS else text
 
     numeric, cells = cells.dtype.is_float(), cells.cast(TEXT)
     seen = cells.unique()
     if not (numeric or column.choices):
-        seen = seen.filter(~seen.str.contains(_PLAIN) | seen.is_in(list(_NO_TEXT)))
+        seen = seen.filter(~seen.str.contains(_CLEAN_ASCII) | seen.is_in(list(_NULL_TEXTS)))
     distinct = seen.drop_nulls().to_list()
-    changes = {text: tidied for text in distinct if (tidied := tidy(text)) != text}
+    changes = {text: cleaned for text in distinct if (cleaned := clean(text)) != text}
     garbled = [text for text in distinct if _NOT_UTF8 in text and column.required]
     return cells.replace(changes) if changes else cells, garbled
 
 
-def _floats(cells: pl.Series, column: Column, spelling: Spelling) -> pl.Series:
-    convert = spelling.conversions.get(column.name)
+def _floats(cells: pl.Series, column: Column, formats: ValueFormats) -> pl.Series:
+    convert = formats.conversions.get(column.name)
     unit = "" if convert else column.name.rpartition("_")[2]
 
     def parse(text: str) -> float | None:
-        number = parse_number(text, decimal_comma=spelling.decimal_comma, unit=unit)
+        number = parse_number(text, decimal_comma=formats.decimal_comma, unit=unit)
         return None if number is None else float(number)
 
     if cells.dtype == pl.Float32:
@@ -94,21 +98,21 @@ def _floats(cells: pl.Series, column: Column, spelling: Spelling) -> pl.Series:
         values = cells if cells.dtype == FLOAT else cells.cast(FLOAT)
     else:
         cells = plain = cells.cast(TEXT)
-        if spelling.decimal_comma:
-            # Only seconds reach the thousands that a point may group.
+        if formats.decimal_comma:
+            # Only seconds are large enough to have a point as a thousands separator.
             plain = cells.str.replace_many([",", "."], [".", "?" if unit == "s" else "."])
-        values = _completed(plain.cast(FLOAT, strict=False), cells, parse)
+        values = _parse_rest(plain.cast(FLOAT, strict=False), cells, parse)
     if convert:
         values = pl.select(convert(pl.lit(values))).to_series()
     return values.fill_nan(None) if math.isnan(values.sum()) else values
 
 
-def _whole_numbers(cells: pl.Series, column: Column, spelling: Spelling) -> pl.Series:
+def _whole_numbers(cells: pl.Series, column: Column, formats: ValueFormats) -> pl.Series:
     limit = 2**64 if column.dtype == COUNT else 2**31
 
     def parse(text: str) -> int | None:
         # No count is 1.5, so 1.500 has its thousands grouped whatever the file's fractions use.
-        for decimal_comma in (spelling.decimal_comma, not spelling.decimal_comma):
+        for decimal_comma in (formats.decimal_comma, not formats.decimal_comma):
             number = parse_number(text, decimal_comma=decimal_comma)
             if number is not None and 0 <= number < limit and number == int(number):
                 return int(number)
@@ -117,37 +121,37 @@ def _whole_numbers(cells: pl.Series, column: Column, spelling: Spelling) -> pl.S
     if cells.dtype.is_integer():
         return cells.cast(column.dtype, strict=False)
     cells = cells.cast(TEXT)
-    return _completed(cells.cast(column.dtype, strict=False), cells, parse)
+    return _parse_rest(cells.cast(column.dtype, strict=False), cells, parse)
 
 
-def _times(cells: pl.Series, spelling: Spelling) -> pl.Series:
+def _times(cells: pl.Series, formats: ValueFormats) -> pl.Series:
     def parse(text: str) -> datetime | None:
-        stamp = parse_stamp(text, spelling.day_first)
-        if stamp is None or not 1900 < stamp.year < 3000:
+        timestamp = parse_timestamp(text, formats.day_first)
+        if timestamp is None or not 1900 < timestamp.year < 3000:
             return None
-        return stamp.replace(tzinfo=stamp.tzinfo or spelling.zone).astimezone(UTC)
+        return timestamp.replace(tzinfo=timestamp.tzinfo or formats.zone).astimezone(UTC)
 
     if isinstance(cells.dtype, pl.Datetime):
-        return _in_utc(cells.dt.cast_time_unit("us"), spelling.zone)
+        return _in_utc(cells.dt.cast_time_unit("us"), formats.zone)
     cells = cells.cast(TEXT)
-    stamps = cells.str.to_datetime(spelling.stamp_format, time_unit="us", strict=False)
+    timestamps = cells.str.to_datetime(formats.timestamp_format, time_unit="us", strict=False)
     # Polars would take 01-03-25 for the first century.
-    if isinstance(first := stamps.min(), datetime) and first.year < 1900:
-        stamps = stamps.set(stamps.dt.year() < 1900, None)
-    return _completed(_in_utc(stamps, spelling.zone), cells, parse)
+    if isinstance(first := timestamps.min(), datetime) and first.year < 1900:
+        timestamps = timestamps.set(timestamps.dt.year() < 1900, None)
+    return _parse_rest(_in_utc(timestamps, formats.zone), cells, parse)
 
 
-def _in_utc(stamps: pl.Series, zone: ZoneInfo) -> pl.Series:
-    if stamps.dtype == pl.Datetime("us", None):
-        return pl.select(to_utc(pl.lit(stamps), zone)).to_series()
-    return stamps if stamps.dtype == TIME else stamps.dt.convert_time_zone("UTC")
+def _in_utc(timestamps: pl.Series, zone: ZoneInfo) -> pl.Series:
+    if timestamps.dtype == pl.Datetime("us", None):
+        return pl.select(to_utc(pl.lit(timestamps), zone)).to_series()
+    return timestamps if timestamps.dtype == TIME else timestamps.dt.convert_time_zone("UTC")
 
 
-def _completed(values: pl.Series, cells: pl.Series, parse: Callable[[str], object]) -> pl.Series:
+def _parse_rest(values: pl.Series, cells: pl.Series, parse: Callable[[str], object]) -> pl.Series:
     if values.null_count() == cells.null_count():
         return values
-    left = cells.filter(values.is_null()).unique().drop_nulls()
-    parsed = pl.Series([parse(text.strip()) for text in left], dtype=values.dtype)
+    rest = cells.filter(values.is_null()).unique().drop_nulls()
+    parsed = pl.Series([parse(text.strip()) for text in rest], dtype=values.dtype)
     if parsed.null_count() == parsed.len():
         return values
-    return values.zip_with(values.is_not_null(), cells.replace_strict(left, parsed, default=None))
+    return values.zip_with(values.is_not_null(), cells.replace_strict(rest, parsed, default=None))

@@ -7,33 +7,33 @@ from functools import partial
 from flapcast.errors import RefusedError
 from flapcast.sources.lines import is_one_block, line_end
 from flapcast.sources.reader import Format, Rows, Source
-from flapcast.sources.tabular.csv_blocks import Dialect, cells_of, csv_batches
-from flapcast.sources.tabular.header import HEADER_ROWS, likeness
+from flapcast.sources.tabular.csv_blocks import Dialect, csv_batches, split_cells
+from flapcast.sources.tabular.header import HEADER_ROWS, header_score
 from flapcast.sources.tabular.sheet import NO_HEADER, Sheet, read_sheet
 
 log = logging.getLogger(__name__)
 
-Likeness = Callable[[Sequence[str]], int]
+HeaderScore = Callable[[Sequence[str]], int]
 """How much a row's cells look like the header that is sought; 0 for not at all."""
 
 _SEPARATORS = ",\t;|"
 
 
-def delimited_sheet(source: Source, likeness: Likeness) -> Sheet | None:
-    dialect = _find_header(source, likeness)
+def delimited_sheet(source: Source, header_score: HeaderScore) -> Sheet | None:
+    dialect = _find_header(source, header_score)
     if dialect is None:
         return None
     batches = partial(csv_batches, source, dialect)
     return Sheet(dialect.header, batches, is_one_block(source), dialect.separator == ";")
 
 
-def _find_header(source: Source, likeness: Likeness) -> Dialect | None:
+def _find_header(source: Source, header_score: HeaderScore) -> Dialect | None:
     best, found = 0, None
     texts = source.head.split(line_end(source), HEADER_ROWS)[:HEADER_ROWS]
     for line, text in enumerate(texts, 1):
         for separator in filter(text.__contains__, _SEPARATORS):
-            cells = cells_of(text, separator) or []
-            if (score := likeness(cells)) > best:
+            cells = split_cells(text, separator) or []
+            if (score := header_score(cells)) > best:
                 best, found = score, Dialect(line, [cell.strip() for cell in cells], separator)
         if found and 2 * best > len(found.header):
             break
@@ -41,7 +41,7 @@ def _find_header(source: Source, likeness: Likeness) -> Dialect | None:
 
 
 def _sheet(source: Source) -> Sheet | None:
-    return delimited_sheet(source, partial(likeness, settings=source.settings))
+    return delimited_sheet(source, partial(header_score, settings=source.settings))
 
 
 def _read(source: Source) -> Iterator[Rows]:

@@ -14,8 +14,8 @@ from flapcast.errors import RefusedError
 from flapcast.sources.limits import check_columns
 from flapcast.sources.lines import blocks, is_one_block
 from flapcast.sources.reader import Format, Rows, Source
-from flapcast.sources.tabular.header import HEADER_ROWS, likeness, squashed
-from flapcast.sources.tabular.sheet import Sheet, Types, numbered, read_sheet
+from flapcast.sources.tabular.header import HEADER_ROWS, header_score, normalize_name
+from flapcast.sources.tabular.sheet import Sheet, Types, read_sheet, with_line_numbers
 
 # Numbers stay text, so that a counter keeps its 64 bits and port 1.10 its zero.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
@@ -25,13 +25,13 @@ _BATCH_ROWS = 50_000
 
 
 class Batch(NamedTuple):
-    places: pl.DataFrame
+    line_info: pl.DataFrame
     """`line` and `fault`."""
     cells: pl.DataFrame
     """Under the file's keys."""
 
 
-def _decoded(text: str) -> object:
+def _decode(text: str) -> object:
     try:
         return _DECODER.decode(text)
     except (json.JSONDecodeError, RecursionError):
@@ -42,7 +42,7 @@ def _is_row(value: object, source: Source) -> bool:
     if not isinstance(value, dict):
         return False
     flat = [key for key, cell in value.items() if not isinstance(cell, dict | list)]
-    return likeness(flat, source.settings) > 0
+    return header_score(flat, source.settings) > 0
 
 
 def _is_json_lines(source: Source) -> bool:
@@ -50,7 +50,7 @@ def _is_json_lines(source: Source) -> bool:
     if opening is None or "[" in opening[0]:
         return False
     lines = source.head.split("\n", HEADER_ROWS)[:HEADER_ROWS]
-    return any(_is_row(_decoded(text), source) for text in lines if text.lstrip().startswith("{"))
+    return any(_is_row(_decode(text), source) for text in lines if text.lstrip().startswith("{"))
 
 
 def _is_array(source: Source) -> bool:
@@ -77,7 +77,7 @@ def _values(text: str) -> Iterator[tuple[int, object]]:
         raise json.JSONDecodeError("Expecting ']'", text, len(text))
 
 
-def _frame(values: Iterable[tuple[int, object]]) -> Batch:
+def _batch(values: Iterable[tuple[int, object]]) -> Batch:
     lines, faults, rows, keys = [], [], [], dict[str, object]()
     for line, value in values:
         row = value if isinstance(value, dict) else {}
@@ -93,19 +93,19 @@ def _frame(values: Iterable[tuple[int, object]]) -> Batch:
     )
 
 
-def _of_lines(source: Source) -> Iterator[Batch]:
+def _line_batches(source: Source) -> Iterator[Batch]:
     line = 1
     for block in blocks(source):
         count = block.count(b"\n")
-        if (cells := _flat(block, count)) is not None:
-            yield Batch(numbered(pl.DataFrame(height=count), line), cells)
+        if (cells := _parse_flat(block, count)) is not None:
+            yield Batch(with_line_numbers(pl.DataFrame(height=count), line), cells)
         else:
             texts = enumerate(block.decode(errors="replace").split("\n"), line)
-            yield _frame((number, _decoded(text)) for number, text in texts if text.strip())
+            yield _batch((number, _decode(text)) for number, text in texts if text.strip())
         line += count
 
 
-def _flat(block: bytes, count: int) -> pl.DataFrame | None:
+def _parse_flat(block: bytes, count: int) -> pl.DataFrame | None:
     """Polars' reading of a block with one flat object on each line, and few keys in all."""
     if block.count(b"{") == count and b"[" not in block:
         with suppress(pl.exceptions.PolarsError):
@@ -116,38 +116,38 @@ def _flat(block: bytes, count: int) -> pl.DataFrame | None:
     return None
 
 
-def _of_array(source: Source) -> Iterator[Batch]:
+def _array_batches(source: Source) -> Iterator[Batch]:
     values = _values(source.text)
     while rows := list(islice(values, _BATCH_ROWS)):
-        yield _frame(rows)
+        yield _batch(rows)
 
 
 def _read(read: Callable[[Source], Iterator[Batch]], source: Source) -> Iterator[Rows]:
     """Any row may bring a new key, so a large file is read once for its keys alone."""
     small = is_one_block(source)
-    kept = list(read(source)) if small else None
+    cached = list(read(source)) if small else None
     names: dict[str, str] = {}
-    for batch in kept or read(source):
-        names = {squashed(key): key for key in batch.cells.columns} | names
+    for batch in cached or read(source):
+        names = {normalize_name(key): key for key in batch.cells.columns} | names
         check_columns(len(names))
     if not names:
         raise RefusedError("holds no JSON objects")
 
     def batches(_: Types) -> Iterator[pl.DataFrame]:
-        return (_aligned(batch, names) for batch in kept or read(source))
+        return (_align_keys(batch, names) for batch in cached or read(source))
 
     return read_sheet(Sheet(list(names.values()), batches, small), source)
 
 
-def _aligned(batch: Batch, names: Iterable[str]) -> pl.DataFrame:
+def _align_keys(batch: Batch, names: Iterable[str]) -> pl.DataFrame:
     """Rows may spell one key in several ways."""
-    cells = dict.fromkeys(names, batch.places["fault"].clear(batch.places.height))
+    cells = dict.fromkeys(names, batch.line_info["fault"].clear(batch.line_info.height))
     for column in batch.cells:
-        earlier = cells[squashed(column.name)]
+        earlier = cells[normalize_name(column.name)]
         is_first = earlier.null_count() == earlier.len()
-        cells[squashed(column.name)] = column if is_first else earlier.fill_null(column)
-    return batch.places.hstack([column.alias(str(at)) for at, column in enumerate(cells.values())])
+        cells[normalize_name(column.name)] = column if is_first else earlier.fill_null(column)
+    return batch.line_info.hstack([column.alias(str(i)) for i, column in enumerate(cells.values())])
 
 
-JSON_LINES = Format("jsonl", _is_json_lines, partial(_read, _of_lines))
-JSON = Format("json", _is_array, partial(_read, _of_array))
+JSON_LINES = Format("jsonl", _is_json_lines, partial(_read, _line_batches))
+JSON = Format("json", _is_array, partial(_read, _array_batches))

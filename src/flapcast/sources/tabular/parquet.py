@@ -1,4 +1,4 @@
-"""Parquet. It has no lines, so a row's number stands in."""
+"""Parquet. It has no lines, so `line` is the row number."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,7 @@ import polars as pl
 
 from flapcast.sources.limits import check_expansion
 from flapcast.sources.reader import Format, Rows, Source
-from flapcast.sources.tabular.sheet import Sheet, Types, numbered, read_sheet
+from flapcast.sources.tabular.sheet import Sheet, Types, read_sheet, with_line_numbers
 
 _BATCH_ROWS = 500_000
 
@@ -16,11 +16,11 @@ def _read(source: Source) -> Iterator[Rows]:
     header = frame.collect_schema().names()
     height = frame.select(pl.len()).collect().item()
     check_expansion(source.plain.stat().st_size, height * len(header))
-    cells = frame.select(pl.nth(at).alias(str(at)) for at in range(len(header)))
+    cells = frame.select(pl.nth(i).alias(str(i)) for i in range(len(header)))
 
     def batches(_: Types) -> Iterator[pl.DataFrame]:
         for start in range(0, height or 1, _BATCH_ROWS):
-            yield numbered(cells.slice(start, _BATCH_ROWS).collect(), start + 1)
+            yield with_line_numbers(cells.slice(start, _BATCH_ROWS).collect(), start + 1)
 
     return read_sheet(Sheet(header, batches, small=height <= _BATCH_ROWS), source)
 

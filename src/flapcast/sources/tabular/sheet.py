@@ -10,11 +10,11 @@ from polars.io.plugins import register_io_source
 from flapcast.errors import RefusedError
 from flapcast.sources.limits import check_columns
 from flapcast.sources.reader import Rows, Source
-from flapcast.sources.tabular.cells import typed
-from flapcast.sources.tabular.header import Header, check_other_columns, read_header, tables_of
-from flapcast.sources.tabular.layouts import check_metrics, one_row_a_sample, under_our_names
-from flapcast.sources.tabular.value_format import spelling_of
-from flapcast.sources.timezones import fix_repeated_hour, was_set_back
+from flapcast.sources.tabular.cells import convert_types
+from flapcast.sources.tabular.header import Header, check_other_columns, match_tables, read_header
+from flapcast.sources.tabular.reshape import check_metrics, combine_lanes, select_columns
+from flapcast.sources.tabular.value_formats import detect_formats
+from flapcast.sources.timezones import clock_went_back, fix_repeated_hour
 from flapcast.tables.inputs import EVENTS, INPUTS, OBSERVATIONS
 from flapcast.tables.schema import Table
 
@@ -31,7 +31,7 @@ class Sheet(NamedTuple):
     batches: Callable[[Types], Iterator[pl.DataFrame]]
     """One or more frames of `line`, `fault`, and the cells under "0", "1" and so on.
 
-    It is told which cells should be numbers, and may deliver them as such or as text.
+    The argument gives the numeric columns, which may come back as numbers or as text.
     """
     small: bool
     """Whether to read it at once, rather than when its rows are asked for."""
@@ -42,14 +42,14 @@ class Sheet(NamedTuple):
         return cls(header, lambda _: iter([cells]), small=True)
 
 
-def numbered(cells: pl.DataFrame, first_line: int) -> pl.DataFrame:
+def with_line_numbers(cells: pl.DataFrame, first_line: int) -> pl.DataFrame:
     return cells.with_row_index("line", first_line).with_columns(fault=pl.lit(None, pl.String))
 
 
 def read_sheet(sheet: Sheet, source: Source) -> Iterator[Rows]:
     check_columns(len(sheet.header))
     header = read_header(sheet.header, source.settings)
-    tables = tables_of(header, sheet.header, source.options.table)
+    tables = match_tables(header, sheet.header, source.options.table)
     check_other_columns(header, sheet.header, source.path)
     if header.metrics:
         check_metrics(sheet.batches({}), header)
@@ -68,22 +68,22 @@ def _rows(
     }
 
     def cells(types: Types) -> Iterator[pl.DataFrame]:
-        return (under_our_names(batch, header, names) for batch in sheet.batches(types))
+        return (select_columns(batch, header, names) for batch in sheet.batches(types))
 
     first = pl.concat(cells(numbers), how="vertical_relaxed") if sheet.small else next(cells({}))
     if nested := [name for name in names if first[name].dtype.is_nested()]:
         raise RefusedError(f"column {nested[0]} holds lists or records; give one value a row")
-    spelling = spelling_of(first, cells({}), header.mapping, source, semicolons=sheet.semicolons)
-    convert = partial(typed, columns=columns, spelling=spelling)
+    formats = detect_formats(first, cells({}), header.mapping, source, semicolons=sheet.semicolons)
+    convert = partial(convert_types, columns=columns, formats=formats)
     rows = convert(first).lazy()
     if not sheet.small:
-        types = {} if spelling.decimal_comma else numbers
+        types = {} if formats.decimal_comma else numbers
         rows = _lazy_frame(lambda: map(convert, cells(types)), rows.collect_schema())
     if table in OBSERVATIONS and "ts" in names and source.zone.key != "UTC":
-        zoned = spelling.stamp_format.endswith("z") or getattr(first["ts"].dtype, "time_zone", None)
-        if not zoned:
+        column_zone = getattr(first["ts"].dtype, "time_zone", None)
+        if not column_zone and not formats.timestamp_format.endswith("z"):
             rows = _with_repeated_hour(rows, table, header, source)
-    return one_row_a_sample(rows, header, table)
+    return combine_lanes(rows, header, table)
 
 
 def _with_repeated_hour(
@@ -92,7 +92,7 @@ def _with_repeated_hour(
     ts, names = pl.col("ts"), rows.collect_schema()
     series = [pl.col(name) for name in ("device", "port", "lane") if name in names]
     series += [pl.col(name).is_null() for name in header.metrics if name in names]
-    is_repeat = was_set_back(ts) if table is EVENTS else ~ts.is_first_distinct()
+    is_repeat = clock_went_back(ts) if table is EVENTS else ~ts.is_first_distinct()
     return fix_repeated_hour(rows, source.zone, pl.lit(True), is_repeat, series)
 
 

@@ -11,15 +11,15 @@ from flapcast.tables.inputs import NO_LIGHT_DBM
 Conversion = Callable[[pl.Expr], pl.Expr]
 
 
-def _times(factor: float) -> Conversion:
+def _multiply(factor: float) -> Conversion:
     return lambda value: value * factor
 
 
-def _over(divisor: float) -> Conversion:
+def _divide(divisor: float) -> Conversion:
     return lambda value: value / divisor
 
 
-def _dbm(per_mw: float) -> Conversion:
+def _to_dbm(per_mw: float) -> Conversion:
     # A negative power has no logarithm. Its NaN becomes a reject, since the unit must be wrong.
     return lambda value: (
         pl.when(value == 0).then(NO_LIGHT_DBM).otherwise(10 * (value / per_mw).log10())
@@ -28,31 +28,31 @@ def _dbm(per_mw: float) -> Conversion:
 
 _UNITS: dict[str, dict[str, Conversion]] = {
     "dbm": {
-        "dBm": _times(1),
-        "0.1 dBm": _over(10),
-        "0.01 dBm": _over(100),
-        "W": _dbm(1e-3),
-        "mW": _dbm(1),
-        "uW": _dbm(1e3),
-        "0.1 uW": _dbm(1e4),
+        "dBm": _multiply(1),
+        "0.1 dBm": _divide(10),
+        "0.01 dBm": _divide(100),
+        "W": _to_dbm(1e-3),
+        "mW": _to_dbm(1),
+        "uW": _to_dbm(1e3),
+        "0.1 uW": _to_dbm(1e4),
     },
-    "ma": {"mA": _times(1), "A": _times(1e3), "uA": _over(1e3), "2 uA": _over(500)},
+    "ma": {"mA": _multiply(1), "A": _multiply(1e3), "uA": _divide(1e3), "2 uA": _divide(500)},
     "c": {
-        "C": _times(1),
-        "0.1 C": _over(10),
+        "C": _multiply(1),
+        "0.1 C": _divide(10),
         "F": lambda value: (value - 32) / 1.8,
         "K": lambda value: value - 273.15,
     },
-    "v": {"V": _times(1), "mV": _over(1e3), "100 uV": _over(1e4)},
+    "v": {"V": _multiply(1), "mV": _divide(1e3), "100 uV": _divide(1e4)},
     "s": {
-        "s": _times(1),
-        "ms": _over(1e3),
-        "0.01 s": _over(100),
-        "min": _times(60),
-        "h": _times(3600),
+        "s": _multiply(1),
+        "ms": _divide(1e3),
+        "0.01 s": _divide(100),
+        "min": _multiply(60),
+        "h": _multiply(3600),
     },
-    "db": {"dB": _times(1)},
-    "ber": {"ratio": _times(1), "log10": lambda value: 10.0**value},
+    "db": {"dB": _multiply(1)},
+    "ber": {"ratio": _multiply(1), "log10": lambda value: 10.0**value},
 }
 
 

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from flapcast.sources.parsing.commands import Screen, Tool
+from flapcast.sources.parsing.commands import CommandFormat, CommandOutput
 from flapcast.sources.parsing.names import adapter_port, format_guid
 from flapcast.sources.reader import Item, PortName, Record, Unread, alias_record, link_record
 
 # MLNX-OS writes MF0;leaf1:MQM9700/U1, and on a director MF0;core1:CS8500/L01/U1.
 _MANAGED = re.compile(r"MF\d+;(?P<name>[^:]+):[^/]*(?P<chip>/.*)?")
-_FACTORY = re.compile(r"(?i)mellanox technologies|nvidia corporation|^$")
+_FACTORY_DEFAULT = re.compile(r"(?i)mellanox technologies|nvidia corporation|^$")
 _ADAPTER = re.compile(r"(?P<host>\S+)(?: +(?P<adapter>\S+)(?: +\(.*\))?)?")
 # Quantum-2, and Quantum when split, have two ports in each cage and one for the aggregation node.
 _TWIN_PORT_SWITCHES = (65, 81)
@@ -39,12 +39,12 @@ class Node:
         return "Aggregation Node" in self.description
 
     @property
-    def own_name(self) -> PortName | None:
+    def configured_name(self) -> PortName | None:
         """A switch's name, or an adapter's host and name, if someone has given it one."""
         if managed := _MANAGED.fullmatch(self.description):
             chip = managed["chip"] or ""
             return managed["name"] + ("" if chip == "/U1" else chip), None
-        if _FACTORY.search(self.description):
+        if _FACTORY_DEFAULT.search(self.description):
             return None
         if self.is_switch:
             return self.description, None
@@ -53,32 +53,32 @@ class Node:
 
 
 class Fabric:
-    """The nodes of one subnet. A GUID stands in for a name that is missing or not unique."""
+    """The nodes of one subnet. The GUID replaces a name that is missing or not unique."""
 
     def __init__(self, nodes: Iterable[Node]) -> None:
-        names = {node.guid: name for node in nodes if (name := node.own_name)}
+        names = {node.guid: name for node in nodes if (name := node.configured_name)}
         uses = Counter(str(name).casefold() for name in names.values())
         self._names = {g: name for g, name in names.items() if uses[str(name).casefold()] == 1}
 
-    def place(self, node: Node, number: int) -> tuple[str, str]:
+    def port_name(self, node: Node, number: int) -> tuple[str, str]:
         device, adapter = self._names.get(node.guid, (node.guid, None))
         return device, adapter_port(adapter, number) if adapter else str(number)
 
     def aliases(self, node: Node, number: int, port_guid: str | None) -> dict[PortName, PortName]:
         """Other names of a port and its node, each with the name that it stands for."""
-        place = self.place(node, number)
-        device = place[0]
+        port_name = self.port_name(node, number)
+        device = port_name[0]
         others = [node.guid, *([node.description] if node.guid in self._names else [])]
         found: dict[PortName, PortName]
         if node.is_switch:
             found = {(other, None): (device, None) for other in others}
-            found |= {(device, label): place for label in _labels(node, number)}
+            found |= {(device, label): port_name for label in _panel_labels(node, number)}
         else:
-            found = {(other, str(number)): place for other in (*others, port_guid) if other}
-        return {alias: meant for alias, meant in found.items() if alias != meant}
+            found = {(other, str(number)): port_name for other in (*others, port_guid) if other}
+        return {alias: target for alias, target in found.items() if alias != target}
 
 
-def _labels(switch: Node, number: int) -> Iterator[str]:
+def _panel_labels(switch: Node, number: int) -> Iterator[str]:
     """Port 6 of a twin-port switch is 3/2 to mlxlink and amBER, and 1/3/2 on the front panel."""
     if switch.ports in _TWIN_PORT_SWITCHES:
         cage, half = divmod(number + 1, 2)
@@ -92,9 +92,9 @@ class End(NamedTuple):
     port_guid: str | None = None
 
 
-def _read(screen: Screen) -> Iterator[Item]:
+def _read(output: CommandOutput) -> Iterator[Item]:
     node, cables = None, []
-    for number, line in screen.lines():
+    for number, line in output.lines():
         if head := _NODE.match(line):
             node = _node(head[2], head[3], head[4], int(head[1]))
         elif _STARTS_A_NODE.match(line):
@@ -118,7 +118,7 @@ def _node(kind: str, digits: str, description: str | None, ports: int | None = N
 
 
 def _records(cables: list[tuple[int, End, End]]) -> Iterator[Record]:
-    """Each cable is listed from both ends, and a node's own entry says most about it."""
+    """Each cable is listed from both ends, and a node's own entry has the most detail."""
     nodes = {far.node.guid: far.node for _, _, far in cables}
     nodes |= {near.node.guid: near.node for _, near, _ in cables}
     fabric = Fabric(nodes.values())
@@ -129,19 +129,19 @@ def _records(cables: list[tuple[int, End, End]]) -> Iterator[Record]:
         if any(end.node.is_aggregation_node for end in ends):
             continue
         ends.sort(key=lambda end: end.node.is_switch)
-        a, z = (fabric.place(end.node, end.number) for end in ends)
+        a, z = (fabric.port_name(end.node, end.number) for end in ends)
         role = "fabric" if ends[0].node.is_switch else "host"
         links.setdefault(frozenset((a, z)), link_record(line, a, z, role=role))
         for end in ends:
-            for other, meant in fabric.aliases(*end).items():
-                aliases.setdefault(other, alias_record(line, other, meant))
+            for other, target in fabric.aliases(*end).items():
+                aliases.setdefault(other, alias_record(line, other, target))
     yield from links.values()
     yield from aliases.values()
 
 
-IBNETDISCOVER = Tool(
+IBNETDISCOVER = CommandFormat(
     name="ibnetdiscover",
     marker=rf'^ *(?:(?:Switch|Ca|Hca|Rt)\s+\d+\s+"[SHR]-|{_END}\s|# Topology file: gen)',
     read=_read,
-    if_empty="it lists no port with a cable to another node",
+    empty_hint="it lists no port with a cable to another node",
 )

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from flapcast.sources.parsing.commands import Screen, Tool
-from flapcast.sources.parsing.documents import documents, entries, find, objects
-from flapcast.sources.parsing.junos_replies import elements, leaf
+from flapcast.sources.parsing.commands import CommandFormat, CommandOutput
+from flapcast.sources.parsing.documents import as_dict, as_dicts, find, parse_json
+from flapcast.sources.parsing.junos_rpc import rpc_elements, rpc_text
 from flapcast.sources.reader import Item, Unread
-from flapcast.sources.topology.neighbors import Neighbor, links_of
+from flapcast.sources.topology.neighbors import Neighbor, neighbor_links
 
 _KEYS = {
     "local_port": ("port", "l_port_id"),
@@ -31,7 +31,7 @@ _TABLES = {
         r"(?P<port_id>\S.*?)(?:\s+(?P<name>\S+))?"
     ),
 }
-_NO_ROW = re.compile(r"[-\s]+$|Total entries|\{\w+(?::\d)?\}")
+_NOT_A_ROW = re.compile(r"[-\s]+$|Total entries|\{\w+(?::\d)?\}")
 # The three systems differ in case, and Junos's "Local Port ID" is an index.
 _LABELS = {
     **dict.fromkeys(("Chassis ID", "Chassis id"), "chassis_id"),
@@ -43,53 +43,53 @@ _LABELS = {
 _LOCAL = re.compile(r"Interface (\S+) detected \d|Local Interface\s*: (\S+)")
 
 
-def _read(screen: Screen) -> Iterator[Item]:
-    replies = [*_in_json(screen), *_in_junos_reply(screen)]
-    rows = [*(replies or _in_blocks(screen) or _in_table(screen))]
+def _read(output: CommandOutput) -> Iterator[Item]:
+    replies = [*_from_json(output), *_from_junos_rpc(output)]
+    rows = [*(replies or _from_blocks(output) or _from_table(output))]
     yield from (row for row in rows if isinstance(row, Unread))
     if neighbors := [row for row in rows if isinstance(row, Neighbor)]:
-        yield from links_of(screen.needed_device(), neighbors)
+        yield from neighbor_links(output.require_device(), neighbors)
 
 
-def _in_json(screen: Screen) -> Iterator[Neighbor]:
-    replies = list(documents(screen))
+def _from_json(output: CommandOutput) -> Iterator[Neighbor]:
+    replies = list(parse_json(output))
     for key in ("lldpNeighbors", "ROW_nbor", "ROW_nbor_detail"):
         for found in find(replies, key):
-            for row in _by_port(found) or objects(found):
-                fields = row | entries(row.get("neighborInterfaceInfo"))
-                said = {
+            for row in _by_port(found) or as_dicts(found):
+                fields = row | as_dict(row.get("neighborInterfaceInfo"))
+                values = {
                     name: next((str(fields[key]) for key in keys if fields.get(key)), "")
                     for name, keys in _KEYS.items()
                 }
-                if any(said.values()):
-                    yield Neighbor(None, **said)
+                if any(values.values()):
+                    yield Neighbor(None, **values)
 
 
 def _by_port(found: Any) -> list[dict[str, Any]]:
     """EOS's detail form lists neighbors under their local port."""
     return [
         row | {"port": port}
-        for port, heard in entries(found).items()
-        for row in objects(entries(heard).get("lldpNeighborInfo"))
+        for port, details in as_dict(found).items()
+        for row in as_dicts(as_dict(details).get("lldpNeighborInfo"))
     ]
 
 
-def _in_junos_reply(screen: Screen) -> Iterator[Neighbor]:
-    for row in elements(screen, "lldp-neighbor-information"):
+def _from_junos_rpc(output: CommandOutput) -> Iterator[Neighbor]:
+    for row in rpc_elements(output, "lldp-neighbor-information"):
         yield Neighbor(
-            local_port=leaf(row, "lldp-local-interface") or leaf(row, "lldp-local-port-id"),
-            chassis_id=leaf(row, "lldp-remote-chassis-id"),
-            name=leaf(row, "lldp-remote-system-name"),
-            port_id=leaf(row, "lldp-remote-port-id"),
-            port_description=leaf(row, "lldp-remote-port-description"),
+            local_port=rpc_text(row, "lldp-local-interface") or rpc_text(row, "lldp-local-port-id"),
+            chassis_id=rpc_text(row, "lldp-remote-chassis-id"),
+            name=rpc_text(row, "lldp-remote-system-name"),
+            port_id=rpc_text(row, "lldp-remote-port-id"),
+            port_description=rpc_text(row, "lldp-remote-port-description"),
         )
 
 
-def _in_blocks(screen: Screen) -> list[Neighbor]:
+def _from_blocks(output: CommandOutput) -> list[Neighbor]:
     """A block starts at its chassis id. EOS and Junos name the local port above it."""
     neighbors: list[Neighbor] = []
     local_port = ""
-    for number, line in screen.lines():
+    for number, line in output.lines():
         label, _, value = (part.strip("- ") for part in line.partition(":"))
         field = _LABELS.get(label)
         if local := _LOCAL.match(line):
@@ -101,12 +101,12 @@ def _in_blocks(screen: Screen) -> list[Neighbor]:
     return neighbors
 
 
-def _in_table(screen: Screen) -> Iterator[Neighbor | Unread]:
+def _from_table(output: CommandOutput) -> Iterator[Neighbor | Unread]:
     pattern, above = None, ""
-    for number, line in screen.lines():
+    for number, line in output.lines():
         if heading := next((heading for heading in _TABLES if re.match(heading, line)), None):
             pattern = re.compile(_TABLES[heading])
-        elif pattern is None or _NO_ROW.match(line):
+        elif pattern is None or _NOT_A_ROW.match(line):
             continue
         elif row := pattern.fullmatch(f"{above} {line}".strip()):
             above = ""
@@ -117,11 +117,11 @@ def _in_table(screen: Screen) -> Iterator[Neighbor | Unread]:
             yield Unread(number, line, "expected a local port, a neighbor and its port")
 
 
-LLDP = Tool(
+LLDP = CommandFormat(
     name="lldp",
     marker=r'"(?:lldpNeighbors|TABLE_nbor(?:_detail)?)"\s*:|[<"]lldp-neighbors?-information'
     rf"|^ *(?:{'|'.join(_TABLES)}|Interface \S+ detected \d+ LLDP|Local Port id: "
     r"|LLDP Neighbor Information:)",
     read=_read,
-    if_empty="it lists no neighbor, or only those of management ports",
+    empty_hint="it lists no neighbor, or only those of management ports",
 )

@@ -1,4 +1,4 @@
-"""From what LLDP neighbors say of themselves to links."""
+"""Links from LLDP neighbor records."""
 
 import re
 from collections import defaultdict
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from flapcast.sources.parsing.names import is_cabled
 from flapcast.sources.reader import Item, Unread, alias_record, link_record
 
-_UNSAID = ("", "-", "null", "not advertised")
+_NULL_TEXTS = ("", "-", "null", "not advertised")
 _MAC = re.compile(r"(?i)[0-9a-f]{4}(?:\.[0-9a-f]{4}){2}|[0-9a-f]{2}(?:[:-][0-9a-f]{2}){5}")
 _HOST_PORT = re.compile(r"eth\d+|en[ospP]\d\w*|ib[sp]\d\w*|p\d+p\d+|vmnic\d+")
 _SWITCH_PORT = re.compile(
@@ -29,23 +29,23 @@ class Neighbor:
     def port(self) -> str:
         """Linux sends a MAC address and Junos an index; the name is then in the description."""
         port_id, description = _physical(self.port_id), _physical(self.port_description)
-        nameless = not port_id or port_id.isdecimal() or _MAC.fullmatch(port_id)
+        is_not_a_name = not port_id or port_id.isdecimal() or _MAC.fullmatch(port_id)
         named = _HOST_PORT.fullmatch(description) or _SWITCH_PORT.fullmatch(description)
-        return description if nameless and named else port_id
+        return description if is_not_a_name and named else port_id
 
     @property
     def device(self) -> str:
-        return _said(self.name) or _said(self.chassis_id)
+        return _clean(self.name) or _clean(self.chassis_id)
 
 
-def links_of(device: str, neighbors: Iterable[Neighbor]) -> Iterator[Item]:
+def neighbor_links(device: str, neighbors: Iterable[Neighbor]) -> Iterator[Item]:
     by_port = defaultdict(list)
     for neighbor in neighbors:
         if is_cabled(port := _physical(neighbor.local_port)):
             by_port[port].append(neighbor)
-    for port, heard in by_port.items():
-        # An adapter's firmware speaks too, without a name, beside the host that it sits in.
-        named = [one for one in heard if one.device and not _MAC.fullmatch(one.device)] or heard
+    for port, seen in by_port.items():
+        # An adapter's firmware may send LLDP too, without a name, in addition to its host.
+        named = [peer for peer in seen if peer.device and not _MAC.fullmatch(peer.device)] or seen
         peers = {(neighbor.device, neighbor.port): neighbor for neighbor in named}
         if len(peers) == 1:
             yield from _link((device, port), named[0])
@@ -54,7 +54,7 @@ def links_of(device: str, neighbors: Iterable[Neighbor]) -> Iterator[Item]:
             reason = (
                 "the port has several neighbors; say in a links table which one it is cabled to"
             )
-            yield Unread(heard[0].line, text, reason)
+            yield Unread(seen[0].line, text, reason)
 
 
 def _link(near: tuple[str, str], neighbor: Neighbor) -> Iterator[Item]:
@@ -73,11 +73,11 @@ def _link(near: tuple[str, str], neighbor: Neighbor) -> Iterator[Item]:
         yield alias_record(line, (neighbor.device, port_id), far)
 
 
-def _said(text: str) -> str:
+def _clean(text: str) -> str:
     text = text.strip().strip('"').strip()
-    return "" if text in _UNSAID else text
+    return "" if text in _NULL_TEXTS else text
 
 
 def _physical(port: str) -> str:
     """Junos may name a port by its first unit, xe-0/0/1.0."""
-    return re.sub(r"(?<=\d)\.0$", "", _said(port))
+    return re.sub(r"(?<=\d)\.0$", "", _clean(port))

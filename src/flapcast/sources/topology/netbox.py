@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from flapcast.errors import RefusedError
-from flapcast.sources.parsing.documents import Object, all_documents, dig, objects
+from flapcast.sources.parsing.documents import JsonDict, as_dicts, dig, parse_json_file
 from flapcast.sources.parsing.names import is_cabled
 from flapcast.sources.reader import Format, Item, Source, Unread, link_record
 from flapcast.sources.tabular.delimited import delimited_sheet
-from flapcast.sources.tabular.header import squashed
+from flapcast.sources.tabular.header import normalize_name
 
 _DEVICE = ("device{}", "side{}device", "side{}")
 _PORT = ("termination{}", "side{}name")
 _HEADER = re.compile(r"(?i)\b(?:termination[ _]a|side_a_name)(?:_type)?\b.*[,;\t]|,termination a")
 _REPLY = re.compile(r'"(?:a_terminations|termination_a|connected_endpoints)"\s*:')
-_NO_DATA = re.compile(r"(?i)power|console|psu\d")
+_NOT_A_DATA_PORT = re.compile(r"(?i)power|console|psu\d")
 _PANEL = re.compile(r"(?i)(?:front|rear) ?port|circuit")
 
 
@@ -27,27 +27,27 @@ class End(NamedTuple):
     kind: str = ""
 
 
-def _recognises(source: Source) -> bool:
+def _detect(source: Source) -> bool:
     if _REPLY.search(source.head):
         return True
-    return bool(_HEADER.search(source.head) and delimited_sheet(source, _likeness))
+    return bool(_HEADER.search(source.head) and delimited_sheet(source, _header_score))
 
 
 def _read(source: Source) -> list[Item]:
-    items = list(_in_replies(source) if _REPLY.search(source.head) else _in_table(source))
+    items = list(_from_replies(source) if _REPLY.search(source.head) else _from_table(source))
     if not items:
         raise RefusedError("lists no installed cable between two interfaces")
     return items
 
 
-def _likeness(cells: Sequence[str]) -> int:
-    keys = {squashed(cell).removesuffix("type") for cell in cells}
+def _header_score(cells: Sequence[str]) -> int:
+    keys = {normalize_name(cell).removesuffix("type") for cell in cells}
     return sum(all(name.format(side) in keys for side in "ab") for name in _PORT)
 
 
-def _in_table(source: Source) -> Iterator[Item]:
-    sheet = delimited_sheet(source, _likeness)
-    keys = [squashed(cell) for cell in sheet.header] if sheet else []
+def _from_table(source: Source) -> Iterator[Item]:
+    sheet = delimited_sheet(source, _header_score)
+    keys = [normalize_name(cell) for cell in sheet.header] if sheet else []
     if not sheet or not any(name.format("a") in keys for name in _DEVICE):
         raise RefusedError(
             "has no Device A and Device B columns, which NetBox's default view leaves out; "
@@ -73,23 +73,23 @@ def _row_ends(row: dict[str, str], side: str) -> list[End]:
     return [End(*names, cell("side{}type")) for names in zip(devices, ports, strict=True)]
 
 
-def _in_replies(source: Source) -> Iterator[Item]:
-    for reply in all_documents(source):
+def _from_replies(source: Source) -> Iterator[Item]:
+    for reply in parse_json_file(source):
         if dig(reply, "next"):
             reason = "this is one page of several; fetch the next too"
             yield Unread(None, str(reply["next"]), reason)
-        for row in objects(dig(reply, "results") or reply):
+        for row in as_dicts(dig(reply, "results") or reply):
             if "connected_endpoints" in row:  # an interface, traced through any patch panels
-                if far := [_reply_end(end) for end in objects(row["connected_endpoints"])]:
+                if far := [_reply_end(end) for end in as_dicts(row["connected_endpoints"])]:
                     yield from _cable(None, [_reply_end(row)], far)
             elif "status" in row and dig(row, "status", "value") != "planned":
                 yield from _cable(None, _reply_ends(row, "a"), _reply_ends(row, "b"))
 
 
-def _reply_ends(cable: Object, side: str) -> list[End]:
+def _reply_ends(cable: JsonDict, side: str) -> list[End]:
     if f"termination_{side}" in cable:  # before NetBox 3.3
         return [_reply_end(cable[f"termination_{side}"], cable.get(f"termination_{side}_type"))]
-    ends = objects(cable.get(f"{side}_terminations"))
+    ends = as_dicts(cable.get(f"{side}_terminations"))
     return [_reply_end(end.get("object"), end.get("object_type")) for end in ends]
 
 
@@ -100,7 +100,7 @@ def _reply_end(port: Any, kind: Any = "") -> End:
 def _cable(line: int | None, a: list[End], z: list[End], rack: str | None = None) -> Iterator[Item]:
     ends = [*a, *z]
     text = " -- ".join(", ".join(f"{end.device}:{end.port}" for end in side) for side in (a, z))
-    if any(_NO_DATA.search(end.kind + end.port) or not is_cabled(end.port) for end in ends):
+    if any(_NOT_A_DATA_PORT.search(end.kind + end.port) or not is_cabled(end.port) for end in ends):
         return
     if any(_PANEL.search(end.kind) for end in ends):
         reason = (
@@ -114,4 +114,4 @@ def _cable(line: int | None, a: list[End], z: list[End], rack: str | None = None
             yield link_record(line, near[:2], far[:2], rack=rack or None)
 
 
-NETBOX = Format("netbox", _recognises, _read)
+NETBOX = Format("netbox", _detect, _read)

@@ -1,4 +1,4 @@
-"""Excel workbooks: every sheet that has a header with our columns."""
+"""Excel workbooks: every sheet that has a header with canonical columns."""
 
 import re
 from pathlib import Path
@@ -10,8 +10,8 @@ import polars as pl
 from flapcast.errors import RefusedError
 from flapcast.sources.limits import MAX_SHEET_CELLS, check_document, check_expansion
 from flapcast.sources.reader import Format, Rows, Source
-from flapcast.sources.tabular.header import HEADER_ROWS, likeness
-from flapcast.sources.tabular.sheet import NO_HEADER, Sheet, numbered, read_sheet
+from flapcast.sources.tabular.header import HEADER_ROWS, header_score
+from flapcast.sources.tabular.sheet import NO_HEADER, Sheet, read_sheet, with_line_numbers
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]+)(\d+)"[^>/]*>')
 
@@ -41,7 +41,7 @@ def _read(source: Source) -> list[Rows]:
 
 
 def _check_size(path: Path) -> None:
-    """The library lays a sheet out in full, so one far cell would take all memory."""
+    """The library allocates a sheet's full grid, so one distant cell would take all memory."""
     with ZipFile(path) as archive:
         plain_bytes = sum(member.file_size for member in archive.infolist())
         check_expansion(path.stat().st_size, plain_bytes)
@@ -70,19 +70,19 @@ def _grid(book: fastexcel.ExcelReader, name: str) -> pl.DataFrame:
         pl.when(text.cast(pl.Float64, strict=False) != number)
         .then(number.cast(pl.String))
         .otherwise(text)
-        .alias(str(at))
-        for at, (text, number) in enumerate(zip(texts, numbers, strict=True))
+        .alias(str(i))
+        for i, (text, number) in enumerate(zip(texts, numbers, strict=True))
     )
 
 
 def _sheet(grid: pl.DataFrame, source: Source) -> Sheet | None:
     """The header may follow some title rows."""
     top = grid.head(HEADER_ROWS).fill_null("").rows()
-    scores = [likeness(cells, source.settings) for cells in top]
+    scores = [header_score(cells, source.settings) for cells in top]
     if not any(scores):
         return None
-    at = scores.index(max(scores))
-    return Sheet.of(top[at], numbered(grid.slice(at + 1), at + 2))
+    i = scores.index(max(scores))
+    return Sheet.of(top[i], with_line_numbers(grid.slice(i + 1), i + 2))
 
 
 XLSX = Format("xlsx", _is_workbook, _read)

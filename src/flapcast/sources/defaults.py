@@ -1,4 +1,4 @@
-"""Device, port and time for files that do not say them: from the path, else from flags."""
+"""Device, port and time for files that lack them: from the path, else from flags."""
 
 import re
 from datetime import datetime
@@ -11,32 +11,32 @@ import polars as pl
 from flapcast.errors import RefusedError
 from flapcast.settings.sources import PLACEHOLDER, SourceSettings
 from flapcast.sources.reader import Item, Record, Rows, Source
-from flapcast.sources.timestamps import parse_stamp
+from flapcast.sources.timestamps import parse_timestamp
 from flapcast.tables.inputs import ALIASES
 from flapcast.tables.schema import Table
 
 _COMPRESSED = (".gz", ".bz2", ".xz")
 _FLAGS = {"device": "--device", "port": "--port", "ts": "--at"}
-_STAMP = r"(?:\d{4}-\d\d-\d\d|\d\d[-.]\d\d[-.]\d{4}|\d{8})[\dT_:.+ h-]*?(?:Z|UTC)?"
+_TIMESTAMP = r"(?:\d{4}-\d\d-\d\d|\d\d[-.]\d\d[-.]\d{4}|\d{8})[\dT_:.+ h-]*?(?:Z|UTC)?"
 
 
-def named_by_path(
+def parse_path(
     path: Path, settings: SourceSettings
 ) -> tuple[str | None, str | None, datetime | None]:
-    """Device, port and time by path_pattern; None for what it leaves out, or if it does not fit."""
+    """Device, port and time from path_pattern; None for each that it lacks or does not match."""
     if settings.path_pattern is None:
         return None, None, None
-    pattern = _compiled(settings.path_pattern)
-    whole = path.absolute().as_posix()
-    bare = whole.removesuffix(path.suffix) if path.suffix in _COMPRESSED else whole
-    match = pattern.search(bare) or pattern.search(whole)
+    pattern = _path_regex(settings.path_pattern)
+    full = path.absolute().as_posix()
+    uncompressed = full.removesuffix(path.suffix) if path.suffix in _COMPRESSED else full
+    match = pattern.search(uncompressed) or pattern.search(full)
     if match is None:
         return None, None, None
     parts: dict[str, list[str]] = {"device": [], "port": [], "ts": []}
     placeholders = PLACEHOLDER.findall(settings.path_pattern)
     for (name, slash), text in zip(placeholders, match.groups(), strict=True):
         parts[name].append(unquote(text.replace(slash, "/") if slash else text))
-    at = parse_stamp(parts["ts"][-1], settings.day_first) if parts["ts"] else None
+    at = parse_timestamp(parts["ts"][-1], settings.day_first) if parts["ts"] else None
     if parts["ts"] and at is None:
         raise RefusedError(
             f"its path gives {parts['ts'][-1]!r} for {{ts}}, which is no certain time; "
@@ -46,13 +46,13 @@ def named_by_path(
 
 
 @cache
-def _compiled(pattern: str) -> re.Pattern[str]:
+def _path_regex(pattern: str) -> re.Pattern[str]:
     def literal(text: str) -> str:
         return re.escape(text).replace(r"\*", "[^/]*")
 
     pieces = PLACEHOLDER.split(pattern.removeprefix("./").lstrip("/"))
     body = "".join(
-        literal(text) + (f"({_STAMP})" if name == "ts" else "([^/]+?)")
+        literal(text) + (f"({_TIMESTAMP})" if name == "ts" else "([^/]+?)")
         for text, name in zip(pieces[::3], pieces[1::3], strict=False)
     )
     return re.compile(f"(?:^|/){body}{literal(pieces[-1])}$")
@@ -79,22 +79,21 @@ def with_defaults(item: Item, source: Source) -> Item:
 def _defaults(names: list[str], source: Source) -> dict[str, str | datetime | None]:
     defaults = {"device": source.device, "port": source.port, "ts": source.at}
     if missing := [name for name in names if defaults[name] is None]:
-        raise unsaid(missing, source)
+        raise missing_columns_error(missing, source)
     return {name: defaults[name] for name in names}
 
 
-def unsaid(names: list[str], source: Source) -> RefusedError:
-    """The refusal of a file that lacks some of device, port and ts."""
-    words = " or ".join("time" if name == "ts" else name for name in names)
+def missing_columns_error(names: list[str], source: Source) -> RefusedError:
+    columns = " or ".join("time" if name == "ts" else name for name in names)
     flags = " and ".join(_FLAGS[name] for name in names)
     placeholders = " and ".join(f"{{{name}}}" for name in names)
     pattern = source.settings.path_pattern
-    if pattern and named_by_path(source.path, source.settings) == (None, None, None):
+    if pattern and parse_path(source.path, source.settings) == (None, None, None):
         return RefusedError(
-            f"gives no {words}, and its path does not end like path_pattern {pattern!r}; "
+            f"gives no {columns}, and its path does not end like path_pattern {pattern!r}; "
             f"rename it, or add {flags}"
         )
     return RefusedError(
-        f"gives no {words}; add {flags}, or put {placeholders} in path_pattern "
+        f"gives no {columns}; add {flags}, or put {placeholders} in path_pattern "
         "under [sources] in flapcast.toml"
     )

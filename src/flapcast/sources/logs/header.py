@@ -1,7 +1,7 @@
-"""What precedes a message: its date, zone and host, as senders and collectors write them.
+"""The header of a log line: its date, zone and host, as senders and collectors write them.
 
 A log has millions of lines but few days and hosts. So Polars masks what changes from line to line,
-and each envelope that is left is read once.
+and each distinct header that is left is parsed once.
 """
 
 import re
@@ -26,22 +26,22 @@ DATE = (
 _NAME = r"[A-Za-z0-9](?:[\w.:-]*\w)?"
 _PRIORITY = r"(?:<[\w.]+>|(?i:local\d|daemon|kern|user)\.[A-Za-z]+)"
 _ZONES = "|".join((*ZONE_HOURS, "CST", "IST", "BST"))
-_ENVELOPE = re.compile(
+_HEADER = re.compile(
     rf"{DATE}{MASK}"
     rf"(?P<zone>Z| ?[+-]\d\d(?::?\d\d)?| (?:{_ZONES})(?=[ :\]])| [A-Z]{{2,4}}T(?=:))?"
     r"(?: ?(?P<last_year>(?:19|20)\d\d)(?=:? |\]))?"
     rf"(?:[ \t]+(?:{_PRIORITY}[ \t]+)?(?P<host>{_NAME})[ \t{MASK}])?"
 )
-# Cisco devices put their name before their own stamp: "521: leaf1: *Nov 14", "leaf1 LC/0/2/CPU0:".
+# Cisco devices put their name before their own time: "521: leaf1: *Nov 14", "leaf1 LC/0/2/CPU0:".
 _ORIGIN = re.compile(
     rf"(?:^|[> {MASK}])(?:\d+: )*(?P<name>[A-Za-z][\w.-]*)"
     rf"(?::(?: |{MASK})(?:\d+: )?[*.]?| +(?:\w+/)+\w+: ?){DATE}{MASK}"
 )
-_NO_NAME = re.compile(r"[\d.]+|.*:.*")
+_ADDRESS = re.compile(r"[\d.]+|.*:.*")
 _SONIC = re.compile(r"swss\d*#|orchagent|portsyncd|pmon#| (?:INFO|NOTICE|WARNING|ERR) kernel:")
 
 
-class Envelope(NamedTuple):
+class LogHeader(NamedTuple):
     year: int | None = None
     month: int | None = None
     day: int | None = None
@@ -51,17 +51,17 @@ class Envelope(NamedTuple):
 
 
 @lru_cache(maxsize=100_000)
-def read_envelope(masked: str) -> Envelope:
-    """By the first stamp: a collector's, if it wrote one, since its clock serves every device."""
-    found = _ENVELOPE.search(masked)
+def parse_header(masked: str) -> LogHeader:
+    """Uses the first timestamp: the collector's, if any, whose clock is common to all devices."""
+    found = _HEADER.search(masked)
     if found is None:
-        return Envelope()
+        return LogHeader()
     year = found["iso_year"] or found["year"] or found["later_year"] or found["last_year"]
     host = found["host"]
     # A collector that knows a sender only by its address still passes on the sender's name.
-    if (host is None or _NO_NAME.fullmatch(host)) and (origin := _ORIGIN.search(masked)):
+    if (host is None or _ADDRESS.fullmatch(host)) and (origin := _ORIGIN.search(masked)):
         host = origin["name"]
-    return Envelope(
+    return LogHeader(
         year=int(year) if year else None,
         month=int(found["number"] or MONTHS.index(found["month"].lower()) + 1),
         day=int(found["iso_day"] or found["day"]),

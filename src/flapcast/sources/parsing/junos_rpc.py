@@ -1,4 +1,4 @@
-"""Junos's structured replies. XML is given the shape that `| display json` has."""
+"""Junos RPC replies. XML is converted to the layout of `| display json`."""
 
 import re
 from collections.abc import Iterator
@@ -7,23 +7,23 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import DefusedXmlException, ElementTree
 
 from flapcast.errors import RefusedError
-from flapcast.sources.parsing.commands import Screen
-from flapcast.sources.parsing.documents import Object, documents, find_objects, objects
+from flapcast.sources.parsing.commands import CommandOutput
+from flapcast.sources.parsing.documents import JsonDict, as_dicts, find_dicts, parse_json
 
 _ROOT = re.compile(r"^[ \t]*(?:<\?xml[^>]*>[ \t]*)?(<([\w:-]+)[\s>])", re.MULTILINE)
 # A reply cut from its envelope has lost the declaration of this prefix.
 _PREFIX = re.compile(r"(\s)junos:(?=[\w-]+=)")
 
 
-def elements(screen: Screen, tag: str) -> list[Object]:
-    return find_objects([*documents(screen), *_xml_replies(screen.text)], tag)
+def rpc_elements(output: CommandOutput, tag: str) -> list[JsonDict]:
+    return find_dicts([*parse_json(output), *_xml_replies(output.text)], tag)
 
 
-def leaf(element: Object, tag: str) -> str:
-    return "".join(str(child.get("data", "")) for child in objects(element.get(tag))[:1]).strip()
+def rpc_text(element: JsonDict, tag: str) -> str:
+    return "".join(str(child.get("data", "")) for child in as_dicts(element.get(tag))[:1]).strip()
 
 
-def _xml_replies(text: str) -> Iterator[Object]:
+def _xml_replies(text: str) -> Iterator[JsonDict]:
     end = 0
     while root := _ROOT.search(text, end):
         closing = f"</{root[2]}>"
@@ -38,8 +38,8 @@ def _xml_replies(text: str) -> Iterator[Object]:
         yield {_name(element): [_as_json(element)]}
 
 
-def _as_json(element: Element) -> Object:
-    node: Object = {} if len(element) else {"data": element.text or ""}
+def _as_json(element: Element) -> JsonDict:
+    node: JsonDict = {} if len(element) else {"data": element.text or ""}
     for child in element:
         node.setdefault(_name(child), []).append(_as_json(child))
     return node
