@@ -32,7 +32,7 @@ RS544 = Code(544, 15)
 
 
 def symbol_error_ratio(ber: ArrayLike, code: Code = RS544) -> Floats:
-    return _any_of(ber, code.symbol_bits)
+    return _p_at_least_one(ber, code.symbol_bits)
 
 
 def codeword_error_ratio(ber: ArrayLike, code: Code = RS544) -> Floats:
@@ -41,13 +41,13 @@ def codeword_error_ratio(ber: ArrayLike, code: Code = RS544) -> Floats:
 
 def retry_rate(ber: ArrayLike, code: Code = RS544) -> Floats:
     """The share of flits or blocks that are sent again, or lost where the link has no retry."""
-    return _any_of(codeword_error_ratio(ber, code), code.interleave)
+    return _p_at_least_one(codeword_error_ratio(ber, code), code.interleave)
 
 
 def ber_at_retry_rate(rate: ArrayLike, code: Code = RS544) -> Floats:
-    codeword_ratio = _any_of(rate, 1 / code.interleave)
+    codeword_ratio = _p_at_least_one(rate, 1 / code.interleave)
     symbol_ratio = betaincinv(code.correctable + 1, code.symbols - code.correctable, codeword_ratio)
-    return _any_of(symbol_ratio, 1 / code.symbol_bits)
+    return _p_at_least_one(symbol_ratio, 1 / code.symbol_bits)
 
 
 def expected_histogram(ber: ArrayLike, codewords: ArrayLike, code: Code = RS544) -> Floats:
@@ -73,7 +73,7 @@ def ber_from_q(q: ArrayLike) -> Floats:
     return np.asarray(_PAM4_TAIL_SHARE * ndtr(-np.asarray(q)))
 
 
-def _any_of(chance: ArrayLike, tries: float) -> Floats:
+def _p_at_least_one(chance: ArrayLike, tries: float) -> Floats:
     """1 − (1 − chance)^tries, exact for the tiniest chances too."""
     with np.errstate(divide="ignore"):
         return np.asarray(-np.expm1(tries * np.log1p(-np.asarray(chance, dtype=float))))

@@ -37,14 +37,14 @@ def retry_case(code: fec.Code, line_rate_gbps: float, ber: float) -> Case:
 
 def blocking_cases(p_lane: float, ports: int, lanes: int, shared_share: float) -> dict[int, Case]:
     """By the links that a port is split into. One link needs all its lanes; several need any."""
-    p_hit = reliability.p_any_lane(p_lane, lanes, shared_share)
-    p_dark = reliability.p_all_lanes(p_lane, lanes, shared_share)
+    p_any_down = reliability.p_any_lane(p_lane, lanes, shared_share)
+    p_all_down = reliability.p_all_lanes(p_lane, lanes, shared_share)
     return {
         links: {
             "p_lane": p_lane,
             "p_port_blocked": p_blocked,
-            "p_port_degraded": max(p_hit - p_blocked, 0),
+            "p_port_degraded": max(p_any_down - p_blocked, 0),
             "p_job_blocked": reliability.p_any(p_blocked, ports),
         }
-        for links, p_blocked in ((1, p_hit), (lanes, p_dark))
+        for links, p_blocked in ((1, p_any_down), (lanes, p_all_down))
     }

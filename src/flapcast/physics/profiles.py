@@ -34,7 +34,7 @@ class Profile:
     """None for a soft-decision code, which counting symbols does not describe."""
     aliases: tuple[str, ...] = ()
     assumed: str | None = None
-    # The weakest light of DR4 optics, and the hottest case of a commercial module.
+    # The minimum powers of DR4 optics, and the maximum case temperature of a commercial module.
     rx_low_dbm: float = -5.9
     tx_low_dbm: float = -2.9
     temperature_high_c: float = 70
@@ -44,18 +44,18 @@ def load_profiles(settings: Settings) -> dict[str, Profile]:
     """The built-in profiles, changed and extended by `[profiles.NAME]`."""
     built_in = tomllib.loads(files(__package__).joinpath("profiles.toml").read_text("utf-8"))
     profiles = {name: _profile(name, keys) for name, keys in built_in.items()}
-    spellings = _spellings(profiles)
-    built_in_names = {_plain(name): name for name in built_in}
+    index = _name_index(profiles)
+    built_in_names = {_normalize(name): name for name in built_in}
     for given_name, section in settings.profiles.items():
         changes = section.model_dump(exclude_none=True)
-        name = built_in_names.get(_plain(given_name), given_name)
-        base = changes.pop("based_on", spellings.get(_plain(name), DEFAULT_PROFILE))
-        if _plain(base) not in spellings:
+        name = built_in_names.get(_normalize(given_name), given_name)
+        base = changes.pop("based_on", index.get(_normalize(name), DEFAULT_PROFILE))
+        if _normalize(base) not in index:
             raise UsageError(
                 f"profiles.{given_name}.based_on is {base!r}; expected one of {', '.join(built_in)}"
             )
         own = built_in.get(name, {})
-        keys = built_in[spellings[_plain(base)]] | {"description": own.get("description", name)}
+        keys = built_in[index[_normalize(base)]] | {"description": own.get("description", name)}
         aliases = (*own.get("aliases", ()), *changes.pop("aliases"))
         # Last in the order, so that the user's names win over built-in aliases.
         profiles.pop(name, None)
@@ -65,19 +65,19 @@ def load_profiles(settings: Settings) -> dict[str, Profile]:
 
 def find_profile(profiles: Mapping[str, Profile], name: str | None) -> Profile:
     """The profile with this name or alias; the default for None, or with a warning if unknown."""
-    known = _spellings(profiles).get(_plain(name or DEFAULT_PROFILE))
-    if known is None:
+    canonical = _name_index(profiles).get(_normalize(name or DEFAULT_PROFILE))
+    if canonical is None:
         _warn_once(str(name))
-    return profiles[known or DEFAULT_PROFILE]
+    return profiles[canonical or DEFAULT_PROFILE]
 
 
 def require_profile(profiles: Mapping[str, Profile], name: str) -> Profile:
-    """The profile that a person named, where a default would hide a typo."""
-    spellings = _spellings(profiles)
-    if _plain(name) in spellings:
-        return profiles[spellings[_plain(name)]]
-    close = get_close_matches(_plain(name), spellings, n=1)
-    hint = f"Did you mean {spellings[close[0]]}?" if close else f"Try {', '.join(profiles)}."
+    """The profile that the user named; an error if unknown, since a default would hide a typo."""
+    index = _name_index(profiles)
+    if _normalize(name) in index:
+        return profiles[index[_normalize(name)]]
+    close = get_close_matches(_normalize(name), index, n=1)
+    hint = f"Did you mean {index[close[0]]}?" if close else f"Try {', '.join(profiles)}."
     raise UsageError(f"There is no link profile {name!r}. {hint}")
 
 
@@ -97,15 +97,15 @@ def _profile(name: str, keys: dict[str, Any]) -> Profile:
     return Profile(name=name, code=Code(**code) if code else None, **rest)
 
 
-def _spellings(profiles: Mapping[str, Profile]) -> dict[str, str]:
+def _name_index(profiles: Mapping[str, Profile]) -> dict[str, str]:
     return {
-        _plain(spelling): name
+        _normalize(alias): name
         for name, profile in profiles.items()
-        for spelling in (*profile.aliases, name)
+        for alias in (*profile.aliases, name)
     }
 
 
-def _plain(name: str) -> str:
+def _normalize(name: str) -> str:
     return re.sub(r"[^\w+]|_", "", name.casefold())
 
 

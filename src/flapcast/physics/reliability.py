@@ -42,14 +42,14 @@ def p_any(chance: float, count: float) -> float:
 
 def p_all_lanes(p_lane: float, lanes: int, shared_share: float) -> float:
     """That all lanes are down at once, where a share of each lane's outages hits them all."""
-    p_shared, p_own = _split(p_lane, shared_share)
+    p_shared, p_own = _shared_and_own(p_lane, shared_share)
     return p_shared + (1 - p_shared) * p_own**lanes
 
 
 def p_any_lane(p_lane: float, lanes: int, shared_share: float) -> float:
-    p_shared, p_own = _split(p_lane, shared_share)
+    p_shared, p_own = _shared_and_own(p_lane, shared_share)
     return p_shared + (1 - p_shared) * p_any(p_own, lanes)
 
 
-def _split(p_lane: float, shared_share: float) -> tuple[float, float]:
+def _shared_and_own(p_lane: float, shared_share: float) -> tuple[float, float]:
     return p_any(p_lane, shared_share), p_any(p_lane, 1 - shared_share)

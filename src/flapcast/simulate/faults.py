@@ -1,4 +1,4 @@
-"""What goes wrong, how it grows, and which repair cures it."""
+"""Fault types, how they grow, and which repairs fix them."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ import numpy as np
 from flapcast.simulate.topology import LANES, Bools, Floats, Ints, Topology
 
 CAUSES = ("laser_aging", "ber_drift", "contamination", "fiber", "intermittent", "shared", "unknown")
-LASER, DRIFT, DIRT, FIBER, LOOSE, SHARED, UNKNOWN = range(len(CAUSES))
+LASER, DRIFT, CONTAMINATION, FIBER, INTERMITTENT, SHARED, UNKNOWN = range(len(CAUSES))
 
 
 @dataclass(frozen=True)
@@ -15,8 +15,8 @@ class Mix:
     weights: tuple[float, ...]
     """By cause, in the order of CAUSES."""
     sudden_share: float
-    stray_flaps_per_day: float
-    """A healthy link's flaps, which nothing foretells and nothing follows."""
+    random_flaps_per_day: float
+    """Isolated flaps of healthy links, which cannot be predicted."""
 
 
 MIXES = {
@@ -29,10 +29,10 @@ _FAULTS_PER_LINK_DAY = 0.0032
 _BAD_COHORT_FACTOR = 4
 _RAMP_DAYS = np.array([(25, 80), (7, 35), (6, 35), (8, 40), (5, 25), (7, 25), (1, 2)])
 _ONE_LANE_SHARE = np.array([1, 0.6, 0.65, 0, 0.3, 0, 0])
-_PASSING_SHARE = np.array([0, 0.1, 0.05, 0, 0.3, 0.5, 0.6])
+_TRANSIENT_SHARE = np.array([0, 0.1, 0.05, 0, 0.3, 0.5, 0.6])
 
-# The chance of a cure, by cause: at the faulty end, and at the other.
-CURES = {
+# The chance that a repair works, by cause: at the faulty end, and at the other.
+REPAIR_SUCCESS = {
     "clean": ((0, 0, 0.85, 0.1, 0.3, 0, 0.05), (0, 0, 0.2, 0.1, 0, 0, 0)),
     "reseat": ((0, 0.1, 0.15, 0, 0.7, 0, 0.4), (0, 0, 0, 0, 0.05, 0, 0.05)),
     "replace_module": ((0.97, 0.9, 0.5, 0, 0.9, 0.05, 0.85), (0, 0.1, 0.1, 0, 0.05, 0, 0.05)),
@@ -55,13 +55,13 @@ FAULT = np.dtype(
 """Times are days since the start. A lane of -1 is every lane. Most links fail at a depth near 1."""
 
 
-def arrivals(
-    rng: np.random.Generator, topology: Topology, bad: Bools, mix: Mix, scale: float, day: int
+def draw(
+    rng: np.random.Generator, topology: Topology, is_bad: Bools, mix: Mix, scale: float, day: int
 ) -> np.ndarray:
-    """A day's new faults. Modules of the bad cohort have more of those that lie in a module."""
-    in_module = np.isin(np.arange(len(CAUSES)), (LASER, DRIFT, LOOSE, UNKNOWN))
-    proneness = np.where(bad[..., None] & in_module, _BAD_COHORT_FACTOR, 1)
-    rate = scale * _FAULTS_PER_LINK_DAY / 2 * proneness * np.array(mix.weights)
+    """A day's new faults. Modules of the bad cohort have more module faults."""
+    in_module = np.isin(np.arange(len(CAUSES)), (LASER, DRIFT, INTERMITTENT, UNKNOWN))
+    cohort_factor = np.where(is_bad[..., None] & in_module, _BAD_COHORT_FACTOR, 1)
+    rate = scale * _FAULTS_PER_LINK_DAY / 2 * cohort_factor * np.array(mix.weights)
     link, end, cause = np.nonzero(rng.random(rate.shape) < rate)
     count = len(link)
     new = np.zeros(count, FAULT)
@@ -70,19 +70,19 @@ def arrivals(
     new["lane"] = np.where(one_lane, rng.integers(LANES, size=count), -1)
     new["gradual"] = (rng.random(count) > mix.sudden_share) & (cause != UNKNOWN)
     new["onset"] = day + rng.random(count)
-    passing = rng.random(count) < _PASSING_SHARE[cause]
+    transient = rng.random(count) < _TRANSIENT_SHARE[cause]
     new["ramp_days"] = rng.uniform(*_RAMP_DAYS[cause].T)
     lasts_days = new["ramp_days"] * new["gradual"] + rng.exponential(12, count)
-    new["ended"] = np.where(passing, new["onset"] + lasts_days, np.inf)
+    new["ended"] = np.where(transient, new["onset"] + lasts_days, np.inf)
     new["curve"] = rng.uniform(0.7, 2.2, count)
     new["depth"] = rng.uniform(0.6, 1.7, count)
     new["phase"] = rng.uniform(0, 2 * np.pi, count)
-    spread = [_over_quad(fault, topology) for fault in new[cause == SHARED]]
+    spread = [_copy_to_port_group(fault, topology) for fault in new[cause == SHARED]]
     return np.concatenate([new[cause != SHARED], *spread])
 
 
-def _over_quad(fault: np.void, topology: Topology) -> np.ndarray:
-    links = np.flatnonzero(topology.quad == topology.quad[fault["link"]])
+def _copy_to_port_group(fault: np.void, topology: Topology) -> np.ndarray:
+    links = np.flatnonzero(topology.port_group == topology.port_group[fault["link"]])
     copies = np.full(len(links), fault)
     copies["link"], copies["end"] = links, topology.leaf_end[links]
     return copies
@@ -99,9 +99,9 @@ class Damage:
         faults = faults[active(faults, day)]
         link, end, cause, depth = (faults[name] for name in ("link", "end", "cause", "depth"))
         age_days = day - faults["onset"]
-        # Growth comes in fits and starts, so no curve fits it exactly.
-        uneven_days = age_days + 1.2 * np.sin(age_days / 2 + faults["phase"]) * (age_days > 2)
-        progress = (uneven_days / faults["ramp_days"]) ** faults["curve"]
+        # Growth is uneven, so no curve fits it exactly.
+        jittered_days = age_days + 1.2 * np.sin(age_days / 2 + faults["phase"]) * (age_days > 2)
+        progress = (jittered_days / faults["ramp_days"]) ** faults["curve"]
         level = np.where(faults["gradual"], np.minimum(progress, depth), depth)
         lane = faults["lane"][:, None]
         lanes = np.where(lane < 0, 1.0, lane == np.arange(LANES))
@@ -112,27 +112,27 @@ class Damage:
             np.add.at(out, (link, end), ((cause == of) * amount)[:, None] * share)
             return out
 
-        # Power control raises the bias until the driver has no more to give; then power falls.
+        # Power control raises the bias until the driver reaches its limit; then power drops.
         headroom = 0.10 + 0.12 * depth
         wear = np.where(faults["gradual"], progress, 0)
-        fall_db = np.where(faults["gradual"], (14 * (wear - 1)).clip(0, 7), 4 * depth)
+        drop_db = np.where(faults["gradual"], (14 * (wear - 1)).clip(0, 7), 4 * depth)
         self.bias_rise = total(LASER, headroom * wear.clip(max=1), same_laser)
-        self.tx_fall_db = total(LASER, fall_db, same_laser)
-        laser_noise_db = total(LASER, 0.4 * wear.clip(max=1) ** 3 + 0.25 * fall_db, same_laser)
+        self.tx_drop_db = total(LASER, drop_db, same_laser)
+        laser_noise_db = total(LASER, 0.4 * wear.clip(max=1) ** 3 + 0.25 * drop_db, same_laser)
 
-        dirt_db = total(DIRT, 4.5 * level, np.maximum(lanes, 0.12))
+        contamination_db = total(CONTAMINATION, 4.5 * level, np.maximum(lanes, 0.12))
         bend_db = total(FIBER, 5.5 * level)
-        self.loss_db = dirt_db + bend_db + bend_db[:, ::-1] * 0.9
+        self.loss_db = contamination_db + bend_db + bend_db[:, ::-1] * 0.9
         # Dirt also reflects, and the multipath noise costs more than the lost light.
         self.penalty_db = (
             total(DRIFT, 2.3 * level)
             + total(SHARED, 2.2 * level)
-            + 0.25 * dirt_db
+            + 0.25 * contamination_db
             + 0.08 * self.loss_db
             + laser_noise_db[:, ::-1]
         )
-        self.heat_c = total(SHARED, 4 * level).max(axis=2)
+        self.temperature_rise_c = total(SHARED, 4 * level).max(axis=2)
 
-        restless = np.sin(age_days * 1.1 + faults["phase"]) + np.sin(age_days * 0.37) > -0.3
-        self.looseness = total(LOOSE, level * np.where(restless, 1, 0.1))
-        self.silent_flaps_per_day = total(UNKNOWN, 0.22 * depth**2).max(axis=(1, 2))
+        is_active = np.sin(age_days * 1.1 + faults["phase"]) + np.sin(age_days * 0.37) > -0.3
+        self.intermittency = total(INTERMITTENT, level * np.where(is_active, 1, 0.1))
+        self.unexplained_flaps_per_day = total(UNKNOWN, 0.22 * depth**2).max(axis=(1, 2))

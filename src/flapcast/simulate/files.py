@@ -21,7 +21,7 @@ def write_days(fleet: Fleet, days: int, folder: Path) -> None:
         _write_csv([day["counters"] for day in week], folder / f"counters-{week_start}.csv")
         # Optics are nine tenths of the bytes.
         optics = pl.concat(day["optics"] for day in week)
-        _reported(optics).write_parquet(folder / f"optics-{week_start}.parquet")
+        _drop_null_columns(optics).write_parquet(folder / f"optics-{week_start}.parquet")
         for table, frames in logs.items():
             frames.extend(day[table] for day in week)
     for table, frames in logs.items():
@@ -30,8 +30,8 @@ def write_days(fleet: Fleet, days: int, folder: Path) -> None:
 
 def _write_csv(frames: list[pl.DataFrame], path: Path) -> None:
     if any(len(frame) for frame in frames):
-        _reported(pl.concat(frames)).write_csv(path, datetime_format="%Y-%m-%dT%H:%M:%SZ")
+        _drop_null_columns(pl.concat(frames)).write_csv(path, datetime_format="%Y-%m-%dT%H:%M:%SZ")
 
 
-def _reported(frame: pl.DataFrame) -> pl.DataFrame:
+def _drop_null_columns(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.select(column.name for column in frame if column.null_count() < len(frame))

@@ -1,4 +1,4 @@
-"""A simulated fleet that runs a day at a time, and answers to repairs and quarantines."""
+"""A simulated fleet that runs a day at a time, and responds to repairs and quarantines."""
 
 from collections import defaultdict
 from datetime import UTC, date, datetime, time, timedelta
@@ -8,21 +8,21 @@ import numpy as np
 import polars as pl
 
 from flapcast.enums import REPAIRS
-from flapcast.simulate import crew, faults
-from flapcast.simulate.light import Light, Plant
-from flapcast.simulate.modules import STOCK, Modules
-from flapcast.simulate.monitors import Monitors
+from flapcast.simulate import faults, operations
+from flapcast.simulate.link_model import LaneState, LinkModel
+from flapcast.simulate.modules import CATALOG, Modules
 from flapcast.simulate.outages import Outage, Outages, episodes
+from flapcast.simulate.telemetry import Telemetry
 from flapcast.simulate.topology import DAY_S, Topology
 from flapcast.tables.inputs import ACTIONS, COUNTERS, EVENTS, MAINTENANCE, OPTICS
 from flapcast.tables.schema import TIME
 
 _PAST_DAYS = 100
-_STREAMS = ("build", "faults", "plant", "flaps", "devices", "swaps", "crew", "logs", "monitors")
+_STREAMS = ("build", "faults", "links", "flaps", "devices", "swaps", "repairs", "logs", "telemetry")
 
 
 class Fleet:
-    """The same seed gives the same faults and weather, whatever is applied."""
+    """The same seed gives the same faults and temperatures, whatever is applied."""
 
     def __init__(
         self,
@@ -44,15 +44,15 @@ class Fleet:
         rng = self._rng("build", 0)
         self._topology = Topology(links)
         self._modules = Modules(rng, links)
-        self._plant = Plant(rng, self._topology)
-        self._bad = self._modules.fitted["stock"] == self._modules.bad_stock
-        self._faults = self._standing_faults(rng)
-        self._monitors = Monitors(rng, self._topology, self._shine(rng, 0))
+        self._link_model = LinkModel(rng, self._topology)
+        self._is_bad = self._modules.installed["model"] == self._modules.bad_model
+        self._faults = self._initial_faults(rng)
+        self._telemetry = Telemetry(rng, self._topology, self._lane_state(rng, 0))
         self._outages = Outages(links)
         self._link_number = {name: link for link, name in enumerate(self.inventory()["link_id"])}
         self._quarantined = np.zeros(links, bool)
-        self._complaints = np.zeros(links)
-        self._orders: list[crew.Job] = []
+        self._recent_flaps = np.zeros(links)
+        self._orders: list[operations.Job] = []
         self._flaps: list[tuple[int, float, float, bool]] = []
         self._rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
 
@@ -63,25 +63,25 @@ class Fleet:
         self, link_id: str, action: str, device: str | None = None, port: str | None = None
     ) -> None:
         """Order work for the next day, at the named end or else at A."""
-        if action not in (*faults.CURES, "quarantine", "release"):
+        if action not in (*faults.REPAIR_SUCCESS, "quarantine", "release"):
             raise ValueError(f"the simulator knows no action {action!r}")
         link = self._link_number[link_id]
         z_end = self._topology.port_name(link, 1)
         at_z = device == z_end["device"] and port in (None, z_end["port"])
-        self._orders.append(crew.Job(link, int(at_z), action))
+        self._orders.append(operations.Job(link, int(at_z), action))
 
     def step(self) -> dict[str, pl.DataFrame]:
         """The next day's optics, counters, events, maintenance and actions."""
         day = (self.today - self.start).days
-        self._faults = np.concatenate([self._faults, self._arrivals(day)])
-        jobs = self._take_orders(day)
+        self._faults = np.concatenate([self._faults, self._new_faults(day)])
+        jobs = self._apply_orders(day)
         samples = []
         for slot in range(self.samples_per_day):
             tick = day * self.samples_per_day + slot
             if slot == int(0.4 * self.samples_per_day):
-                self._work(tick, jobs)
-            samples.append(self._tick(tick))
-        self._complaints *= 0.9
+                self._run_jobs(tick, jobs)
+            samples.append(self._sample(tick))
+        self._recent_flaps *= 0.9
         self.today += timedelta(days=1)
         rows, self._rows = self._rows, defaultdict(list)
         optics, counters = zip(*samples, strict=True)
@@ -98,19 +98,19 @@ class Fleet:
 
     def faults(self) -> pl.DataFrame:
         """Every fault so far. It ends by a repair, or by itself; a null lane is every lane."""
-        known = self._faults
-        ports = self._topology.ports[2 * known["link"] + known["end"]]
-        ended = np.where(known["ended"] < (self.today - self.start).days, known["ended"], np.nan)
+        table = self._faults
+        ports = self._topology.ports[2 * table["link"] + table["end"]]
+        ended = np.where(table["ended"] < (self.today - self.start).days, table["ended"], np.nan)
         return pl.DataFrame(
             {
-                "link_id": self.inventory()["link_id"][known["link"]],
-                "cause": pl.Series(faults.CAUSES)[known["cause"]],
-                "gradual": known["gradual"],
+                "link_id": self.inventory()["link_id"][table["link"]],
+                "cause": pl.Series(faults.CAUSES)[table["cause"]],
+                "gradual": table["gradual"],
                 **ports.to_dict(),
-                "lane": pl.Series(known["lane"] + 1).replace(0, None),
-                "onset_ts": self._stamps(known["onset"]),
-                "repair_ts": self._stamps(np.where(known["repaired"], ended, np.nan)),
-                "end_ts": self._stamps(ended),
+                "lane": pl.Series(table["lane"] + 1).replace(0, None),
+                "onset_ts": self._timestamps(table["onset"]),
+                "repair_ts": self._timestamps(np.where(table["repaired"], ended, np.nan)),
+                "end_ts": self._timestamps(ended),
             }
         )
 
@@ -120,67 +120,67 @@ class Fleet:
         return pl.DataFrame(
             {
                 "link_id": self.inventory()["link_id"][link.astype(int)],
-                "down_ts": self._stamps(down_day),
-                "up_ts": self._stamps(up_day),
+                "down_ts": self._timestamps(down_day),
+                "up_ts": self._timestamps(up_day),
                 "averted": averted.astype(bool),
             }
         )
 
     def bad_cohort(self) -> dict[str, str]:
-        return STOCK["vendor", "part_number", "firmware"].row(self._modules.bad_stock, named=True)
+        return CATALOG["vendor", "part_number", "firmware"].row(self._modules.bad_model, named=True)
 
     def _rng(self, stream: str, tick: int) -> np.random.Generator:
         return np.random.default_rng([self._seed, _STREAMS.index(stream), _PAST_DAYS + tick])
 
-    def _arrivals(self, day: int) -> np.ndarray:
+    def _new_faults(self, day: int) -> np.ndarray:
         rng = self._rng("faults", day)
-        return faults.arrivals(rng, self._topology, self._bad, self._mix, self._fault_scale, day)
+        return faults.draw(rng, self._topology, self._is_bad, self._mix, self._fault_scale, day)
 
-    def _standing_faults(self, rng: np.random.Generator) -> np.ndarray:
-        """Those of earlier faults that nobody would have repaired yet."""
-        past = np.concatenate([self._arrivals(day) for day in range(-_PAST_DAYS, 0)])
+    def _initial_faults(self, rng: np.random.Generator) -> np.ndarray:
+        """The faults from before the start that would not have been repaired yet."""
+        past = np.concatenate([self._new_faults(day) for day in range(-_PAST_DAYS, 0)])
         noticed_day = past["onset"] + past["ramp_days"] * past["gradual"]
-        standing = (noticed_day + rng.exponential(12, len(past)) > 0) & (past["ended"] > 0)
-        return past.compress(standing)
+        unrepaired = (noticed_day + rng.exponential(12, len(past)) > 0) & (past["ended"] > 0)
+        return past.compress(unrepaired)
 
-    def _shine(self, rng: np.random.Generator, day: float) -> Light:
+    def _lane_state(self, rng: np.random.Generator, day: float) -> LaneState:
         damage = faults.Damage(self._faults, day, self._modules.laser())
-        return self._plant.shine(rng, day, self._modules.fitted, damage)
+        return self._link_model.lane_state(rng, day, self._modules.installed, damage)
 
-    def _tick(self, tick: int) -> tuple[pl.DataFrame, pl.DataFrame]:
+    def _sample(self, tick: int) -> tuple[pl.DataFrame, pl.DataFrame]:
         span_days = 1 / self.samples_per_day
         read_day = (tick + 0.5) * span_days
-        rng = self._rng("plant", tick)
-        self._plant.advance(rng, read_day, span_days)
-        light = self._shine(rng, read_day)
-        boots = self._work_on_devices(tick)
-        self._flap(tick, read_day, light)
-        falls, dark = self._outages.read(read_day)
-        rng = self._rng("monitors", tick)
-        self._monitors.count(rng, read_day, light, falls, dark)
+        rng = self._rng("links", tick)
+        self._link_model.advance(rng, read_day, span_days)
+        lanes = self._lane_state(rng, read_day)
+        boots = self._maintain_devices(tick)
+        self._draw_flaps(tick, read_day, lanes)
+        downs, is_down = self._outages.read(read_day)
+        rng = self._rng("telemetry", tick)
+        self._telemetry.count(rng, read_day, lanes, downs, is_down)
         for device, boot_day in boots:
-            self._monitors.restart(device, boot_day, light)
-        ts = pl.lit(self._stamp(read_day))
+            self._telemetry.restart(device, boot_day, lanes)
+        ts = pl.lit(self._timestamp(read_day))
         return (
-            self._monitors.optics(rng, light, self._modules, dark).with_columns(ts=ts),
-            self._monitors.counters(rng, light, dark).with_columns(ts=ts),
+            self._telemetry.optics(rng, lanes, self._modules, is_down).with_columns(ts=ts),
+            self._telemetry.counters(rng, lanes, is_down).with_columns(ts=ts),
         )
 
-    def _flap(self, tick: int, read_day: float, light: Light) -> None:
+    def _draw_flaps(self, tick: int, read_day: float, lanes: LaneState) -> None:
         span_days, logs = 1 / self.samples_per_day, self._rng("logs", tick)
-        rate = light.flaps_per_day + self._fault_scale * self._mix.stray_flaps_per_day
-        # Dice are thrown from one reading to the next, so that no flap precedes its cause.
+        rate = lanes.flaps_per_day + self._fault_scale * self._mix.random_flaps_per_day
+        # Flaps are drawn from one reading to the next, so that no flap precedes its cause.
         for episode in episodes(self._rng("flaps", tick), rate, read_day, span_days):
             link = episode[0].link
             averted = bool(self._quarantined[link])
-            self._complaints[link] += not averted
+            self._recent_flaps[link] += not averted
             for outage in episode:
                 if averted or self._outages.begin(logs, outage):
                     self._flaps.append((link, outage.down_day, outage.up_day, averted))
 
-    def _work_on_devices(self, tick: int) -> list[tuple[int, float]]:
+    def _maintain_devices(self, tick: int) -> list[tuple[int, float]]:
         span_days, rng, boots = 1 / self.samples_per_day, self._rng("devices", tick), []
-        planned = list(crew.device_maintenance(rng, self._topology, span_days))
+        planned = list(operations.device_maintenance(rng, self._topology, span_days))
         for device, restart, announced in planned:
             day = (tick + rng.uniform(0.05, 0.4)) * span_days
             back_day = day + rng.uniform(150, 600) / DAY_S
@@ -193,49 +193,49 @@ class Fleet:
                 boots.append((device, day + 0.01 * span_days))
             if announced:
                 window = {
-                    "start_ts": self._stamp(day - 0.04 * span_days),
-                    "end_ts": self._stamp(back_day + 0.04),
+                    "start_ts": self._timestamp(day - 0.04 * span_days),
+                    "end_ts": self._timestamp(back_day + 0.04),
                     "device": self._topology.devices[device],
                     "reason": "software upgrade" if restart else "configuration change",
                 }
                 self._rows["maintenance"].append(window)
         return boots
 
-    def _take_orders(self, day: int) -> list[crew.Job]:
-        """Quarantines and releases hold at once; what is returned waits for working hours."""
+    def _apply_orders(self, day: int) -> list[operations.Job]:
+        """Apply quarantines and releases at once; return the repairs, for working hours."""
         orders, self._orders = self._orders, []
         for order, (link, end, action, _) in enumerate(orders):
-            if action not in faults.CURES:
+            if action not in faults.REPAIR_SUCCESS:
                 self._quarantined[link] = action == "quarantine"
-                stamp_day = day + min(order, 600) / DAY_S
-                self._rows["actions"].append(self._row(link, end, stamp_day, action=action))
-        return [job for job in orders if job.action in faults.CURES]
+                logged_day = day + min(order, 600) / DAY_S
+                self._rows["actions"].append(self._row(link, end, logged_day, action=action))
+        return [job for job in orders if job.action in faults.REPAIR_SUCCESS]
 
-    def _work(self, tick: int, ordered: list[crew.Job]) -> None:
-        day, rng = tick / self.samples_per_day + 60 / DAY_S, self._rng("crew", tick)
-        jobs = [*ordered, *crew.routine_swaps(self._rng("swaps", tick), self._topology.size)]
+    def _run_jobs(self, tick: int, ordered: list[operations.Job]) -> None:
+        day, rng = tick / self.samples_per_day + 60 / DAY_S, self._rng("repairs", tick)
+        jobs = [*ordered, *operations.routine_swaps(self._rng("swaps", tick), self._topology.size)]
         if self._background_repairs:
             present = self._faults[faults.active(self._faults, day)]
-            jobs += crew.repairs(rng, self._complaints, present)
+            jobs += operations.repairs(rng, self._recent_flaps, present)
         for job in jobs:
-            self._cure(rng, job, day)
-            self._complaints[job.link] *= 0.5
+            self._repair(rng, job, day)
+            self._recent_flaps[job.link] *= 0.5
             if job.action == "replace_module":
                 self._modules.replace(rng, job.link, job.end, day)
             if job.action in REPAIRS:
                 self._unplug(rng, job, day)
-        self._move_a_module(rng, day)
+        self._exchange_modules(rng, day)
 
-    def _cure(self, rng: np.random.Generator, job: crew.Job, day: float) -> None:
-        known = self._faults
-        for fault in known[(known["link"] == job.link) & faults.active(known, day)]:
-            chance = faults.CURES[job.action][int(fault["end"] != job.end)][fault["cause"]]
+    def _repair(self, rng: np.random.Generator, job: operations.Job, day: float) -> None:
+        table = self._faults
+        for fault in table[(table["link"] == job.link) & faults.active(table, day)]:
+            chance = faults.REPAIR_SUCCESS[job.action][int(fault["end"] != job.end)][fault["cause"]]
             if rng.random() < chance:
-                # One mended retimer cures all the links that it serves.
-                cured = (known["onset"] == fault["onset"]) & faults.active(known, day)
-                known["ended"][cured], known["repaired"][cured] = day, True
+                # Repairing one retimer fixes all the links that it serves.
+                repaired = (table["onset"] == fault["onset"]) & faults.active(table, day)
+                table["ended"][repaired], table["repaired"][repaired] = day, True
 
-    def _unplug(self, rng: np.random.Generator, job: crew.Job, day: float) -> None:
+    def _unplug(self, rng: np.random.Generator, job: operations.Job, day: float) -> None:
         state = "module_removed" if job.action in ("reseat", "replace_module") else "down"
         states = ("down", state) if job.end else (state, "down")
         up_day = day + rng.uniform(60, 600) / DAY_S
@@ -243,23 +243,24 @@ class Fleet:
         if job.logged:
             self._rows["actions"].append(self._row(job.link, job.end, day, action=job.action))
 
-    def _move_a_module(self, rng: np.random.Generator, day: float) -> None:
-        """Now and then two sound modules change places, and nobody writes it down."""
+    def _exchange_modules(self, rng: np.random.Generator, day: float) -> None:
+        """Occasionally two healthy modules are exchanged, without a logged action."""
         link, other = (int(link) for link in rng.integers(self._topology.size, size=2))
-        stock = self._modules.fitted["stock"][:, 1]
+        model = self._modules.installed["model"][:, 1]
         faulty = self._faults["link"][faults.active(self._faults, day)]
         both_healthy = not np.isin(faulty, (link, other)).any()
-        if link != other and stock[link] == stock[other] and both_healthy:
+        if link != other and model[link] == model[other] and both_healthy:
             self._modules.exchange(link, other, 1)
             for moved in (link, other):
-                self._unplug(rng, crew.Job(moved, 1, "reseat", logged=False), day)
+                self._unplug(rng, operations.Job(moved, 1, "reseat", logged=False), day)
 
     def _row(self, link: int, end: int, day: float, **columns: str) -> dict[str, Any]:
-        return {"ts": self._stamp(day), **self._topology.port_name(link, end), **columns}
+        return {"ts": self._timestamp(day), **self._topology.port_name(link, end), **columns}
 
-    def _stamp(self, day: float) -> datetime:
+    def _timestamp(self, day: float) -> datetime:
         midnight = datetime.combine(self.start, time(), UTC)
         return midnight + timedelta(seconds=int(day * DAY_S + 1e-4))
 
-    def _stamps(self, days: np.ndarray) -> pl.Series:
-        return pl.Series([None if np.isnan(day) else self._stamp(day) for day in days], dtype=TIME)
+    def _timestamps(self, days: np.ndarray) -> pl.Series:
+        values = [None if np.isnan(day) else self._timestamp(day) for day in days]
+        return pl.Series(values, dtype=TIME)

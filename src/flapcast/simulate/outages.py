@@ -1,4 +1,4 @@
-"""Outages, planned or not, and the log lines that tell of them."""
+"""Outages, planned or not, and their log events."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -13,7 +13,7 @@ class Outage(NamedTuple):
     down_day: float
     up_day: float
     states: tuple[str | None, str | None] = ("down", "down")
-    """What each end logs as the link falls; None from a device that is restarting."""
+    """What each end logs as the link goes down; None from a device that is restarting."""
 
 
 class Event(NamedTuple):
@@ -40,14 +40,14 @@ class Outages:
         return True
 
     def read(self, day: float) -> tuple[Ints, Bools]:
-        """Each link's falls since the last reading, and whether it is down now."""
-        falls, dark = np.zeros(len(self._up_day), np.int64), np.zeros(len(self._up_day), bool)
+        """Each link's downs since the last reading, and whether it is down now."""
+        downs, is_down = np.zeros_like(self._up_day, np.int64), np.zeros_like(self._up_day, bool)
         for outage in self._open:
-            falls[outage.link] += self._read_day < outage.down_day <= day
-            dark[outage.link] |= outage.down_day <= day < outage.up_day
+            downs[outage.link] += self._read_day < outage.down_day <= day
+            is_down[outage.link] |= outage.down_day <= day < outage.up_day
         self._open = [outage for outage in self._open if outage.up_day > day]
         self._read_day = day
-        return falls, dark
+        return downs, is_down
 
     def log_until(self, day: float) -> list[Event]:
         due = sorted(event for event in self._unlogged if event.day < day)
@@ -58,15 +58,16 @@ class Outages:
 def episodes(
     rng: np.random.Generator, flaps_per_day: Floats, day: float, span_days: float
 ) -> Iterator[list[Outage]]:
-    """Runs of flaps. Each link has dice of its own, so another's repair changes nothing for it."""
-    dice = rng.random(len(flaps_per_day))
-    for link in np.flatnonzero(dice < -np.expm1(-flaps_per_day * span_days)):
-        own = np.random.default_rng(int(dice[link] * 2**53))
-        down_day, episode = day + own.random() * span_days, []
-        for _ in range(own.geometric(0.55)):
-            seconds = own.lognormal(9.5, 0.8) if own.random() < 0.02 else own.lognormal(2.2, 0.9)
+    """Runs of flaps. Each link has its own generator, so other links' repairs do not affect it."""
+    draws = rng.random(len(flaps_per_day))
+    for link in np.flatnonzero(draws < -np.expm1(-flaps_per_day * span_days)):
+        link_rng = np.random.default_rng(int(draws[link] * 2**53))
+        down_day, episode = day + link_rng.random() * span_days, []
+        for _ in range(link_rng.geometric(0.55)):
+            is_long = link_rng.random() < 0.02
+            seconds = link_rng.lognormal(9.5, 0.8) if is_long else link_rng.lognormal(2.2, 0.9)
             episode.append(Outage(int(link), down_day, down_day + (2 + seconds) / DAY_S))
-            down_day = episode[-1].up_day + (6 + own.exponential(240)) / DAY_S
+            down_day = episode[-1].up_day + (6 + link_rng.exponential(240)) / DAY_S
         yield episode
 
 

@@ -21,10 +21,10 @@ class Topology:
     """Arrays are indexed by link, then end (A is 0), then lane."""
 
     def __init__(self, links: int) -> None:
-        places = _places(links)
+        table = _link_table(links)
         self.size = links
-        self.links = LINKS.conform(places)
-        self.ports = places.select(
+        self.links = LINKS.conform(table)
+        self.ports = table.select(
             device=pl.concat_list("a_device", "z_device"), port=pl.concat_list("a_port", "z_port")
         ).explode("device", "port")
         self.devices = self.ports["device"].unique().sort()
@@ -32,16 +32,16 @@ class Topology:
             (self.ports["device"].rank("dense") - 1).cast(pl.Int64).to_numpy().reshape(links, 2)
         )
         self.is_host: Bools = self.devices.str.starts_with("gpu").to_numpy()
-        self.pod: Ints = places["pod_number"].to_numpy()
-        self.leaf_end: Ints = (places["role"] == "host").cast(pl.Int64).to_numpy()
-        self.quad: Ints = places["quad"].to_numpy()
+        self.pod: Ints = table["pod_number"].to_numpy()
+        self.leaf_end: Ints = (table["role"] == "host").cast(pl.Int64).to_numpy()
+        self.port_group: Ints = table["port_group"].to_numpy()
         """Four neighbouring leaf ports share a retimer and a power rail."""
 
     def port_name(self, link: int, end: int) -> dict[str, str]:
         return self.ports.row(2 * link + end, named=True)
 
 
-def _places(links: int) -> pl.DataFrame:
+def _link_table(links: int) -> pl.DataFrame:
     # Host and fabric links alternate, so that a fleet of any size has both.
     index = pl.int_range(links)
     is_host = index % 2 == 0
@@ -64,7 +64,7 @@ def _places(links: int) -> pl.DataFrame:
         rack=either(_numbered("rack", host // 4, 2), _numbered("net", pod, 2)),
         gpus=pl.when(is_host).then(1),
         pod_number=pod,
-        quad=(host // 4 * _RAILS + rail) * 2 + index % 2,
+        port_group=(host // 4 * _RAILS + rail) * 2 + index % 2,
     )
 
 

@@ -5,7 +5,7 @@ import polars as pl
 from scipy.special import pdtrc
 
 from flapcast.physics.fec import RS544
-from flapcast.simulate.light import Light
+from flapcast.simulate.link_model import LaneState
 from flapcast.simulate.modules import Modules
 from flapcast.simulate.topology import DAY_S, LANES, Bools, Floats, Ints, Topology
 from flapcast.tables.inputs import FEC_BINS, NO_LIGHT_DBM
@@ -15,10 +15,10 @@ _BITS_PER_LANE_READING = 1e12
 _BURST_TAIL = np.r_[np.zeros(3), 40 * 0.7 ** np.arange(13)]
 
 
-class Monitors:
-    """Hosts give a port's BER since the last clear. Switches give it recent, some by lane too."""
+class Telemetry:
+    """Hosts report BER since the last clear. Switches report recent BER, some by lane too."""
 
-    def __init__(self, rng: np.random.Generator, topology: Topology, light: Light) -> None:
+    def __init__(self, rng: np.random.Generator, topology: Topology, state: LaneState) -> None:
         devices = len(topology.devices)
         self._topology = topology
         self._since_clear = topology.is_host[topology.device]
@@ -26,11 +26,11 @@ class Monitors:
         self._has_bins = (rng.random(devices) < 0.6)[topology.device] & ~self._since_clear
         self._boot_day = -rng.uniform(3, 120, devices)
         self._clear_day = self._boot_day[topology.device] * rng.uniform(0.2, 1, (topology.size, 2))
-        self._silent_until_day = np.zeros(devices)
-        self._heard = np.ones((topology.size, 2), bool)
+        self._unreachable_until_day = np.zeros(devices)
+        self._reachable = np.ones((topology.size, 2), bool)
         self._read_day = 0.0
         shape = (topology.size, 2)
-        self._ber_days = light.ber.mean(axis=2).clip(max=1e-6) * -self._clear_day
+        self._ber_days = state.ber.mean(axis=2).clip(max=1e-6) * -self._clear_day
         self._counts = {
             "link_downs": rng.poisson(1.5, shape),
             "fec_corrected": np.zeros(shape, np.int64),
@@ -39,19 +39,19 @@ class Monitors:
         self._bins = np.zeros((self._has_bins.sum(), len(FEC_BINS)), np.int64)
 
     def count(
-        self, rng: np.random.Generator, day: float, light: Light, falls: Ints, dark: Bools
+        self, rng: np.random.Generator, day: float, state: LaneState, downs: Ints, is_down: Bools
     ) -> None:
         """Advance the counters to `day`."""
         span_days, self._read_day = day - self._read_day, day
-        self._lose_contact(rng, day, span_days)
+        self._update_reachability(rng, day, span_days)
         clears = rng.random(self._clear_day.shape) < span_days / 200
-        ber = light.ber.mean(axis=2)
-        codewords = _CODEWORDS_PER_S * DAY_S * span_days * ~dark[:, None]
+        ber = state.ber.mean(axis=2)
+        codewords = _CODEWORDS_PER_S * DAY_S * span_days * ~is_down[:, None]
         errors = ber * RS544.bits
-        bursts = rng.poisson(light.bursts_per_day * span_days)
-        lost = codewords * pdtrc(RS544.correctable, errors) + 0.6 * bursts + 20 * falls[:, None]
+        bursts = rng.poisson(state.bursts_per_day * span_days)
+        lost = codewords * pdtrc(RS544.correctable, errors) + 0.6 * bursts + 20 * downs[:, None]
         self._ber_days += ber * span_days
-        self._counts["link_downs"] += falls[:, None]
+        self._counts["link_downs"] += downs[:, None]
         self._counts["fec_corrected"] += rng.poisson(codewords * -np.expm1(-errors))
         self._counts["fec_uncorrectable"] += rng.poisson(lost.clip(max=1e7))
         binned = self._has_bins
@@ -61,38 +61,38 @@ class Monitors:
         self._bins += rng.poisson(expected + bursts[binned, None] * _BURST_TAIL)
         self._clear(clears, day - span_days / 2, ber)
 
-    def restart(self, device: int, day: float, light: Light) -> None:
+    def restart(self, device: int, day: float, state: LaneState) -> None:
         self._boot_day[device] = day
-        self._clear(self._topology.device == device, day, light.ber.mean(axis=2))
+        self._clear(self._topology.device == device, day, state.ber.mean(axis=2))
 
     def optics(
-        self, rng: np.random.Generator, light: Light, modules: Modules, dark: Bools
+        self, rng: np.random.Generator, state: LaneState, modules: Modules, is_down: Bools
     ) -> pl.DataFrame:
-        shape = light.ber.shape
-        error_db = modules.fitted["monitor_error_db"][..., None]
-        rx_dbm = light.rx_dbm + error_db + rng.normal(0, 0.05, shape)
-        bias_ma = light.bias_ma * (1 + rng.normal(0, 0.003, shape))
+        shape = state.ber.shape
+        error_db = modules.installed["monitor_error_db"][..., None]
+        rx_dbm = state.rx_dbm + error_db + rng.normal(0, 0.05, shape)
+        bias_ma = state.bias_ma * (1 + rng.normal(0, 0.003, shape))
         shared_ma = np.take_along_axis(bias_ma, modules.laser(), axis=2)
-        temperature_c = light.temperature_c + rng.normal(0, 0.25, shape[:2])
-        tx_dbm = light.tx_dbm - error_db / 2 + rng.normal(0, 0.03, shape)
-        ber = _read_ber(rng, light.ber, _BITS_PER_LANE_READING)
+        temperature_c = state.temperature_c + rng.normal(0, 0.25, shape[:2])
+        tx_dbm = state.tx_dbm - error_db / 2 + rng.normal(0, 0.03, shape)
+        ber = _read_ber(rng, state.ber, _BITS_PER_LANE_READING)
         readings = {
             "lane": np.broadcast_to(np.arange(1, LANES + 1), shape),
-            "rx_power_dbm": np.where(dark[:, None, None], NO_LIGHT_DBM, rx_dbm.round(2)),
+            "rx_power_dbm": np.where(is_down[:, None, None], NO_LIGHT_DBM, rx_dbm.round(2)),
             "tx_power_dbm": tx_dbm.round(2),
             "bias_ma": shared_ma.round(2),
             "temperature_c": np.broadcast_to(temperature_c.round(1)[..., None], shape),
-            "pre_fec_ber": np.where((self._by_lane & ~dark[:, None])[..., None], ber, np.nan),
+            "pre_fec_ber": np.where((self._by_lane & ~is_down[:, None])[..., None], ber, np.nan),
         }
         ports = self._topology.ports.hstack(modules.labels())
         lanes = ports[np.arange(len(ports)).repeat(LANES)].hstack(_frame(readings))
         rounded = lanes.with_columns(pl.col("pre_fec_ber").round_sig_figs(3))
-        return rounded.filter(self._heard.ravel().repeat(LANES))
+        return rounded.filter(self._reachable.ravel().repeat(LANES))
 
-    def counters(self, rng: np.random.Generator, light: Light, dark: Bools) -> pl.DataFrame:
+    def counters(self, rng: np.random.Generator, state: LaneState, is_down: Bools) -> pl.DataFrame:
         window_days = self._read_day - self._clear_day
-        recent = _read_ber(rng, light.ber.mean(axis=2), LANES * _BITS_PER_LANE_READING)
-        recent[dark] = np.nan
+        recent = _read_ber(rng, state.ber.mean(axis=2), LANES * _BITS_PER_LANE_READING)
+        recent[is_down] = np.nan
         bins = np.full((*recent.shape, len(FEC_BINS)), np.nan)
         bins[self._has_bins] = self._bins
         readings = {
@@ -104,14 +104,14 @@ class Monitors:
         }
         ports = self._topology.ports.hstack(_frame(readings))
         rounded = ports.with_columns(pl.col("pre_fec_ber").round_sig_figs(4))
-        return rounded.filter(self._heard.ravel())
+        return rounded.filter(self._reachable.ravel())
 
-    def _lose_contact(self, rng: np.random.Generator, day: float, span_days: float) -> None:
-        devices = len(self._silent_until_day)
+    def _update_reachability(self, rng: np.random.Generator, day: float, span_days: float) -> None:
+        devices = len(self._unreachable_until_day)
         lost = rng.random(devices) < span_days / np.where(self._topology.is_host, 120, 400)
-        self._silent_until_day[lost] = (day + rng.exponential(1.5, devices))[lost]
-        answers = (self._silent_until_day <= day) & (rng.random(devices) > 0.01)
-        self._heard = answers[self._topology.device]
+        self._unreachable_until_day[lost] = (day + rng.exponential(1.5, devices))[lost]
+        reachable = (self._unreachable_until_day <= day) & (rng.random(devices) > 0.01)
+        self._reachable = reachable[self._topology.device]
 
     def _clear(self, ports: Bools, day: float, ber: Floats) -> None:
         self._clear_day[ports] = day

@@ -1,4 +1,4 @@
-"""The people of the fleet: repairs after the damage, routine swaps, upgrades and restarts."""
+"""What operators do: reactive repairs, routine module swaps, upgrades and restarts."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -17,10 +17,10 @@ class Job(NamedTuple):
     logged: bool = True
 
 
-def repairs(rng: np.random.Generator, complaints: Floats, faults: np.ndarray) -> Iterator[Job]:
+def repairs(rng: np.random.Generator, recent_flaps: Floats, faults: np.ndarray) -> Iterator[Job]:
     """Links that keep flapping get a visit. Half of the visits are guesses, a third go unlogged."""
-    chance = np.select([complaints > 1.6, complaints > 0.6], [0.25, 0.03])
-    for link in np.flatnonzero(rng.random(len(complaints)) < chance):
+    chance = np.select([recent_flaps > 1.6, recent_flaps > 0.6], [0.25, 0.03])
+    for link in np.flatnonzero(rng.random(len(recent_flaps)) < chance):
         present, logged = faults[faults["link"] == link], rng.random() < 0.67
         if len(present) and rng.random() < 0.5:
             yield Job(int(link), int(present["end"][0]), BEST_REPAIR[present["cause"][0]], logged)
