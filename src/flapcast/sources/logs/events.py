@@ -1,4 +1,4 @@
-"""From lines that state a port's state to events, with their device and time."""
+"""From log lines that report a port's state to events, with their device and time."""
 
 import re
 

@@ -19,7 +19,7 @@ _COMPILED = [(re.compile(each.marker), re.compile(each.pattern), each) for each 
 
 class PortState(NamedTuple):
     state: str | None
-    """None for a message that is understood, and is no event."""
+    """None for a message that is understood, but is not an event."""
     port: str | None
     cage: str | None
     guid: str | None

@@ -10,7 +10,7 @@ class LogPattern:
     pattern: str
     """Captures `state`, maybe `cause`; `port` or a module's `cage`; for InfiniBand a `guid`."""
     states: dict[str, str | None]
-    """The first pattern that `state` and `cause` match gives the state; None is no event."""
+    """The first pattern that `state` and `cause` match gives the state; None skips the line."""
 
 
 _UP_DOWN: dict[str, str | None] = {"up": "up", "down": "down"}

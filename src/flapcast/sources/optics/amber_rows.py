@@ -121,13 +121,12 @@ def _is_cabled(cells: Cells) -> pl.Expr:
 
 
 def _counters(cells: Cells, counters: Cells, batch: pl.DataFrame) -> pl.DataFrame:
-    profile = pl.coalesce(
-        pl.when(_contains(cells, "speed", pattern) | _contains(cells, "fec", pattern)).then(
-            pl.lit(name)
-        )
+    matches = {
+        name: _contains(cells, "speed", pattern) | _contains(cells, "fec", pattern)
         for name, pattern in PROFILE_PATTERNS.items()
-    )
-    # A working link fills bin 0 within a microsecond: all zeros is no histogram.
+    }
+    profile = pl.coalesce(pl.when(match).then(pl.lit(name)) for name, match in matches.items())
+    # A working link fills bin 0 within a microsecond: all zeros means that it was not measured.
     measured = pl.any_horizontal(_number(cells, name) > 0 for name in FEC_BINS)
     bins = {name: pl.when(measured).then(counters[name]) for name in FEC_BINS if name in counters}
     readings = counters.keys() - _CONTEXT
@@ -156,9 +155,7 @@ def _lane_count(lanes: list[Cells]) -> pl.Expr:
     """The module's optical lanes: 1, 2, 4 or 8. Columns beyond them hold 0, -40 or N/A."""
 
     def last_lane(in_use: Callable[[Cells], pl.Expr]) -> pl.Expr:
-        return pl.max_horizontal(
-            pl.when(in_use(fields)).then(n) for n, fields in enumerate(lanes, 1)
-        )
+        return pl.max_horizontal(pl.when(in_use(lane)).then(n) for n, lane in enumerate(lanes, 1))
 
     def has_signal(fields: Cells) -> pl.Expr:
         values = [_number(fields, name) for name in _OPTICAL]

@@ -14,19 +14,19 @@ NO_DIAGNOSTICS = "its ports are empty, or hold copper cables or modules without 
 COPPER = (
     r"(?i)copper|passive|twinax|rj-?45|(base-?(tx?|c[rux])|(\b|\d)(cu|cr|dac|pcc|a[ce]c))(\b|\d)"
 )
-ALL_ONES_V = 6.5535
+COUNTS = {column.name for column in CUMULATIVE}
 
+_ALL_ONES_V = 6.5535
 _COPPER = re.compile(COPPER)
 _TEXT_COLUMNS = {column.name for column in MODULE} | {"profile"}
-COUNTS = {column.name for column in CUMULATIVE}
 _PORT_COLUMNS = COUNTS | {"pre_fec_ber", "ber_window_s", "profile", "uptime_s"}
 _LANE_COLUMNS = {*POWERS, "bias_ma", "snr_db"}
 
 
 @dataclass
 class Sample:
-    device: str | None = None
-    port: str | None = None
+    device: str | None
+    port: str | None
     ts: datetime | None = None
     line: int | None = None
     floor_dbm: float = NO_LIGHT_DBM
@@ -66,9 +66,9 @@ class Sample:
     def to_items(self, first_lane: int = 1) -> Iterator[Item]:
         yield from self.unread
         key = {"device": self.device or None, "port": self.port or None, "ts": self.ts}
-        if self.module.get("voltage_v") == ALL_ONES_V:
+        if self.module.get("voltage_v") == _ALL_ONES_V:
             reason = "the module's memory reads all ones; reseat or replace it"
-            yield Unread(self.line, f"{self.port or ''} {ALL_ONES_V} V".strip(), reason)
+            yield Unread(self.line, f"{self.port or ''} {_ALL_ONES_V} V".strip(), reason)
         elif self._has_optics():
             for values in self._lane_values(0 if 0 in self.lanes else first_lane):
                 yield Record(OPTICS, self.line, key | values)
@@ -108,7 +108,7 @@ class Sample:
 
     def _counter_values(self) -> dict[str, Any]:
         values = dict(self.counters)
-        # A working link fills bin 0 within a microsecond: all zeros is no histogram.
+        # A working link fills bin 0 within a microsecond: all zeros means that it was not measured.
         unmeasured = [] if any(values.get(name) for name in FEC_BINS) else list(FEC_BINS)
         if "pre_fec_ber" not in values:
             unmeasured.append("ber_window_s")

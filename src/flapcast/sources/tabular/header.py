@@ -29,7 +29,7 @@ _SYNONYMS = {
 
 
 def normalize_name(name: str) -> str:
-    """A name without case, spaces or punctuation: "Rx Power (dBm)" is rx_power_dbm."""
+    """A name without case, spaces or punctuation: "Rx Power (dBm)" matches rx_power_dbm."""
     return re.sub(r"[\W_]+", "", name.lower())
 
 

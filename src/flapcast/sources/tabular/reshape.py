@@ -66,7 +66,7 @@ def _from_long(
     return frame.filter(wanted | (not matches)).select("line", "fault", **cells)
 
 
-def combine_lanes(frame: pl.LazyFrame, header: Header, table: Table) -> pl.LazyFrame:
+def reshape_samples(frame: pl.LazyFrame, header: Header, table: Table) -> pl.LazyFrame:
     """For a mapped file: number lanes from 1, pivot long rows, and drop absent lanes."""
     if header.mapping is None:
         return frame

@@ -12,7 +12,7 @@ from flapcast.sources.limits import check_columns
 from flapcast.sources.reader import Rows, Source
 from flapcast.sources.tabular.cells import convert_types
 from flapcast.sources.tabular.header import Header, check_other_columns, match_tables, read_header
-from flapcast.sources.tabular.reshape import check_metrics, combine_lanes, select_columns
+from flapcast.sources.tabular.reshape import check_metrics, reshape_samples, select_columns
 from flapcast.sources.tabular.value_formats import detect_formats
 from flapcast.sources.timezones import clock_went_back, fix_repeated_hour
 from flapcast.tables.inputs import EVENTS, INPUTS, OBSERVATIONS
@@ -83,7 +83,7 @@ def _rows(
         column_zone = getattr(first["ts"].dtype, "time_zone", None)
         if not column_zone and not formats.timestamp_format.endswith("z"):
             rows = _with_repeated_hour(rows, table, header, source)
-    return combine_lanes(rows, header, table)
+    return reshape_samples(rows, header, table)
 
 
 def _with_repeated_hour(
