@@ -14,7 +14,7 @@ from flapcast.links.modules import with_swaps
 from flapcast.models.evaluation import backtest, metrics
 from flapcast.models.evaluation.baselines import RULES
 from flapcast.models.features.timeline import day_number
-from flapcast.models.risk.prior import Prior
+from flapcast.models.risk.model_store import PRIOR
 from flapcast.simulate.faults import MIXES
 from flapcast.simulate.fleet import Fleet
 from flapcast.storage.workspace import Workspace
@@ -99,7 +99,7 @@ def _compared(mix: str, replays: list[pl.DataFrame]) -> pl.DataFrame:
 def _after_two_weeks(workspace: Workspace, began: date) -> pl.DataFrame:
     history = _begun(load_history(workspace, began + timedelta(days=21)), began)
     examples, end = backtest.past_examples(history, workspace.settings)
-    return backtest.with_scores(examples.filter(cutoff=day_number(began) + 14), Prior(), end)
+    return backtest.with_scores(examples.filter(cutoff=day_number(began) + 14), PRIOR, end)
 
 
 def _begun(history: History, day: date) -> History:

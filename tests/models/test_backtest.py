@@ -13,8 +13,8 @@ from flapcast.cli.backtest import backtest
 from flapcast.errors import UsageError
 from flapcast.links.loading import load_history
 from flapcast.models.evaluation.backtest import past_examples, replay
+from flapcast.models.features.registry import MODEL_INPUTS
 from flapcast.models.features.timeline import build_timeline, day_number
-from flapcast.models.risk.estimator import FEATURES
 from flapcast.models.risk.examples import gather_examples
 
 
@@ -38,9 +38,9 @@ def test_a_past_cutoff_sees_nothing_of_the_days_after_it(simulated, tmp_path):
         timeline = build_timeline(history)
         links = timeline.links.with_columns(weight=1.0)
         cutoffs = [day_number(day)]
-        return gather_examples(history, timeline, links, cutoffs, workspace.settings, tmp_path)
+        return gather_examples(timeline, links, cutoffs, workspace.settings, tmp_path)
 
-    columns = ["link", *FEATURES]
+    columns = ["link", *MODEL_INPUTS]
     assert_frame_equal(features(fleet.today)[columns], features(day)[columns])
 
 

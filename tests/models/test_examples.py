@@ -53,7 +53,7 @@ def weeks(stored, tmp_path_factory):
     timeline = build_timeline(history)
     links = timeline.links.with_columns(weight=1.0)
     scratch = tmp_path_factory.mktemp("scratch")
-    examples = gather_examples(history, timeline, links, [CUTOFF], workspace.settings, scratch)
+    examples = gather_examples(timeline, links, [CUTOFF], workspace.settings, scratch)
     flapped, weight = outcomes(examples, 7, END)
     assert not outcomes(examples, 30, END)[1].any()
     ports = links["a_port"].gather(examples["link"])

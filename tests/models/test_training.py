@@ -77,7 +77,7 @@ def test_a_loaded_model_predicts_as_the_trained_one_did(history, trained):
     folder, steps = trained
     examples = steps["_examples"].tail(200)
     loaded = model_in_use(folder, history.as_of)
-    assert (loaded.predict(examples) == steps["fit"].predict(examples)).all()
+    assert (loaded.classifier.predict_proba(examples) == steps["fit"].predict_proba(examples)).all()
 
 
 def test_training_again_gives_the_same_model(history, trained, tmp_path):

@@ -15,10 +15,11 @@ from flapcast.executor import Executor
 from flapcast.ingest import intake
 from flapcast.ingest.partitions import Rewriter
 from flapcast.ingest.staged_files import StagedFile
-from flapcast.ingest.staging import StagingArea, empty_folder
+from flapcast.ingest.staging import StagingArea
 from flapcast.sources.files import open_source, read_source
 from flapcast.sources.reader import ReadOptions, Record
 from flapcast.storage import ledger
+from flapcast.storage.atomic import empty_folder
 from flapcast.storage.ledger import FileOutcome, Partition
 from flapcast.storage.workspace import Workspace
 from flapcast.tables.inputs import ACTIONS, INPUTS

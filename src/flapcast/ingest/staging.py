@@ -1,6 +1,5 @@
 """Files' rows, judged and sorted by partition in scratch, before the lake is touched."""
 
-import shutil
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -115,16 +114,6 @@ class StagingArea:
             for file_id, added in staged_file.scan().group_by("file_id").len().collect().rows():
                 counts = self.outcomes[file_id].rows
                 counts[partition] = counts.get(partition, 0) + added
-
-
-@contextmanager
-def empty_folder(folder: Path) -> Iterator[Path]:
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
-    try:
-        yield folder
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
 
 
 def frame_of(table: Table, records: Iterable[dict[str, Any]]) -> pl.LazyFrame:

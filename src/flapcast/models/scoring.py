@@ -15,14 +15,14 @@ from flapcast.models.diagnosis.causes import diagnose
 from flapcast.models.diagnosis.evidence import find_evidence
 from flapcast.models.diagnosis.symptoms import SYMPTOMS
 from flapcast.models.features.batches import Batch, batches_of
-from flapcast.models.features.build import link_frame, with_record
+from flapcast.models.features.build import batch_features, fleet_features
 from flapcast.models.features.cohorts import compare_cohorts
 from flapcast.models.features.panel import load_panel
 from flapcast.models.features.series import Columns
-from flapcast.models.features.signals import read_signals
+from flapcast.models.features.signals import Signals
 from flapcast.models.features.timeline import Timeline, build_timeline, day_number
+from flapcast.models.risk.model_store import Model
 from flapcast.models.risk.prior import HORIZONS
-from flapcast.models.risk.promotion import Model
 from flapcast.models.risk.training import SCRATCH, model_in_use
 from flapcast.settings import Settings
 from flapcast.settings.models import ModelSettings
@@ -49,13 +49,11 @@ def score(history: History, folder: Path, settings: Settings, executor: Executor
     if history.links.is_empty():
         return Scores({table.name: table.frame() for table in SCORES}, {})
     timeline, as_of = build_timeline(history), day_number(history.as_of)
-    with batches_of(
-        history, timeline, timeline.links, as_of, settings, folder / SCRATCH
-    ) as batches:
+    with batches_of(timeline, timeline.links, as_of, settings, folder / SCRATCH) as batches:
         links, ber, lasers = zip(*executor(_score_batch, batches), strict=True)
     model = model_in_use(folder, history.as_of)
-    risk = _risk(history, with_record(links, timeline), model, settings.model)
-    flagged = _diagnosed(history, timeline, risk.filter(pl.col("status") != Status.OK))
+    risk = _risk(history, fleet_features(links, timeline), model, settings.model)
+    flagged = _diagnosed(timeline, risk.filter(pl.col("status") != Status.OK))
     causes = flagged.select("link_id", "cause", *(column.name for column in SUSPECT))
     tables = {
         RISK: risk.join(causes, on="link_id", how="left").sort("rank"),
@@ -70,11 +68,10 @@ def score(history: History, folder: Path, settings: Settings, executor: Executor
 
 
 def _score_batch(batch: Batch) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
-    panel = load_panel(batch)
-    signals = read_signals(panel)
+    signals = Signals(load_panel(batch))
     ber = _by_lane(batch, signals.ber, BER_FORECAST).with_columns(pl.col("lane").replace(0, None))
     lasers = _by_lane(batch, signals.lasers, LASER_FORECAST).with_columns(pl.col("lane") + 1)
-    return link_frame(panel, signals.links), ber, lasers
+    return batch_features(signals), ber, lasers
 
 
 def _by_lane(batch: Batch, found: Columns, table: Table) -> pl.DataFrame:
@@ -96,7 +93,7 @@ def _risk(
     history: History, features: pl.DataFrame, model: Model, settings: ModelSettings
 ) -> pl.DataFrame:
     names = [f"p_flap_{days}d" for days in HORIZONS]
-    risks = pl.DataFrame(model.predict(features), names, orient="row")
+    risks = pl.DataFrame(model.classifier.predict_proba(features), names, orient="row")
     links = history.links.drop("ber_limit").hstack(features).hstack(risks)
     return links.with_columns(
         pl.col(names).round_sig_figs(6), status=_status(settings)
@@ -107,8 +104,8 @@ def _risk(
     )
 
 
-def _diagnosed(history: History, timeline: Timeline, flagged: pl.DataFrame) -> pl.DataFrame:
-    outages = history.flaps.filter("still_down").unique("link_id", keep="last")
+def _diagnosed(timeline: Timeline, flagged: pl.DataFrame) -> pl.DataFrame:
+    outages = timeline.history.flaps.filter("still_down").unique("link_id", keep="last")
     # Of a link that nothing reports on, no end is more suspect than the other.
     located = pl.col("observed") | pl.col("down") | pl.col("symptom").is_not_null()
     return (

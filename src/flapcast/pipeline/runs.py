@@ -12,11 +12,11 @@ from typing import NamedTuple, ParamSpec, Protocol, TypeVar
 from flapcast.errors import UsageError
 from flapcast.executor import Executor, thread_map
 from flapcast.ingest.damage import explaining_damage, warn_of_damage
-from flapcast.ingest.staging import empty_folder
 from flapcast.links.loading import default_as_of
 from flapcast.pipeline import stages
 from flapcast.pipeline.request import Request, RunResult
 from flapcast.pipeline.writing import exclusive_write
+from flapcast.storage.atomic import empty_folder
 from flapcast.storage.run_log import Run, recorded_run
 from flapcast.storage.score_history import latest_night
 from flapcast.storage.workspace import Workspace

@@ -10,11 +10,12 @@ import polars as pl
 from flapcast.errors import UsageError
 from flapcast.links.history import History
 from flapcast.models.evaluation.baselines import RULES, notebook_risks, plain_features
-from flapcast.models.features.timeline import build_timeline, day_number, day_of
-from flapcast.models.risk.estimator import fit
+from flapcast.models.features.timeline import build_timeline, day_of
+from flapcast.models.risk import model_store
 from flapcast.models.risk.examples import gather_examples, outcomes
+from flapcast.models.risk.model_store import Model
 from flapcast.models.risk.prior import HORIZONS, Prior
-from flapcast.models.risk.promotion import Model, can_learn, evaluate_candidate, won
+from flapcast.models.risk.promotion import can_learn, evaluate_candidate, fit
 from flapcast.models.risk.training import SPAN_DAYS, WARM_UP_DAYS
 from flapcast.settings import Settings
 
@@ -36,12 +37,12 @@ def replay(history: History, settings: Settings) -> pl.DataFrame:
             "No watched link had an unplanned flap after the first days, so there is nothing to "
             "predict. A backtest needs logs, or counters with link_downs."
         )
-    model: Model = Prior()
+    model = model_store.PRIOR
     scored = []
     for week in [week for week in weeks if can_learn(examples, week)] or weeks:
         holdout = evaluate_candidate(examples, week, model)
-        if holdout and won(holdout):
-            model = fit(examples, week, str(day_of(week)))
+        if holdout and holdout.won:
+            model = Model(fit(examples, week), "replayed", day_of(week))
         rows = with_scores(examples.filter(pl.col("cutoff").is_between(week, week + 6)), model, end)
         if can_learn(examples, week):
             rows = rows.with_columns(pl.Series(NOTEBOOK, notebook_risks(examples, week, rows)))
@@ -51,37 +52,31 @@ def replay(history: History, settings: Settings) -> pl.DataFrame:
 
 def past_examples(history: History, settings: Settings) -> tuple[pl.DataFrame, int]:
     """The examples, of which those a whole number of weeks from the data's end are `weekly`."""
-    end = day_number(history.newest_day or history.as_of) + 1
-    start = day_number(history.first_day or history.as_of)
+    timeline = build_timeline(history)
+    start, end = timeline.span.start, timeline.span.stop
     first, last = max(start + WARM_UP_DAYS, end - SPAN_DAYS), end - 7
     if last < first:
         raise UsageError(
             f"A backtest needs {WARM_UP_DAYS + 7} days of data, and this workspace has "
             f"{end - start}. Ingest older files, or try again later."
         )
-    timeline = build_timeline(history)
     links = timeline.links.gather_every(math.ceil(len(timeline.links) / MOST_LINKS))
     thrice = len(links) * (last - first) * 3 / 7 <= _MOST_EXAMPLES
     weekdays = (0, 2, 4) if thrice else (0,)
     cutoffs = [day for day in range(first, last + 1) if (day - last) % 7 in weekdays]
     links = links.with_columns(weight=1.0)
     with TemporaryDirectory() as folder:
+        scratch = Path(folder, "batches")
         examples = gather_examples(
-            history,
-            timeline,
-            links,
-            cutoffs,
-            settings,
-            Path(folder, "batches"),
-            extra=plain_features,
+            timeline, links, cutoffs, settings, scratch, extra=(plain_features,)
         )
     return examples.with_columns(weekly=(pl.col("cutoff") - last) % 7 == 0), end
 
 
 def with_scores(examples: pl.DataFrame, model: Model, end: int) -> pl.DataFrame:
     """Add the rules' and Flapcast's scores, and by horizon `p_N`, `flapped_N` and `weight_N`."""
-    risks = model.predict(examples)
-    columns = {FLAPCAST: risks[:, 1], PRIOR: Prior().predict(examples)[:, 1]}
+    risks = model.classifier.predict_proba(examples)
+    columns = {FLAPCAST: risks[:, 1], PRIOR: Prior().predict_proba(examples)[:, 1]}
     for days, risk in zip(HORIZONS, risks.T, strict=True):
         flapped, weight = outcomes(examples, days, end)
         columns |= {f"p_{days}": risk, f"flapped_{days}": flapped, f"weight_{days}": weight}

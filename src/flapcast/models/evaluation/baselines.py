@@ -2,11 +2,12 @@
 
 import numpy as np
 import polars as pl
+from sklearn.ensemble import HistGradientBoostingClassifier
+from threadpoolctl import threadpool_limits
 
 from flapcast.models.features import series
-from flapcast.models.features.panel import Panel
 from flapcast.models.features.series import Array, Columns, worst_over
-from flapcast.models.risk.estimator import one_thread
+from flapcast.models.features.signals import Signals
 
 RULES = {
     "flapped lately": pl.col("flaps_7d") + pl.col("flaps_before_repair"),
@@ -19,10 +20,10 @@ RULES = {
 _FLAP_FEATURES = ("week_flaps", "week_episodes", "month_episodes", "flaps_2d", "days_since_flap")
 
 
-def plain_features(panel: Panel) -> Columns:
+def plain_features(signals: Signals) -> Columns:
     """Window means and deltas of each signal, at the link's worst lane."""
-    lanes, ports = panel.lanes, panel.ports
-    signals = {
+    lanes, ports = signals.panel.lanes, signals.panel.ports
+    readings = {
         "ber": np.concatenate([ports["ber"], lanes["ber"]], axis=3).clip(-15),
         "ber_max": np.concatenate([ports["ber_max"], lanes["ber_max"]], axis=3).clip(-15),
         "rx_min": -lanes["rx_min"],
@@ -33,9 +34,9 @@ def plain_features(panel: Panel) -> Columns:
         "errors": np.log1p(np.fmax(ports["uncorrectable"], ports["symbol_errors"])),
         "retries": np.log1p(ports["retries"]),
     }
-    age = -panel.times
+    age = -signals.panel.times
     features: Columns = {}
-    for name, values in signals.items():
+    for name, values in readings.items():
         now, week = (np.nanmean(values[age < days], axis=0) for days in (3, 7))
         windows = {
             "1d": series.newest(values, 1)[0],
@@ -50,8 +51,6 @@ def plain_features(panel: Panel) -> Columns:
 
 def notebook_risks(examples: pl.DataFrame, as_of: int, scored: pl.DataFrame) -> Array:
     """The 7-day risks of `scored`, by gradient boosting on the examples known on `as_of`."""
-    from sklearn.ensemble import HistGradientBoostingClassifier
-
     flapped = pl.col("flap_in") < 7
     known = examples.filter(pl.col("cutoff") + 7 <= as_of, flapped | (pl.col("seen_7") > 0))
     inputs = known.select(pl.col("^plain_.*$"), *_FLAP_FEATURES)
@@ -59,6 +58,6 @@ def notebook_risks(examples: pl.DataFrame, as_of: int, scored: pl.DataFrame) -> 
     model = HistGradientBoostingClassifier(
         learning_rate=0.06, max_depth=4, l2_regularization=1, early_stopping=False, random_state=0
     )
-    with one_thread():
+    with threadpool_limits(1):
         model.fit(known[names].to_numpy(), known.select(flapped).to_series())
         return np.asarray(model.predict_proba(scored[names].to_numpy())[:, 1])

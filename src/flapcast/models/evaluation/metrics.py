@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from sklearn.metrics import average_precision_score
 
 from flapcast.models.evaluation.backtest import FLAPCAST, NOTEBOOK, PRIOR
 from flapcast.models.evaluation.baselines import RULES
@@ -55,8 +56,6 @@ def _in_top(method: str) -> pl.Expr:
 
 
 def _average_precision(rows: pl.DataFrame, method: str) -> float | None:
-    from sklearn.metrics import average_precision_score
-
     if not rows["flapped_7"].any():
         return None
     return _round(

@@ -1,7 +1,6 @@
 """The rollups, read once and split into batches of links, each small enough for any worker."""
 
-import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +14,7 @@ from flapcast.models.features import readings
 from flapcast.models.features.timeline import SIDE, Timeline, day_number, day_of
 from flapcast.physics.profiles import ber_limits, load_profiles
 from flapcast.settings import Settings
+from flapcast.storage.atomic import empty_folder
 
 WINDOW_DAYS = 28
 BATCH_LINKS = 2048
@@ -31,6 +31,7 @@ class Batch:
 
     folder: Path
     days: tuple[int, ...]
+    end_of_life_pct: float
     links: pl.DataFrame
     """`link` and `ber_limit`."""
     falls: pl.DataFrame
@@ -39,70 +40,47 @@ class Batch:
     modules: pl.DataFrame
     earlier_ports: pl.DataFrame
     """What a module's lasers read in earlier ports, by the `time` at which it came to this one."""
-    end_of_life_pct: float
 
 
 @contextmanager
 def batches_of(
-    history: History,
-    timeline: Timeline,
-    links: pl.DataFrame,
-    first_cutoff: int,
-    settings: Settings,
-    scratch: Path,
+    timeline: Timeline, links: pl.DataFrame, first_cutoff: int, settings: Settings, scratch: Path
 ) -> Iterator[list[Batch]]:
     """Batches that serve any cut-off from `first_cutoff` on. `scratch` is emptied, then removed."""
     place = pl.int_range(pl.len(), dtype=pl.Int32)
     links = links.with_columns(batch=place // BATCH_LINKS, row=place % BATCH_LINKS)
-    shutil.rmtree(scratch, ignore_errors=True)
-    try:
-        days = _partition_days(history, links, first_cutoff - WINDOW_DAYS, scratch)
+    with empty_folder(scratch):
+        days = _partition_days(timeline.history, links, first_cutoff - WINDOW_DAYS, scratch)
         # Batches are the unit of parallel work, and BLAS threads within one only get in the way.
         with threadpool_limits(1, "blas"):
-            yield _describe(history, timeline, links, days, settings, scratch)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+            yield _batches(timeline, links, days, settings, scratch)
 
 
-def _describe(
-    history: History,
-    timeline: Timeline,
-    links: pl.DataFrame,
-    days: list[int],
-    settings: Settings,
-    scratch: Path,
+def _batches(
+    timeline: Timeline, links: pl.DataFrame, days: list[int], settings: Settings, scratch: Path
 ) -> list[Batch]:
-    def by_batch(rows: pl.DataFrame) -> Callable[[int], pl.DataFrame]:
-        joined = rows.join(links["link", "batch", "row"], on="link", maintain_order="left")
-        parts = joined.partition_by("batch", as_dict=True)
-        return lambda batch: parts.get((batch,), joined.clear())
-
-    limits = by_batch(_limits(history, links, days, settings))
-    falls = by_batch(
-        timeline.flaps.select("link", day=pl.col("time").floor().cast(int), planned="planned")
-        .filter(pl.col("day").is_in(days))
-        .unique()
-    )
-    repairs = by_batch(timeline.repairs)
-    modules = by_batch(timeline.modules["link", "side", "time", "swapped_in"])
-    earlier_ports = by_batch(_earlier_ports(history, timeline.modules, days))
-    return [
-        Batch(
-            folder=scratch / str(batch),
-            days=tuple(days),
-            links=limits(batch),
-            falls=falls(batch),
-            repairs=repairs(batch),
-            modules=modules(batch),
-            earlier_ports=earlier_ports(batch),
-            end_of_life_pct=settings.laser.end_of_life_pct,
-        )
-        for batch in links["batch"].unique().sort()
-    ]
+    falls = timeline.flaps.select("link", "planned", day=pl.col("time").floor().cast(int))
+    frames = {
+        "links": _limits(timeline.history, links, days, settings),
+        "falls": falls.filter(pl.col("day").is_in(days)).unique(),
+        "repairs": timeline.repairs,
+        "modules": timeline.modules["link", "side", "time", "swapped_in"],
+        "earlier_ports": _earlier_ports(timeline.history, timeline.modules, days),
+    }
+    parts: dict[int, dict[str, pl.DataFrame]] = {
+        batch: {} for batch in links["batch"].unique().sort()
+    }
+    for name, frame in frames.items():
+        rows = frame.join(links["link", "batch", "row"], on="link", maintain_order="left")
+        by_batch = rows.partition_by("batch", as_dict=True)
+        for batch, part in parts.items():
+            part[name] = by_batch.get((batch,), rows.clear())
+    end_of_life = settings.laser.end_of_life_pct
+    return [Batch(scratch / str(n), tuple(days), end_of_life, **part) for n, part in parts.items()]
 
 
 def _partition_days(history: History, links: pl.DataFrame, since: int, scratch: Path) -> list[int]:
-    """Every day `since`, and as baselines a bounded pick of older ones, thinning with age."""
+    """Every day `since`, and as baselines a bounded sample of older ones, sparser with age."""
     as_of = day_number(history.as_of)
     first = min(day_number(history.first_day or history.as_of), as_of - 1)
     recent = list(range(max(first, since), as_of))

@@ -38,15 +38,8 @@ def forecast_ber(log_ber: Array, temperature_c: Array, times: Array, log_limit: 
     log_ber, temperature_c, times = log_ber[lately], temperature_c[lately], times[lately]
     risen = now + series.best_mean(-log_ber) >= 0.7 * _significant_rise(now, log_limit)
     risen &= np.isfinite(log_ber).sum(axis=0) >= _LEAST_DAYS
-    found = series.expand(
-        _fit_drift(
-            select_series(log_ber, risen),
-            select_series(temperature_c, risen),
-            times,
-            log_limit[risen],
-        ),
-        risen,
-    )
+    log_ber, temperature_c = select_series(log_ber, risen), select_series(temperature_c, risen)
+    found = series.expand(_fit_drift(log_ber, temperature_c, times, log_limit[risen]), risen)
     for name in ("days_to_limit", "days_to_limit_low", "days_to_limit_high"):
         found[name][now >= log_limit] = 0
     return found | {"now": now, "rise": rise}
@@ -69,12 +62,8 @@ def _fit_drift(log_ber: Array, temperature_c: Array, times: Array, log_limit: Ar
         & (ramp.over_step >= 2)
         & (ramp.end >= -_LEVELLED_DAYS)
     )
-    days = _days_to_limit(
-        select_series(smooth, drifting),
-        times,
-        Ramp(*np.array(ramp)[:, drifting]),
-        log_limit[drifting],
-    )
+    drifts = Ramp(*np.array(ramp)[:, drifting])
+    days = _days_to_limit(select_series(smooth, drifting), times, drifts, log_limit[drifting])
     stepped = ~drifting & ((jumps.sum(axis=0) > ramp.rise) | (ramp.over_step < 0))
     began = np.where(stepped, series.last_time(jumps > 0, times), np.nan)
     return series.expand(days, drifting) | {
@@ -85,7 +74,7 @@ def _fit_drift(log_ber: Array, temperature_c: Array, times: Array, log_limit: Ar
 
 
 def _days_to_limit(level: Array, times: Array, ramp: Ramp, log_limit: Array) -> Columns:
-    """Straight on in Q. A fault may be straight in log BER, sooner, or in dB of Q, later."""
+    """Extrapolate linearly in Q. A fault linear in log BER comes sooner, and in dB of Q later."""
     fourth_newest = series.newest(np.where(np.isfinite(level), by_day(times, level), np.nan), 4)[-1]
     since = np.fmin(np.maximum(ramp.start, -14), fourth_newest)
     recent = np.where(by_day(times, level) >= since, level, np.nan)

@@ -1,24 +1,28 @@
 """The one way from a history to features, for scoring, training and backtests alike."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import polars as pl
 
+from flapcast.models.features import ber_margin, bursts, light  # noqa: F401  They declare features.
 from flapcast.models.features.flap_history import flap_features
-from flapcast.models.features.panel import Panel
+from flapcast.models.features.registry import READING_FEATURES
 from flapcast.models.features.series import Columns
+from flapcast.models.features.signals import Signals
 from flapcast.models.features.timeline import Timeline
 
 
-def link_frame(panel: Panel, columns: Columns) -> pl.DataFrame:
-    """One row for each of the panel's links, as of its cut-off."""
-    frame = pl.DataFrame(columns, nan_to_null=True)
-    return frame.with_columns(link=panel.batch.links["link"], cutoff=pl.lit(panel.cutoff, pl.Int32))
+def batch_features(signals: Signals, *extra: Callable[[Signals], Columns]) -> pl.DataFrame:
+    """One row for each of a batch's links, as of its panel's cut-off."""
+    panel, found = signals.panel, (features(signals) for features in (*READING_FEATURES, *extra))
+    columns = {name: values for each in found for name, values in each.items()}
+    frame = pl.DataFrame(columns, nan_to_null=True).hstack(panel.batch.links["link", "ber_limit"])
+    return frame.with_columns(cutoff=pl.lit(panel.cutoff, pl.Int32))
 
 
-def with_record(signals: Sequence[pl.DataFrame], timeline: Timeline) -> pl.DataFrame:
-    """Add what needs the whole fleet to the batches' frames, sorted by `cutoff` and `link`."""
-    by_cutoff = pl.concat(signals, how="vertical_relaxed").sort("cutoff", "link")
+def fleet_features(batches: Sequence[pl.DataFrame], timeline: Timeline) -> pl.DataFrame:
+    """Join the batches, sorted by `cutoff` and `link`, and add what needs the whole fleet."""
+    by_cutoff = pl.concat(batches, how="diagonal_relaxed").sort("cutoff", "link")
     return pl.concat(
         rows.hstack(pl.DataFrame(flap_features(timeline, cutoff), nan_to_null=True)[rows["link"]])
         for (cutoff,), rows in by_cutoff.partition_by("cutoff", as_dict=True).items()

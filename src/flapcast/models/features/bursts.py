@@ -7,18 +7,25 @@ import numpy as np
 from flapcast.models.features import series
 from flapcast.models.features.panel import Panel, has_any
 from flapcast.models.features.readings import CODEWORDS_PER_S
+from flapcast.models.features.registry import reading_features
 from flapcast.models.features.series import Array, Columns, worst_over
+from flapcast.models.features.signals import Signals
 from flapcast.physics.fec import expected_top_bin
 
 _RECENT_DAYS = 3
 _HARMLESS_LOG_ERRORS = 2.5
 _UNITS = {"errors": 1, "retries": 1.5, "tail": 5, "spikes": 1}
-"""Surges that are about equally grave: e-fold counts, histogram bins and decades of BER."""
+"""Surges that are about equally serious: e-fold counts, histogram bins and decades of BER."""
 _LOG_BERS = np.arange(-15, -2, 0.1)
 
 
-def burst_evidence(panel: Panel) -> Columns:
+@reading_features(
+    raise_risk="errors_lately errors_surge errors_last_day error_days retries_lately retries_surge "
+    "tail_lately tail_surge spikes_lately spikes_surge"
+)
+def burst_features(signals: Signals) -> Columns:
     """For each sign of bursts, its level `lately` and its `surge` over the port's own usual."""
+    panel = signals.panel.last()
     signs = _signs(panel)
     found, surges = {}, {}
     for name, values in signs.items():
@@ -33,14 +40,12 @@ def burst_evidence(panel: Panel) -> Columns:
     # Lost codewords by the hundred are a fault even if they have always been there.
     standing = np.nanmean(np.log1p(week[-_RECENT_DAYS:]), axis=0) - _HARMLESS_LOG_ERRORS
     standing = np.where(has_any(panel.ports["uncorrectable"]), standing / 3, np.nan)
-    burstiness = np.nanmax(
-        np.stack([standing, *(surges[name] / _UNITS[name] for name in signs)]), axis=0
-    )
+    burstiness = np.nanmax([standing, *(surges[name] / _UNITS[name] for name in signs)], axis=0)
     return found | series.at_worst(
         "burst",
         burstiness,
         burstiness=burstiness,
-        errors_7d=np.nan_to_num(week).sum(axis=0),
+        errors_7d=np.nansum(week, axis=0),
         error_days=(week > 0).sum(axis=0).astype(np.float32),
         errors_last_day=np.log1p(week[-1]),
     )

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from flapcast.models.features.cohorts import cohort_ratios
+from flapcast.models.features.registry import model_inputs
 from flapcast.models.features.series import Array, Columns
 from flapcast.models.features.timeline import Timeline
 
@@ -13,8 +14,13 @@ _RATE_DAYS = 56
 _FLAPS_IN_USUAL_EPISODE = 3
 
 
+@model_inputs(
+    raise_risk="flaps_2d flaps_7d flaps_30d flaps_before_repair cohort_ratio neighbours_flapping",
+    lower_risk="days_since_flap",
+    either="days_since_repair",
+)
 def flap_features(timeline: Timeline, cutoff: int) -> Columns:
-    """One value for every link of the fleet. Counts fade with the half-life in their name."""
+    """One value for every link of the fleet. Counts decay with the half-life in their name."""
     size = len(timeline.links)
     episodes = timeline.episodes(cutoff)
     link, age = episodes["link"].to_numpy(), cutoff - episodes["time"].to_numpy()
@@ -27,7 +33,7 @@ def flap_features(timeline: Timeline, cutoff: int) -> Columns:
     def total(amounts: Array) -> Array:
         return np.bincount(link, amounts, size).astype(float)
 
-    def faded(half_life_days: float, counted: Array) -> Array:
+    def decayed(half_life_days: float, counted: Array) -> Array:
         return total(weight * counted * 0.5 ** (age / half_life_days))
 
     flap_age = _days_since(episodes, cutoff, size)
@@ -35,10 +41,10 @@ def flap_features(timeline: Timeline, cutoff: int) -> Columns:
     lately = flap_age < _RATE_DAYS
     watched_days = np.nan_to_num(cutoff - timeline.links["since"].to_numpy()).clip(0, _RATE_DAYS)
     return {
-        "flaps_2d": faded(2, unrepaired),
-        "flaps_7d": faded(7, unrepaired),
-        "flaps_30d": faded(30, unrepaired),
-        "flaps_before_repair": faded(7, ~unrepaired),
+        "flaps_2d": decayed(2, unrepaired),
+        "flaps_7d": decayed(7, unrepaired),
+        "flaps_30d": decayed(30, unrepaired),
+        "flaps_before_repair": decayed(7, ~unrepaired),
         "days_since_flap": flap_age,
         "days_since_repair": _days_since(timeline.repairs, cutoff, size),
         "in_outage": np.isin(np.arange(size), outages["link"]),

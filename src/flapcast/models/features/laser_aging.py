@@ -44,18 +44,19 @@ def forecast_lasers(
 def _bias_wear(readings: Columns, times: Array, limit: float) -> tuple[Columns, Array]:
     """The forecast, and the rise so far as a share of the first bias."""
     temperature_c, within_day = readings["temperature"], np.nanmean(readings["bias_per_c"], axis=0)
-    usual = np.where(np.isfinite(within_day), within_day, _PRIOR_PER_C)
-    prior_sd = np.where(
-        np.isfinite(within_day), _PRIOR_SD_WITHIN_DAY_PER_C, np.float32(_PRIOR_SD_PER_C)
-    )
+    unmeasured = np.isnan(within_day)
+    usual = np.where(unmeasured, _PRIOR_PER_C, within_day)
+    prior_sd = np.where(unmeasured, np.float32(_PRIOR_SD_PER_C), _PRIOR_SD_WITHIN_DAY_PER_C)
     level, error_per_c = at_equal_temperature(readings["log_bias"], temperature_c, usual, prior_sd)
-    (first, first_c), (last, last_c) = (_ends(level, temperature_c, times, way) for way in (1, -1))
+    (first, first_c), (last, last_c) = (
+        _ends(level, temperature_c, times, direction) for direction in (1, -1)
+    )
     rise = np.expm1(last - first)
-    # What is left of a warming after its correction could pass for wear.
-    left_over = error_per_c * np.abs(np.nan_to_num(last_c - first_c))
-    risen = rise > _LEAST_RISE + 2 * left_over
+    # The error left by the temperature correction could look like wear.
+    residual = error_per_c * np.abs(np.nan_to_num(last_c - first_c))
+    risen = rise > _LEAST_RISE + 2 * residual
     wear = np.expm1(select_series(level, risen) - first[risen])
-    forecast = _time_to_limit(wear, times, limit, 0.001 + left_over[risen] / 2)
+    forecast = _time_to_limit(wear, times, limit, 0.001 + residual[risen] / 2)
     return series.expand(forecast, risen), rise
 
 
@@ -64,22 +65,20 @@ def _power_fall(readings: Columns, times: Array) -> tuple[Columns, Array]:
     tx_dbm, temperature_c = readings["tx"], readings["temperature"]
     fall_db = series.best_mean(tx_dbm) - np.nanmean(series.newest(tx_dbm, 2), axis=0)
     fallen = fall_db > _LEAST_FALL_DB
-    dimming, _ = at_equal_temperature(
-        -select_series(tx_dbm, fallen), select_series(temperature_c, fallen), 0.01, 0.02
-    )
+    tx_dbm, temperature_c = select_series(tx_dbm, fallen), select_series(temperature_c, fallen)
+    dimming, _ = at_equal_temperature(-tx_dbm, temperature_c, prior_per_c=0.01, prior_sd_per_c=0.02)
     dimming += series.best_mean(-dimming)
     return series.expand(_time_to_limit(dimming, times, _END_OF_LIFE_DB, 0.03), fallen), fall_db
 
 
-def _ends(level: Array, temperature_c: Array, times: Array, way: int) -> tuple[Array, Array]:
-    """The level and temperature over a series' first days (`way` 1) or last days (-1)."""
-    when = way * by_day(times, level)
+def _ends(level: Array, temperature_c: Array, times: Array, direction: int) -> list[Array]:
+    """The level and temperature over a series' first days (`direction` 1) or last days (-1)."""
+    when = direction * by_day(times, level)
     edge = np.nanmin(np.where(np.isfinite(level), when, np.nan), axis=0)
-    near = np.isfinite(level) & (when <= edge + (2 if way > 0 else 1))
+    near = np.isfinite(level) & (when <= edge + (2 if direction > 0 else 1))
     days = near.any(axis=1) | (np.arange(len(times)) == 0)
-    return np.nanmean(np.where(near[days], level[days], np.nan), axis=0), np.nanmean(
-        np.where(near[days], temperature_c[days], np.nan), axis=0
-    )
+    edges = (np.where(near[days], of[days], np.nan) for of in (level, temperature_c))
+    return [np.nanmean(values, axis=0) for values in edges]
 
 
 def _without_jumps(readings: Columns, times: Array, has_serial: Array) -> Columns:
@@ -88,23 +87,15 @@ def _without_jumps(readings: Columns, times: Array, has_serial: Array) -> Column
     A jump by a power of two is a tool that began to apply the module's bias multiplier. Any other
     that lasts is another module, unless a serial says that it is the same.
     """
-    log_bias, tx_dbm, temperature_c = (
-        np.log(readings["bias"]),
-        readings["tx"].copy(),
-        readings["temperature"],
-    )
-    temperature_offset = np.where(
-        np.isfinite(log_bias),
-        np.nan_to_num(temperature_c - np.nanmean(temperature_c, axis=0)),
-        np.nan,
-    )
-    cooled = log_bias - _PRIOR_PER_C * temperature_offset
-    least = _LEAST_JUMP + _MOST_ERROR_PER_C * np.abs(series.changes(temperature_offset))
-    jumpy = np.nanmax(np.abs(series.changes(cooled)) / least, axis=0) > 0.6
+    log_bias, tx_dbm = np.log(readings["bias"]), readings["tx"].copy()
+    above_c = np.nan_to_num(readings["temperature"] - np.nanmean(readings["temperature"], axis=0))
+    above_c[np.isnan(log_bias)] = np.nan
+    level = log_bias - _PRIOR_PER_C * above_c
+    least = _LEAST_JUMP + _MOST_ERROR_PER_C * np.abs(series.changes(above_c))
+    jumpy = np.nanmax(np.abs(series.changes(level)) / least, axis=0) > 0.6
 
-    offset = find_jumps(select_series(cooled, jumpy), times, select_series(least, jumpy)).cumsum(
-        axis=0
-    )
+    jumps = find_jumps(select_series(level, jumpy), times, select_series(least, jumpy))
+    offset = jumps.cumsum(axis=0)
     doubled = _LOG_2 * np.round(offset / _LOG_2)
     odd = offset - doubled
     odd[(doubled != 0) & (np.abs(odd) < 2.5 * _LEAST_JUMP)] = 0
@@ -118,13 +109,12 @@ def _without_jumps(readings: Columns, times: Array, has_serial: Array) -> Column
 def _time_to_limit(wear: Array, times: Array, limit: float, least_noise: Array | float) -> Columns:
     """When wear that grows steadily from zero reaches `limit`."""
     ramp = fit_ramp(wear, times, least_noise)
-    steady = (
-        (ramp.strength >= 3) & (ramp.over_step > 2) & (np.isfinite(wear).sum(axis=0) >= _LEAST_DAYS)
-    )
+    steady = (ramp.strength >= 3) & (ramp.over_step > 2)
+    steady &= np.isfinite(wear).sum(axis=0) >= _LEAST_DAYS
     # Between readings that are days apart, a jump fits a short ramp as well as it does a step.
     steady &= np.nanmax(series.changes(wear), axis=0) < 0.8 * ramp.rise
-    now, pace = _pace(wear, times, ramp)
-    days = np.where(now >= limit, 0, (limit - now) / np.where(pace > 0, pace, np.nan))
+    now, slope = _wear_rate(wear, times, ramp)
+    days = np.where(now >= limit, 0, (limit - now) / np.where(slope > 0, slope, np.nan))
     days = np.where(steady & (days <= _IN_SIGHT_DAYS), days, np.nan)
     # Wear is a random walk with drift, whose variance over a span is 15 times that about its line.
     walk = 15 * (ramp.noise / np.where(ramp.rise > 0, ramp.rise, np.nan)) ** 2
@@ -138,8 +128,8 @@ def _time_to_limit(wear: Array, times: Array, limit: float, least_noise: Array |
     }
 
 
-def _pace(wear: Array, times: Array, ramp: Ramp) -> series.Line:
-    """The whole ramp's pace, unless its last third has clearly quickened or slowed."""
+def _wear_rate(wear: Array, times: Array, ramp: Ramp) -> series.Line:
+    """The whole ramp's slope, unless its last third has clearly sped up or slowed."""
     when = np.where(np.isfinite(wear), by_day(times, wear), np.nan)
     third_newest = np.nanmin(series.newest(when, 3), axis=0)
     whole, late = (

@@ -1,10 +1,12 @@
-"""What became of the light between a transmitter and the far receiver."""
+"""Optical power: the laser that sends it, and the loss on the way to the far receiver."""
 
 import numpy as np
 
 from flapcast.models.features import series
 from flapcast.models.features.panel import Panel
-from flapcast.models.features.series import Array, Columns, by_day, worst_over
+from flapcast.models.features.registry import reading_features
+from flapcast.models.features.series import Array, Columns, worst_over
+from flapcast.models.features.signals import Signals
 from flapcast.tables.inputs import NO_LIGHT_DBM
 
 _DIP_DAYS = 7
@@ -12,42 +14,59 @@ _STILL_LOST_DB = 2
 _NOISE_DAYS = 28
 
 
-def light_evidence(panel: Panel, tx_fall_db: Array) -> Columns:
+@reading_features(raise_risk="tx_fall_db wear_pct", lower_risk="days_to_eol")
+def laser_features(signals: Signals) -> Columns:
+    lasers = signals.lasers
+    wear_pct = np.where(lasers["aging"], np.nan_to_num(lasers["bias_rise_pct"]), 0)
+    severity = wear_pct / 5 + np.nan_to_num(lasers["tx_fall_db"]) + lasers["aging"]
+    details = {name: lasers[name] for name in ("aging", "wear_days", "tx_fall_db", "days_to_eol")}
+    lanes = series.affected_lanes(severity)
+    return series.at_worst("laser", severity, wear_pct=wear_pct, laser_lanes=lanes, **details)
+
+
+@reading_features(
+    raise_risk="rx_fall_db rx_fall_lately_db loss_db",
+    lower_risk="rx_dbm",
+    either="rx_below_siblings_db",
+)
+def loss_features(signals: Signals) -> Columns:
     """Monitors are off by up to 3 dB, so only changes within one pair of modules count."""
+    panel = signals.panel
     rx_dbm = _since_new_modules(panel)
     baseline = series.best_mean(rx_dbm)
     newest = series.newest(panel.since(panel.repaired, rx_dbm), 5)
     # The better of two days, as a passing dip is no loss.
     fall_db = baseline - np.nanmax(newest[:2], axis=0)
-    far_fall_db = tx_fall_db[:, ::-1]
+    far_fall_db = signals.lasers["tx_fall_db"][:, ::-1]
     loss_db = fall_db - np.nan_to_num(far_fall_db)
+    daily_change_db = np.abs(np.diff(rx_dbm[-_NOISE_DAYS:], axis=0, prepend=np.nan))
+    below_siblings_db = worst_over(newest[0], 2)[..., None] - newest[0]
     worst = series.at_worst(
         "loss",
         loss_db,
         loss_db=loss_db,
-        loss_noise_db=series.quantile(
-            np.abs(np.diff(rx_dbm[-_NOISE_DAYS:], axis=0, prepend=np.nan)), 0.3
-        ),
+        loss_noise_db=series.quantile(daily_change_db, 0.3),
         loss_rx_fall_db=fall_db,
         loss_far_fall_db=far_fall_db,
         loss_back_db=worst_over(loss_db, axis=2)[:, ::-1, None],
         loss_days=-series.last_time(rx_dbm > baseline - 0.15 * fall_db, panel.times),
         loss_lanes=series.affected_lanes(loss_db),
     )
-    snr_db = panel.since(panel.repaired, panel.lanes["snr"])
-    snr_fall_db = series.best_mean(snr_db) - np.nanmean(series.newest(snr_db, 2), axis=0)
     return {
         **worst,
         **_darkness(panel, baseline),
-        **_dips(panel.last(4 * _DIP_DAYS)),
         **series.at_worst("rx", -newest[0], rx_dbm=newest[0]),
-        **series.at_worst("snr", snr_fall_db, snr_fall_db=snr_fall_db),
         "rx_fall_db": worst_over(baseline - newest[0], axis=(1, 2)),
         "rx_fall_lately_db": worst_over(np.nanmean(newest[3:], axis=0) - newest[0], axis=(1, 2)),
-        "rx_below_siblings_db": worst_over(
-            worst_over(newest[0], 2)[..., None] - newest[0], axis=(1, 2)
-        ),
+        "rx_below_siblings_db": worst_over(below_siblings_db, axis=(1, 2)),
     }
+
+
+@reading_features(raise_risk="snr_fall_db")
+def snr_features(signals: Signals) -> Columns:
+    snr_db = signals.panel.since(signals.panel.repaired, signals.panel.lanes["snr"])
+    fall_db = series.best_mean(snr_db) - np.nanmean(series.newest(snr_db, 2), axis=0)
+    return series.at_worst("snr", fall_db, snr_fall_db=fall_db)
 
 
 def _since_new_modules(panel: Panel) -> Array:
@@ -56,7 +75,7 @@ def _since_new_modules(panel: Panel) -> Array:
     since_swap = panel.since(panel.fitted().max(axis=1), rx_dbm)
     swapped = np.isfinite(panel.fitted()).any(axis=1)
     if swapped.any():
-        before = np.where(~np.isfinite(since_swap[:, swapped]), rx_dbm[:, swapped], np.nan)
+        before = np.where(np.isnan(since_swap[:, swapped]), rx_dbm[:, swapped], np.nan)
         low = series.best_mean(before) - _STILL_LOST_DB
         lost = np.nanmax(series.newest(before, 2), axis=0) < low
         stayed = lost & (series.best_mean(since_swap[:, swapped]) < low)
@@ -72,8 +91,10 @@ def _darkness(panel: Panel, baseline: Array) -> Columns:
     return series.at_worst("dark", dark, dark=dark, dark_lanes=series.affected_lanes(dark))
 
 
-def _dips(panel: Panel) -> Columns:
+@reading_features(raise_risk="dip_db dip_lately_db dip_earlier_db")
+def dip_features(signals: Signals) -> Columns:
     """How far the light drops below its level and comes back, beyond the lane's usual noise."""
+    panel = signals.panel.last(4 * _DIP_DAYS)
     mean = panel.lanes["rx"]
     low = np.where(np.isfinite(mean), panel.lanes["rx_min"], np.nan)
     level = mean.copy()
@@ -99,8 +120,5 @@ def _dips(panel: Panel) -> Columns:
 
 def _repeated(dips: Array) -> Array:
     """The mean of the two deepest. It takes two dips to be unsteady."""
-    deepest = dips.max(axis=0)
-    second = np.where(by_day(np.arange(len(dips)), dips) == dips.argmax(axis=0), 0, dips).max(
-        axis=0
-    )
+    second, deepest = np.sort([*dips, np.zeros_like(dips[0])], axis=0)[-2:]
     return np.asarray(np.minimum((deepest + second) / 2, 2 * second).clip(0))

@@ -46,11 +46,7 @@ class Panel:
         modules = self.batch.modules.filter(pl.col("time") < self.cutoff)
         modules = modules.filter("swapped_in") if swaps_only else modules
         latest = np.full((len(self.batch.links), 2), -np.inf)
-        np.maximum.at(
-            latest,
-            (modules["row"], modules["side"]),
-            modules["time"].to_numpy(),
-        )
+        np.maximum.at(latest, (modules["row"], modules["side"]), modules["time"].to_numpy())
         return latest
 
     @cached_property
@@ -70,13 +66,11 @@ class Panel:
         """The readings of the modules now fitted, with those from their earlier ports."""
         fitted, arrived = self.fitted(), self.fitted(swaps_only=False)
         own = {name: self.since(fitted, self.lanes[name]) for name in readings.LASER_READINGS}
-        earlier = self.batch.earlier_ports.filter(pl.col("lane") < self.lanes["tx"].shape[-1])
-        earlier = earlier.filter(
-            arrived[earlier["row"], earlier["side"]] == earlier["time"].to_numpy()
-        )
-        cells = (np.searchsorted(self.days, earlier["day"]), *earlier["row", "side", "lane"])
+        rows = self.batch.earlier_ports.filter(pl.col("lane") < self.lanes["tx"].shape[-1])
+        rows = rows.filter(arrived[rows["row"], rows["side"]] == rows["time"].to_numpy())
+        cells = (np.searchsorted(self.days, rows["day"]), *rows["row", "side", "lane"])
         for name, values in own.items():
-            values[cells] = earlier[name].to_numpy()
+            values[cells] = rows[name].to_numpy()
         return own
 
     def _part(self, days: slice) -> "Panel":

@@ -28,6 +28,7 @@ def in_days(stamp: str) -> pl.Expr:
 
 @dataclass(frozen=True)
 class Timeline:
+    history: History
     links: pl.DataFrame
     """The fleet, numbered by `link`, with the day `since` which its flaps would have been seen."""
     ends: pl.DataFrame
@@ -40,6 +41,12 @@ class Timeline:
     """`link` and `time`."""
     quarantines: pl.DataFrame
     """`link`, `time` and `until`."""
+
+    @property
+    def span(self) -> range:
+        """The days from the first observation to the last."""
+        first, last, as_of = self.history.first_day, self.history.newest_day, self.history.as_of
+        return range(day_number(first or as_of), day_number(last or as_of) + 1)
 
     def episodes(self, cutoff: int) -> pl.DataFrame:
         """The unplanned episodes as far as they had run: `start`, `flaps`, and their last flap."""
@@ -59,6 +66,7 @@ def build_timeline(history: History) -> Timeline:
     ends = numbered(history.ends).with_columns(SIDE)
     down, never = in_days("down_ts"), float("inf")
     return Timeline(
+        history=history,
         links=_with_since(links, ends),
         ends=ends,
         flaps=numbered(history.flaps).select(

@@ -1,191 +1,150 @@
-"""The trained risk model: the prior with its hazards reweighed, then corrected by boosted trees."""
+"""The trained risk model, as a scikit-learn classifier."""
 
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from typing import Any, cast
+from typing import Self
 
 import numpy as np
 import polars as pl
+from scipy.optimize import minimize
 from scipy.special import expit, logit, xlog1py, xlogy
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.model_selection import StratifiedKFold
 from threadpoolctl import threadpool_limits
 
+from flapcast.models.features.registry import MODEL_INPUTS
 from flapcast.models.features.series import Array
-from flapcast.models.risk.examples import outcomes
-from flapcast.models.risk.prior import HORIZONS, Hazard, expected_flaps, flap_probability, hazards
+from flapcast.models.risk.prior import HORIZONS, WEEK, expected_flaps, flap_probability, hazards
 
-_WORSE = """
-    flaps_2d flaps_7d flaps_30d flaps_before_repair cohort_ratio neighbours_flapping
-    ber_over ber_over_3d ber_peak_over ber_over_usual ber_over_borne
-    ber_slope_4 ber_rise strained_flaps
-    rx_fall_db rx_fall_lately_db loss_db snr_fall_db dip_db
-    dip_lately_db dip_earlier_db
-    tx_fall_db wear_pct
-    errors_lately errors_surge errors_last_day error_days retries_lately retries_surge
-    tail_lately tail_surge spikes_lately spikes_surge
-"""
-_BETTER = "days_since_flap days_to_limit days_to_eol rx_dbm strain"
-_EITHER = "days_since_repair ber_lane ber_slope_10 ber_over_flapping rx_below_siblings_db"
-FEATURES = (
-    dict.fromkeys(_WORSE.split(), 1)
-    | dict.fromkeys(_BETTER.split(), -1)
-    | dict.fromkeys(_EITHER.split(), 0)
-)
-"""Which way each may push the risk. Physics knows that, and a few dozen failures do not."""
-
-_FOLDS = 3
-_MOST_QUIET_ROWS = 12_000
-_MOST_DISCOUNT = 2.0
-_LEAST_P = 1e-6
+_MAX_DISCOUNT = 2.0
+_MIN_P = 1e-6
 
 
-@dataclass(frozen=True)
-class Trained:
-    version: str
-    weights: Array
-    """A factor for each of the prior's hazards."""
-    features: list[str]
-    trees: list[Any]
-    """One ensemble for each fold of links."""
-    calibration: Array
-    """For each horizon: an intercept, and slopes on the hazards' and the trees' log odds."""
-    basis = "trained"
+class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """The prior with its hazards reweighted, corrected by boosted trees, and calibrated.
 
-    def predict(self, features: pl.DataFrame) -> Array:
-        """Probabilities as (link, horizon)."""
-        terms = hazards(features)
-        inputs = _inputs(features, self.features, _log_odds(terms, 7, self.weights))
-        with one_thread():
-            boosted = np.mean([trees.decision_function(inputs) for trees in self.trees], axis=0)
-        day, week, month = (
-            expit(_design(terms, days, self.weights, boosted) @ coefficients)
-            for days, coefficients in zip(HORIZONS, self.calibration, strict=True)
+    It is multilabel: `y`, `sample_weight` and the predictions have a column for each horizon.
+    `l2_penalty` pulls the hazards' weights and the calibration towards the prior. Each of `cv`
+    ensembles leaves out a fold of the `groups`, and the calibration is fitted on those folds.
+    """
+
+    classes_ = np.arange(len(HORIZONS))
+
+    def __init__(self, l2_penalty: float = 1.0, cv: int = 3, random_state: int = 0) -> None:
+        self.l2_penalty, self.cv, self.random_state = l2_penalty, cv, random_state
+
+    def fit(
+        self,
+        x: pl.DataFrame,
+        y: Array,
+        sample_weight: Array | None = None,
+        groups: Array | None = None,
+    ) -> Self:
+        y, weight = y.astype(bool), np.ones(y.shape) if sample_weight is None else sample_weight
+        flapped, week_weight = y[:, WEEK], weight[:, WEEK]
+        self.features_ = [name for name in sorted(MODEL_INPUTS) if x[name].n_unique() > 1]
+        self.trees_, boosted = [], np.zeros(len(x))
+        # On data this small, threads that wait for each other only cost time on a busy machine.
+        with threadpool_limits(1):
+            self.weights_ = _hazard_weights(x, flapped, week_weight / self.l2_penalty)
+            log_odds = self._prior_log_odds(x)
+            inputs = self._binned(x, log_odds)
+            for test in self._folds(flapped, np.arange(len(x)) if groups is None else groups):
+                trees = self._trees().fit(inputs[~test], flapped[~test], week_weight[~test])
+                boosted[test] = trees.decision_function(inputs[test])
+                self.trees_.append(trees)
+            horizons = zip(
+                _designs(log_odds, boosted), y.T, weight.T / self.l2_penalty, strict=True
+            )
+            self.calibration_ = np.array([_calibrate(*horizon) for horizon in horizons])
+        return self
+
+    def predict_proba(self, x: pl.DataFrame) -> Array:
+        log_odds = self._prior_log_odds(x)
+        inputs = self._binned(x, log_odds)
+        with threadpool_limits(1):
+            boosted = np.mean([trees.decision_function(inputs) for trees in self.trees_], axis=0)
+        day, week, month = map(
+            expit, map(np.matmul, _designs(log_odds, boosted), self.calibration_)
         )
         return np.stack([np.minimum(day, week), week, np.maximum(week, month)], axis=1)
 
+    def predict(self, x: pl.DataFrame) -> Array:
+        return self.predict_proba(x) >= 0.5
 
-def fit(examples: pl.DataFrame, as_of: int, version: str) -> Trained:
-    """Learn from the outcomes that were known on `as_of`."""
-    examples = _downsampled(examples.filter(pl.col("cutoff") + 7 <= as_of))
-    terms = hazards(examples)
-    flapped, weight = outcomes(examples, 7, as_of)
-    # Cut-offs less than a week apart see the same flaps again, which is no new evidence.
-    cutoffs = examples["cutoff"].unique().to_numpy()
-    overlap_discount = min(1, (np.ptp(cutoffs) + 7) / 7 / len(cutoffs))
-    with one_thread():
-        weights = _reweigh(terms, flapped, weight * overlap_discount)
-        features = [name for name in FEATURES if examples[name].n_unique() > 1]
-        inputs = _inputs(examples, features, _log_odds(terms, 7, weights))
-        fold = _folds(examples)
-        trees, boosted = [], np.zeros(len(examples))
-        for held in (fold == each for each in range(_FOLDS)):
-            trees.append(_boost(inputs[~held], flapped[~held], weight[~held], features))
-            boosted[held] = trees[-1].decision_function(inputs[held])
-        calibration = []
-        for days in HORIZONS:
-            flapped, weight = outcomes(examples, days, as_of)
-            design = _design(terms, days, weights, boosted)
-            calibration.append(_calibrate(design, flapped, weight * overlap_discount))
-    return Trained(version, weights, features, trees, np.array(calibration))
+    def _prior_log_odds(self, x: pl.DataFrame) -> list[Array]:
+        terms = hazards(x)
+        risks = (flap_probability(expected_flaps(terms, days, self.weights_)) for days in HORIZONS)
+        return [logit(risk.clip(_MIN_P, 0.9999)) for risk in risks]
 
+    def _binned(self, x: pl.DataFrame, log_odds: list[Array]) -> Array:
+        """At most 255 levels each: scikit-learn's own binning by weight takes longer than the fit.
 
-def one_thread() -> AbstractContextManager[Any]:
-    """On data this small, threads that wait for each other only cost time on a busy machine."""
-    import sklearn.ensemble  # noqa: F401  Its thread pool must exist before it can be limited.
+        A missing reading counts as the most harmless one, so that a gap cannot look like a symptom.
+        """
+        levels = (
+            ((pl.col(name) * 4).arcsinh() * 14)
+            .round()
+            .clip(-126, 126)
+            .fill_null(-127 if MODEL_INPUTS[name] > 0 else 127)
+            for name in self.features_
+        )
+        return x.select(pl.Series("prior", (log_odds[WEEK] * 10).round()), *levels).to_numpy()
 
-    return cast(AbstractContextManager[Any], threadpool_limits(1))
+    def _folds(self, flapped: Array, groups: Array) -> list[Array]:
+        """Masks of whole groups, with the failing ones spread evenly."""
+        unique = np.unique(groups)
+        splitter = StratifiedKFold(self.cv, shuffle=True, random_state=self.random_state)
+        splits = splitter.split(unique, np.isin(unique, groups[flapped]))
+        return [np.isin(groups, unique[test]) for _, test in splits]
 
-
-def log_loss(p: Array, flapped: Array, weight: Array) -> float:
-    p = p.clip(_LEAST_P, 1 - _LEAST_P)
-    return float(-(weight * (xlogy(flapped, p) + xlog1py(~flapped, -p))).sum())
-
-
-def _downsampled(examples: pl.DataFrame) -> pl.DataFrame:
-    """Most rows are of sound links that stayed so. A weighted sample of those teaches as much."""
-    risk = flap_probability(expected_flaps(hazards(examples), 7))
-    low_risk = (examples["flap_in"].to_numpy() >= 7) & (risk < 3 * np.median(risk))
-    share = np.where(low_risk, min(1, _MOST_QUIET_ROWS / max(low_risk.sum(), 1)), 1)
-    kept = np.random.default_rng(0).random(len(examples)) < share
-    return examples.with_columns(pl.col("weight") / share).filter(kept)
+    def _trees(self) -> HistGradientBoostingClassifier:
+        return HistGradientBoostingClassifier(
+            max_iter=80,
+            learning_rate=0.09,
+            max_depth=4,
+            min_samples_leaf=20,
+            l2_regularization=10,
+            max_features=0.3,
+            monotonic_cst=[1, *(MODEL_INPUTS[name] for name in self.features_)],
+            early_stopping=False,
+            random_state=self.random_state,
+        )
 
 
-def _folds(examples: pl.DataFrame) -> Array:
-    """By link, as its cut-offs are much alike, and with the failing links dealt evenly."""
-    failing = (pl.col("flap_in") < 7).any().over("link")
-    return examples.select(pl.struct(failing, "link").rank("dense") % _FOLDS).to_numpy().ravel()
+def _designs(log_odds: list[Array], boosted: Array) -> list[Array]:
+    """Limit how far the trees can lower a high prior risk; they cannot extrapolate."""
+    correction = (boosted - log_odds[WEEK]).clip(-_MAX_DISCOUNT)
+    return [np.stack([np.ones_like(own), own, correction], axis=1) for own in log_odds]
 
 
-def _log_odds(terms: list[Hazard], days: int, weights: Array) -> Array:
-    return np.asarray(
-        logit(flap_probability(expected_flaps(terms, days, weights)).clip(_LEAST_P, 0.9999))
-    )
-
-
-def _inputs(features: pl.DataFrame, names: list[str], log_odds: Array) -> Array:
-    """At most 255 levels each: scikit-learn's own binning by weight takes longer than the fit.
-
-    A missing reading counts as the most harmless one, so that a gap cannot pass for a symptom.
-    """
-    levels = (
-        ((pl.col(name) * 4).arcsinh() * 14)
-        .round()
-        .clip(-126, 126)
-        .fill_null(-127 if FEATURES[name] > 0 else 127)
-        for name in names
-    )
-    return features.select(pl.Series("prior", (log_odds * 10).round()), *levels).to_numpy()
-
-
-def _design(terms: list[Hazard], days: int, weights: Array, boosted: Array) -> Array:
-    """Trees cannot see beyond their examples, so they may not talk a grave hazard down far."""
-    own, week = (_log_odds(terms, span, weights) for span in (days, 7))
-    return np.stack([np.ones_like(own), own, (boosted - week).clip(-_MOST_DISCOUNT)], axis=1)
-
-
-def _reweigh(terms: list[Hazard], flapped: Array, weight: Array) -> Array:
+def _hazard_weights(x: pl.DataFrame, flapped: Array, weight: Array) -> Array:
     """Each hazard's factor, which stays near 1 until the failures say otherwise."""
-    from scipy.optimize import minimize
-
-    weekly = np.stack([term.weekly for term in terms], axis=1)
+    weekly = np.stack([term.weekly for term in hazards(x)], axis=1)
 
     def cost(logs: Array) -> tuple[float, Array]:
         expected = weekly @ np.exp(logs)
-        p = flap_probability(expected).clip(_LEAST_P, 1 - _LEAST_P)
-        slope = (flap_probability(expected * 1.0001) - flap_probability(expected)) / (
-            expected * 0.0001
-        )
-        pull = weight * (p - flapped) / (p * (1 - p)) * slope
-        return log_loss(p, flapped, weight) + logs @ logs / 2, pull @ weekly * np.exp(logs) + logs
+        p = flap_probability(expected)
+        slope = (flap_probability(expected * 1.0001) - p) / (expected * 0.0001)
+        p = p.clip(_MIN_P, 1 - _MIN_P)
+        gradient = weight * (p - flapped) / (p * (1 - p)) * slope @ weekly * np.exp(logs)
+        return _log_loss(p, flapped, weight) + logs @ logs / 2, gradient + logs
 
-    bounds = [(-6, 6)] * len(terms)
-    return np.asarray(np.exp(minimize(cost, np.zeros(len(terms)), jac=True, bounds=bounds).x))
-
-
-def _boost(inputs: Array, flapped: Array, weight: Array, features: list[str]) -> Any:
-    from sklearn.ensemble import HistGradientBoostingClassifier
-
-    return HistGradientBoostingClassifier(
-        max_iter=80,
-        learning_rate=0.09,
-        max_depth=4,
-        min_samples_leaf=20,
-        l2_regularization=10,
-        max_features=0.3,
-        monotonic_cst=[1, *(FEATURES[name] for name in features)],
-        early_stopping=False,
-        random_state=0,
-    ).fit(inputs, flapped, sample_weight=weight)
+    start = np.zeros(weekly.shape[1])
+    return np.asarray(np.exp(minimize(cost, start, jac=True, bounds=[(-6, 6)] * len(start)).x))
 
 
 def _calibrate(design: Array, flapped: Array, weight: Array) -> Array:
     """Logistic regression that starts from the hazards, with half of the trees' correction."""
-    from scipy.optimize import minimize
-
     start, l2_penalty = np.array([0, 1, 0.5]), np.array([1, 10, 10])
 
     def cost(coefficients: Array) -> tuple[float, Array]:
         p, offset = expit(design @ coefficients), coefficients - start
-        loss = log_loss(p, flapped, weight) + l2_penalty @ offset**2 / 2
+        loss = _log_loss(p.clip(_MIN_P, 1 - _MIN_P), flapped, weight) + l2_penalty @ offset**2 / 2
         return loss, (weight * (p - flapped)) @ design + l2_penalty * offset
 
     return np.asarray(minimize(cost, start, jac=True, bounds=[(-9, 9), (0.2, 3), (0, 1.2)]).x)
+
+
+def _log_loss(p: Array, flapped: Array, weight: Array) -> float:
+    """`sklearn.metrics.log_loss` checks its input on every call, too slowly for an optimiser."""
+    return float(-(weight * (xlogy(flapped, p) + xlog1py(~flapped, -p))).sum())

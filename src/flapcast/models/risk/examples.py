@@ -8,31 +8,29 @@ import numpy as np
 import polars as pl
 
 from flapcast.executor import Executor
-from flapcast.links.history import History
 from flapcast.links.repairs import next_after
 from flapcast.models.features.batches import WINDOW_DAYS, Batch, batches_of
-from flapcast.models.features.build import link_frame, with_record
-from flapcast.models.features.panel import Panel, load_panel
+from flapcast.models.features.build import batch_features, fleet_features
+from flapcast.models.features.panel import load_panel
 from flapcast.models.features.series import Array, Columns
-from flapcast.models.features.signals import read_signals
-from flapcast.models.features.timeline import Timeline, day_number
+from flapcast.models.features.signals import Signals
+from flapcast.models.features.timeline import Timeline
 from flapcast.models.risk.prior import HORIZONS
 from flapcast.settings import Settings
 
-Extra = Callable[[Panel], Columns]
+Extra = tuple[Callable[[Signals], Columns], ...]
 
 _AHEAD = max(HORIZONS)
 
 
 def gather_examples(
-    history: History,
     timeline: Timeline,
     links: pl.DataFrame,
     cutoffs: Sequence[int],
     settings: Settings,
     scratch: Path,
     executor: Executor = map,
-    extra: Extra | None = None,
+    extra: Extra = (),
 ) -> pl.DataFrame:
     """A row for each cut-off and each of `links` that was then in service and observed.
 
@@ -40,35 +38,30 @@ def gather_examples(
     before any repair or quarantine) and `seen_N` (the share of the next N days in which a flap
     would have been seen and counted).
     """
-    end = day_number(history.newest_day or history.as_of) + 1
-    with batches_of(history, timeline, links, cutoffs[0], settings, scratch) as batches:
+    with batches_of(timeline, links, cutoffs[0], settings, scratch) as batches:
         parts = list(executor(partial(_replay, cutoffs=tuple(cutoffs), extra=extra), batches))
-    features = with_record([frame for frames, _ in parts for frame in frames], timeline)
+    features = fleet_features([frame for frames, _ in parts for frame in frames], timeline)
     days = np.arange(cutoffs[0] - 1, cutoffs[-1] + _AHEAD)
     covered = np.zeros((len(days), len(links)), bool)
     sampled = np.concatenate([marks for _, marks in parts], axis=1)[: len(days)]
     covered[: len(sampled)] = sampled
     by_logs = ~links["sampled"].to_numpy() & (days[:, None] + 1 > links["since"].to_numpy())
-    observed = (covered | by_logs) & (days[:, None] < end)
+    observed = (covered | by_logs) & (days[:, None] < timeline.span.stop)
     return _with_outcomes(features, timeline, links, days, observed)
 
 
 def _replay(
-    batch: Batch, cutoffs: tuple[int, ...], extra: Extra | None
+    batch: Batch, cutoffs: tuple[int, ...], extra: Extra
 ) -> tuple[list[pl.DataFrame], Array]:
     """The features at each cut-off, and the sampled days from the one before the first."""
     whole = load_panel(batch)
-    panels = [whole.before(cutoff) for cutoff in cutoffs]
-    frames = [
-        link_frame(panel, read_signals(panel).links | (extra(panel) if extra else {}))
-        for panel in panels
-    ]
+    frames = [batch_features(Signals(whole.before(cutoff)), *extra) for cutoff in cutoffs]
     span_days = whole.cutoff - cutoffs[0]
     return frames, _covered(whole.last(span_days + WINDOW_DAYS).sampled)[-span_days - 1 :]
 
 
 def _covered(sampled: Array) -> Array:
-    """A sample speaks for the days until the next is due, at its link's usual interval."""
+    """A sample covers the days until the next is due, at its link's usual interval."""
     day = np.arange(len(sampled))[:, None]
     last = np.maximum.accumulate(np.where(sampled, day, -len(sampled)), axis=0)
     first = sampled.argmax(axis=0)
@@ -118,7 +111,7 @@ def _next(features: pl.DataFrame, events: pl.DataFrame) -> Array:
 def outcomes(examples: pl.DataFrame, horizon: int, as_of: int) -> tuple[Array, Array]:
     """Whether each example flapped within the horizon, and its weight as known on `as_of`.
 
-    A quiet spell counts for the share of it that was seen. An unfinished one counts for nothing,
+    A quiet period counts for the share of it that was seen. An unfinished one counts for nothing,
     even with a flap in it, or the newest examples would all be failures.
     """
     flapped = examples["flap_in"].to_numpy() < horizon

@@ -2,16 +2,19 @@
 
 import hashlib
 import shutil
-from datetime import date
+from datetime import date, timedelta
 from functools import lru_cache
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from flapcast.models.risk.estimator import Trained
+from flapcast.models.risk.prior import Prior
 from flapcast.storage.atomic import replacing
+
+if TYPE_CHECKING:
+    from flapcast.models.risk.estimator import RiskClassifier
 
 FORMAT = 4
 """Raised whenever a feature or a hazard changes its meaning, so that older models are retrained."""
@@ -20,6 +23,20 @@ _CARD, _MODEL = "card.json", "model.skops"
 _VERSIONS = "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]-*"
 _PARTS = ("weights", "features", "trees", "calibration")
 _TRUSTED = ["sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor"]
+
+
+class Model(NamedTuple):
+    classifier: "Prior | RiskClassifier"
+    version: str = "prior"
+    as_of: date = date.min
+    """It has seen the days before this one."""
+
+    @property
+    def basis(self) -> str:
+        return "prior" if isinstance(self.classifier, Prior) else "trained"
+
+
+PRIOR = Model(Prior())
 
 
 class UnusableModelError(Exception):
@@ -39,7 +56,7 @@ class Metrics(_Stored):
 
 
 class Holdout(_Stored):
-    """A candidate that learnt only from earlier days, against the model in use."""
+    """A candidate that learned only from earlier days, against the model in use."""
 
     first_cutoff: date
     last_cutoff: date
@@ -47,6 +64,11 @@ class Holdout(_Stored):
     champion: str = Field(alias="rival")
     champion_metrics: Metrics = Field(alias="rival_figures")
     metrics: Metrics = Field(alias="figures")
+
+    @property
+    def won(self) -> bool:
+        """Log loss rewards both a good ranking and true probabilities."""
+        return self.metrics.log_loss < self.champion_metrics.log_loss
 
 
 class Card(_Stored):
@@ -71,10 +93,10 @@ def libraries() -> dict[str, str]:
     return {name: metadata.version(name) for name in names}
 
 
-def versions(folder: Path, as_of: date) -> list[Path]:
-    """The versions trained as of that day or earlier, newest first."""
-    found = (path for path in folder.glob(_VERSIONS) if path.name[:10] <= as_of.isoformat())
-    return sorted((path for path in found if path.is_dir()), reverse=True)
+def newest_version(folder: Path, as_of: date) -> Path | None:
+    """The last one trained as of that day or earlier. Versions' names sort by day."""
+    versions = (path for path in folder.glob(_VERSIONS) if path.is_dir())
+    return max((path for path in versions if path.name < str(as_of + timedelta(1))), default=None)
 
 
 def read_card(path: Path) -> Card:
@@ -84,7 +106,7 @@ def read_card(path: Path) -> Card:
         raise UnusableModelError(f"its {_CARD} is missing or damaged") from error
 
 
-def load(path: Path) -> Trained:
+def load(path: Path) -> Model:
     card = read_card(path)
     written_by = card.libraries.get("scikit-learn")
     if card.format != FORMAT or written_by != metadata.version("scikit-learn"):
@@ -92,17 +114,17 @@ def load(path: Path) -> Trained:
     content = (path / _MODEL).read_bytes() if (path / _MODEL).is_file() else b""
     if hashlib.sha256(content).hexdigest() != card.model_sha256:
         raise UnusableModelError(f"its {_MODEL} is missing, or not the file that its card names")
-    return Trained(card.version, **_parts(content))
+    return Model(_classifier(content), card.version, card.as_of)
 
 
-def save(folder: Path, card: Card, model: Trained | None) -> None:
+def save(folder: Path, card: Card, classifier: "RiskClassifier | None") -> None:
     """The version appears whole, and replaces any other of its day."""
     import skops.io
 
     draft = folder / ".draft"
     shutil.rmtree(draft, ignore_errors=True)
-    if model:
-        content = skops.io.dumps({name: getattr(model, name) for name in _PARTS})
+    if classifier:
+        content = skops.io.dumps({name: getattr(classifier, f"{name}_") for name in _PARTS})
         card = card.model_copy(update={"model_sha256": hashlib.sha256(content).hexdigest()})
         with replacing(draft / _MODEL) as file:
             file.write_bytes(content)
@@ -116,10 +138,17 @@ def save(folder: Path, card: Card, model: Trained | None) -> None:
 
 
 @lru_cache(maxsize=1)
-def _parts(content: bytes) -> dict[str, Any]:
+def _classifier(content: bytes) -> "RiskClassifier":
+    """Only the fitted attributes are stored, so that no file depends on where our class lives."""
     import skops.io
 
+    from flapcast.models.risk.estimator import RiskClassifier
+
     try:
-        return dict(skops.io.loads(content, trusted=_TRUSTED))
+        parts = skops.io.loads(content, trusted=_TRUSTED)
     except TypeError as error:
         raise UnusableModelError(f"its {_MODEL} holds more than trees") from error
+    classifier = RiskClassifier()
+    for name in _PARTS:
+        setattr(classifier, f"{name}_", parts[name])
+    return classifier

@@ -6,13 +6,14 @@ import numpy as np
 import polars as pl
 from scipy.special import expit
 
+from flapcast.models.features.ber_margin import ber_hazard
 from flapcast.models.features.series import Array
 
 HORIZONS = (1, 7, 30)
+WEEK = HORIZONS.index(7)
 
 # Two links with the same evidence are not equally frail, so no evidence makes a flap certain.
 _FRAILTY_SHAPE = 2.0
-_BEARABLE_DECADES, _BEARABLE_SPREAD = -0.5, 0.4
 
 
 class Hazard(NamedTuple):
@@ -21,11 +22,6 @@ class Hazard(NamedTuple):
     """The flaps that it is expected to start within 7 days."""
     growth: float
     """The power of time by which that grows: under 1 if it fades, over 1 if it builds."""
-
-
-def ber_hazard(decades_over_limit: Array) -> Array:
-    """Flaps a day. Errors clump, so most links break somewhat below the limit for random ones."""
-    return np.asarray(0.5 * expit((decades_over_limit - _BEARABLE_DECADES) / _BEARABLE_SPREAD))
 
 
 def hazards(features: pl.DataFrame) -> list[Hazard]:
@@ -40,7 +36,7 @@ def hazards(features: pl.DataFrame) -> list[Hazard]:
 
     over = of("ber_over", absent=-20)
     risen = (of("ber_over_usual") / 1.5).clip(0, 1)
-    # A link that came with its BER, or has borne it for weeks, will go on bearing it.
+    # A link that started with this BER, or has run at it for weeks, is likely to keep running.
     frailty = (0.15 + 0.35 * risen + of("strained_flaps")) / (0.5 + of("strain"))
     pace = ((of("ber_slope_4") + of("ber_slope_10")) / 2).clip(0, 0.6)
     level, ahead = (7 * ber_hazard(over + days * pace * risen) for days in (0, 5))
@@ -48,7 +44,7 @@ def hazards(features: pl.DataFrame) -> list[Hazard]:
     unexplained = np.where(over > -20, 0.2 + 0.8 * expit(over + 2), 1)
     lost_light, dips = beyond("rx_fall_db", 0.7, 4), beyond("dip_db", 0.2, 1.5)
     bursts = beyond("burstiness", 0.3, 1.8)
-    # Flaps that came with a BER which has since fallen away were most likely mended.
+    # Flaps that came with a BER which has since fallen away were most likely repaired.
     unresolved = 0.3 + 0.7 * expit(2 * (of("ber_over_flapping") + 1.5))
     return [
         Hazard("background", 7 * 0.5 * of("fleet_rate") * of("cohort_ratio"), 1),
@@ -83,9 +79,9 @@ def flap_probability(expected: Array) -> Array:
 
 
 class Prior:
-    version = basis = "prior"
+    """Predicts as `RiskClassifier` does, and needs no fitting."""
 
-    def predict(self, features: pl.DataFrame) -> Array:
+    def predict_proba(self, features: pl.DataFrame) -> Array:
         """Probabilities as (link, horizon)."""
         terms = hazards(features)
         return np.stack(

@@ -5,18 +5,19 @@ import logging
 import math
 from datetime import date, timedelta
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from flapcast.executor import Executor
 from flapcast.links.history import History
-from flapcast.models.features.timeline import Timeline, build_timeline, day_number, day_of
+from flapcast.models.features.timeline import Timeline, build_timeline, day_of
 from flapcast.models.risk import model_store
-from flapcast.models.risk.estimator import Trained, fit
 from flapcast.models.risk.examples import gather_examples
-from flapcast.models.risk.prior import Prior, hazards
-from flapcast.models.risk.promotion import LEAST_FAILING_LINKS, Model, evaluate_candidate, won
+from flapcast.models.risk.model_store import PRIOR, Card, Model
+from flapcast.models.risk.prior import hazards
+from flapcast.models.risk.promotion import LEAST_FAILING_LINKS, evaluate_candidate, fit
 from flapcast.settings import Settings
 
 SCRATCH = ".scratch"
@@ -30,9 +31,15 @@ _MOST_CUTOFFS = 36
 log = logging.getLogger(__name__)
 
 
+class _InUse(NamedTuple):
+    model: Model = PRIOR
+    last_trained: date = date.min
+    problem: str | None = None
+
+
 def model_in_use(folder: Path, as_of: date) -> Model:
     """The newest promoted model that is no later than `as_of`, else the prior."""
-    model, problem = _newest_promoted(folder, as_of)
+    model, _, problem = _in_use(folder, as_of)
     if problem:
         log.warning("%s The prior scores instead.", problem)
     return model
@@ -42,63 +49,73 @@ def train_when_due(
     history: History,
     folder: Path,
     settings: Settings,
-    *,
     force: bool = False,
     executor: Executor = map,
 ) -> str | None:
     """Gives the new version, if one was trained and promoted."""
     as_of = history.as_of
-    tried = model_store.versions(folder, as_of)
-    due = not tried or tried[0].name[:10] <= str(as_of - timedelta(settings.model.retrain_days))
-    _, problem = _newest_promoted(folder, as_of)
+    _, last_trained, problem = _in_use(folder, as_of)
     if problem:
         log.warning("%s Training a new one.", problem)
-    if not (due or force or problem):
+    elif not force and (as_of - last_trained).days < settings.model.retrain_days:
         return None
-    # Today's own model is no rival: it is about to be replaced, and has seen every day.
-    champion = Prior() if problem else _newest_promoted(folder, as_of - timedelta(1))[0]
-    examples = _examples(history, folder, settings, executor)
-    end = day_number(history.newest_day or as_of) + 1
-    holdout = None if examples is None else evaluate_candidate(examples, end, champion)
+    # Today's own model is not the champion: it is about to be replaced, and has seen every day.
+    champion = PRIOR if problem else _in_use(folder, as_of - timedelta(1)).model
+    timeline = build_timeline(history)
+    examples = _examples(timeline, folder, settings, executor)
+    holdout = (
+        None if examples is None else evaluate_candidate(examples, timeline.span.stop, champion)
+    )
     if examples is None or holdout is None:
         log.info("Too few new failures to train on. The %s model stays in use.", champion.version)
         return None
-    version = f"{as_of}-{hashlib.sha256(holdout.model_dump_json().encode()).hexdigest()[:6]}"
-    model = fit(examples, end, version) if won(holdout) else None
-    model_store.save(folder, _card(version, as_of, examples, holdout, model), model)
-    verdict = "beat" if model else "did not beat"
-    log.info("Model %s %s the %s model on later days.", version, verdict, champion.version)
-    return version if model else None
+    card = Card(
+        version=f"{as_of}-{hashlib.sha256(holdout.model_dump_json().encode()).hexdigest()[:6]}",
+        as_of=as_of,
+        promoted=holdout.won,
+        first_cutoff=day_of(examples["cutoff"][0]),
+        last_cutoff=day_of(examples["cutoff"][-1]),
+        links=examples["link"].n_unique(),
+        examples=len(examples),
+        failures=int((examples["flap_in"] < 7).sum()),
+        holdout=holdout,
+        libraries=model_store.libraries(),
+    )
+    if classifier := fit(examples, timeline.span.stop) if holdout.won else None:
+        names = (term.name for term in hazards(examples.head(1)))
+        card.hazard_weights = dict(zip(names, classifier.weights_.round(3).tolist(), strict=True))
+        card.features = classifier.features_
+    model_store.save(folder, card, classifier)
+    verdict = "beat" if holdout.won else "did not beat"
+    log.info("Model %s %s the %s model on later days.", card.version, verdict, champion.version)
+    return card.version if holdout.won else None
 
 
-def _newest_promoted(folder: Path, as_of: date) -> tuple[Model, str | None]:
-    """The winner of the latest trial, or the prior and a complaint if it cannot be loaded."""
-    for path in model_store.versions(folder, as_of)[:1]:
-        try:
-            card = model_store.read_card(path)
-            winner = card.version if card.promoted else card.holdout.champion
-            if winner != Prior.version:
-                return model_store.load(path := folder / winner), None
-        except model_store.UnusableModelError as error:
-            return Prior(), f"The model {path} cannot be loaded: {error}."
-    return Prior(), None
+def _in_use(folder: Path, as_of: date) -> _InUse:
+    """The winner of the latest holdout test, or the prior and why that cannot be loaded."""
+    if not (path := model_store.newest_version(folder, as_of)):
+        return _InUse()
+    try:
+        card = model_store.read_card(path)
+        winner = card.version if card.promoted else card.holdout.champion
+        model = PRIOR if winner == PRIOR.version else model_store.load(path := folder / winner)
+    except model_store.UnusableModelError as error:
+        return _InUse(problem=f"The model {path} cannot be loaded: {error}.")
+    return _InUse(model, card.as_of)
 
 
 def _examples(
-    history: History, folder: Path, settings: Settings, executor: Executor
+    timeline: Timeline, folder: Path, settings: Settings, executor: Executor
 ) -> pl.DataFrame | None:
-    if not (history.first_day and history.newest_day):
-        return None
-    last = day_number(history.newest_day) + 1 - 7
-    first = max(day_number(history.first_day) + WARM_UP_DAYS, last - SPAN_DAYS)
-    timeline = build_timeline(history)
+    last = timeline.span.stop - 7
+    first = max(timeline.span.start + WARM_UP_DAYS, last - SPAN_DAYS)
     failing = timeline.flaps.filter(pl.col("time") >= first, planned=False)["link"].unique()
     if last - first < 7 or len(failing) < LEAST_FAILING_LINKS:
         return None
     links = _sample(timeline, failing)
     count = min(_MOST_CUTOFFS, _MOST_EXAMPLES // len(links))
     cutoffs = range(last, first - 1, -math.ceil((last - first + 1) / count))[::-1]
-    return gather_examples(history, timeline, links, cutoffs, settings, folder / SCRATCH, executor)
+    return gather_examples(timeline, links, cutoffs, settings, folder / SCRATCH, executor)
 
 
 def _sample(timeline: Timeline, failing: pl.Series) -> pl.DataFrame:
@@ -110,29 +127,3 @@ def _sample(timeline: Timeline, failing: pl.Series) -> pl.DataFrame:
     share = np.where(failed, failed_share, healthy_share)
     sampled = np.random.default_rng(0).random(len(share)) < share
     return timeline.links.with_columns(weight=1 / share).filter(sampled)
-
-
-def _card(
-    version: str,
-    as_of: date,
-    examples: pl.DataFrame,
-    holdout: model_store.Holdout,
-    model: Trained | None,
-) -> model_store.Card:
-    card = model_store.Card(
-        version=version,
-        as_of=as_of,
-        promoted=model is not None,
-        first_cutoff=day_of(examples["cutoff"][0]),
-        last_cutoff=day_of(examples["cutoff"][-1]),
-        links=examples["link"].n_unique(),
-        examples=len(examples),
-        failures=int((examples["flap_in"] < 7).sum()),
-        holdout=holdout,
-        libraries=model_store.libraries(),
-    )
-    if model:
-        names = (term.name for term in hazards(examples.head(1)))
-        card.hazard_weights = dict(zip(names, model.weights.round(3).tolist(), strict=True))
-        card.features = model.features
-    return card

@@ -1,0 +1,32 @@
+"""Where features are declared. A new one is a decorated function in this package."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from flapcast.models.features.series import Columns
+from flapcast.models.features.signals import Signals
+
+Features = TypeVar("Features", bound=Callable[..., Columns])
+
+MODEL_INPUTS: dict[str, int] = {}
+"""Which way each may push the risk. Physics knows that, and a few dozen failures do not."""
+READING_FEATURES: list[Callable[[Signals], Columns]] = []
+
+
+def model_inputs(
+    raise_risk: str = "", lower_risk: str = "", either: str = ""
+) -> Callable[[Features], Features]:
+    """Name the columns of a function that the risk model learns from, parted by spaces."""
+    for names, direction in ((raise_risk, 1), (lower_risk, -1), (either, 0)):
+        MODEL_INPUTS.update(dict.fromkeys(names.split(), direction))
+    return lambda features: features
+
+
+def reading_features(**inputs: str) -> Callable[[Features], Features]:
+    """Declare a function from a batch's signals to one value a link. Takes `model_inputs` too."""
+
+    def declare(features: Features) -> Features:
+        READING_FEATURES.append(features)
+        return model_inputs(**inputs)(features)
+
+    return declare
