@@ -1,6 +1,5 @@
 """A fleet in memory whose flaps, actions and scores a test sets by hand."""
 
-import sqlite3
 from datetime import UTC, date, datetime, time, timedelta
 
 import polars as pl
@@ -15,6 +14,7 @@ from flapcast.models.scoring import Scores
 from flapcast.policy.advice import advise
 from flapcast.publish.results import result_tables
 from flapcast.settings import Settings
+from flapcast.storage.state import open_state
 from flapcast.tables.advice import RECOMMENDATIONS
 from flapcast.tables.facts import FLAPS, FLEET, LINK_PORTS, MODULE_HISTORY
 from flapcast.tables.inputs import ACTIONS
@@ -56,7 +56,7 @@ class Bench:
         self.sampled = sampled
         self.settings = Settings(policy=policy)
         self.as_of = date(2026, 3, 1)
-        self.db = sqlite3.connect(":memory:")
+        self.db = open_state(":memory:")
         self.flaps, self.actions, self.modules, self.events = [], [], [], []
         self.scores, self.nights = {}, {date.min: RECOMMENDATIONS.frame()}
 

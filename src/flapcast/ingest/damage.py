@@ -1,11 +1,11 @@
 """Finding lake files that cannot be read, and recovering what they held."""
 
 import logging
-import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 import duckdb
 import polars as pl
@@ -21,7 +21,6 @@ from flapcast.storage.shards import Shard
 from flapcast.storage.workspace import Workspace
 from flapcast.tables.records import REJECTS
 
-_MAGIC = b"PAR1"
 _UNREADABLE = (pl.exceptions.PolarsError, pl.exceptions.PanicException, duckdb.Error, OSError)
 _RECOVERY = "Restore it from a backup, or run `flapcast repair`."
 _SOURCE_OF_ROLLUP = {
@@ -34,7 +33,7 @@ log = logging.getLogger(__name__)
 
 
 def warn_of_damage(workspace: Workspace) -> None:
-    """A quick look at the end of every file, including those that tonight will not read."""
+    """A quick look at every file's footer, including those that tonight will not read."""
     for file in filter(_is_truncated, _files(workspace)):
         log.warning("The lake file %s is damaged. %s", file, _RECOVERY)
 
@@ -102,14 +101,13 @@ def _files(workspace: Workspace) -> list[Path]:
 
 
 def _is_truncated(file: Path) -> bool:
-    with file.open("rb") as content:
-        content.seek(max(0, content.seek(0, os.SEEK_END) - len(_MAGIC)))
-        return content.read() != _MAGIC
+    return _is_unreadable(file, pl.read_parquet_metadata)
 
 
-def _is_unreadable(file: Path) -> bool:
+def _is_unreadable(file: Path, read: Callable[[IO[bytes]], object] = pl.read_parquet) -> bool:
     try:
-        pl.read_parquet(file, glob=False, hive_partitioning=False)
+        with file.open("rb") as content:
+            read(content)
     except _UNREADABLE:
         return True
     return False

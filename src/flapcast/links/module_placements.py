@@ -52,7 +52,7 @@ def reporting_spans(
 
 
 def _cache_entries(lake: Lake, rollup: Table, days: list[date], folder: Path) -> list[Path]:
-    digest, entries = hashlib.sha256(), []
+    digest, entries = hashlib.sha256(repr(_MODULE).encode()), []
     for day in days:
         stats = [file.stat() for file in lake.files(rollup, day)]
         digest.update(repr((day, [(stat.st_size, stat.st_mtime_ns) for stat in stats])).encode())

@@ -1,6 +1,7 @@
 """The analysts' DuckDB file. It is built aside and swapped in whole, so readers never wait."""
 
 import logging
+import os
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ import polars as pl
 
 from flapcast.errors import UsageError
 from flapcast.publish import catalog, views
+from flapcast.publish.upgrade import outdated, upgraded_rows
 from flapcast.storage.atomic import replacing
 from flapcast.storage.lake import FORMAT_VERSION
 from flapcast.storage.state import read_table
@@ -41,26 +43,25 @@ def refresh(workspace: Workspace) -> None:
         if workspace.database.exists():
             shutil.copyfile(workspace.database, draft)
             _drop_log(draft)
-            if _published_from(draft) is None:
+            if _is_current(draft, workspace) is None:
                 log.warning("%s is damaged. The next run restores its results.", workspace.database)
                 draft.unlink()
         _build(workspace, draft, {})
 
 
 def connect(workspace: Workspace) -> Database:
-    """Open read-only, in UTC. The views of a workspace that was moved are repointed first."""
+    """Open read-only, in UTC. One that was moved, or is of an older release, is refreshed first."""
     if not workspace.database.exists():
         raise UsageError(
             f"Nothing is published in {workspace.root} yet. Name another workspace with -w, "
             "or start with `flapcast run FILES` or `flapcast demo`."
         )
-    origin = _published_from(workspace.database)
-    if origin is None:
+    if (current := _is_current(workspace.database, workspace)) is None:
         raise UsageError(
             f"{workspace.database} is damaged, or another program has it open for writing. "
             "`flapcast run` builds a new one."
         )
-    if origin != str(workspace.root):
+    if not current and os.access(workspace.data, os.W_OK):
         with workspace.locked():
             refresh(workspace)
     db = duckdb.connect(workspace.database, read_only=True, config={**_OFFLINE})
@@ -77,25 +78,24 @@ def explaining_sql() -> Iterator[None]:
         raise UsageError(str(error)) from None
 
 
-def _published_from(database: Path) -> str | None:
-    """The workspace that the views point into; None if the file cannot be read."""
+def _is_current(database: Path, workspace: Workspace) -> bool | None:
+    """Whether it has every column, and points into this workspace; None if it cannot be read."""
     try:
         with duckdb.connect(config={**_OFFLINE}) as db:
-            db.execute(f"ATTACH {views.literal(database)} AS published (READ_ONLY)")
-            return str(db.execute("SELECT path FROM published.workspace").fetchall()[0][0])
+            db.execute(f"ATTACH {views.literal(database)} AS published (READ_ONLY); USE published")
+            [(origin,)] = db.execute("SELECT path FROM workspace").fetchall()
+            return origin == str(workspace.root) and not outdated(db, catalog.PUBLISHED)
     except duckdb.Error:
         return None
 
 
 def _build(workspace: Workspace, draft: Path, results: Mapping[str, pl.DataFrame]) -> None:
-    """Results that are neither given nor in the draft already are empty."""
+    """Results that are not given come from the draft, or else are empty."""
     _drop_log(draft)
     with duckdb.connect(draft, config={**_OFFLINE, **_READABLE_BY_1X}) as db:
         db.begin()
-        present = {name for (name,) in db.execute("SHOW TABLES").fetchall()}
-        for table in catalog.RESULTS:
-            if table.name not in present:
-                _put(db, table, results.get(table.name, table.frame()))
+        for table in outdated(db, catalog.RESULTS):
+            _put(db, table, results[table.name] if results else upgraded_rows(db, table))
         _put_records(db, workspace)
         _put_views(db, workspace)
         db.commit()

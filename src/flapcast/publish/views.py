@@ -30,14 +30,16 @@ def literal(text: object) -> str:
 
 
 def lake_sql(lake: Lake, table: Table, sql_types: list[str]) -> str:
-    """DuckDB refuses a glob that matches nothing, so a table without files is spelled out."""
+    """An empty typed row supplies the columns of a table that has no files, or older ones."""
+    typed = zip(sql_types, table.names, strict=True)
+    empty = "SELECT " + ", ".join(f'NULL::{kind} AS "{name}"' for kind, name in typed) + " LIMIT 0"
     if not lake.files(table):
-        typed = zip(sql_types, table.names, strict=True)
-        nulls = ", ".join(f'NULL::{sql_type} AS "{name}"' for sql_type, name in typed)
-        return f"SELECT {nulls} WHERE false"
-    columns = ", ".join(f'"{name}"' for name in table.names)
-    files = literal(lake.glob(table))
-    return f"SELECT {columns} FROM read_parquet({files}, hive_partitioning = false)"
+        return empty
+    rows = f"read_parquet({literal(lake.glob(table))}, hive_partitioning = false"
+    # Matching by name opens every file for every query, so it is done only where it is needed.
+    if lake.lacks_columns(table):
+        rows = f"(({empty}) UNION ALL BY NAME FROM {rows}, union_by_name = true)"
+    return "SELECT " + ", ".join(f'"{name}"' for name in table.names) + f" FROM {rows})"
 
 
 def with_link_sql(rows_sql: str, table: Table, stamp: str) -> str:

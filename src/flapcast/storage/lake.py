@@ -3,11 +3,13 @@
 import glob
 import json
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
 import polars as pl
+import pyarrow.parquet as pq
 
 from flapcast.errors import UsageError
 from flapcast.storage.atomic import replacing
@@ -62,6 +64,14 @@ class Lake:
         path = self.path(table, partition)
         return pl.read_parquet_metadata(path) if path.exists() else {}
 
+    def lacks_columns(self, table: Table) -> bool:
+        """Whether some partition was written before the table gained a column."""
+        for file in (self.root / table.name).glob("*/001-of-*.parquet"):
+            with suppress(ValueError, OSError):  # Damage is reported by whoever reads it.
+                if not set(pq.read_schema(file).names) >= set(table.names):
+                    return True
+        return False
+
     def scan(self, table: Table, since: date = date.min, before: date = date.max) -> pl.LazyFrame:
         files = self.files(table)
         if (since, before) != (date.min, date.max):
@@ -106,6 +116,7 @@ def scan_files(table: Table, files: list[Path]) -> pl.LazyFrame:
         schema=table.schema,
         missing_columns="insert",
         extra_columns="ignore",
+        cast_options=pl.ScanCastOptions(missing_struct_fields="insert"),
         glob=False,
         hive_partitioning=False,
     )

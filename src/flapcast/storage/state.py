@@ -8,9 +8,10 @@ from typing import Any
 
 import polars as pl
 
+from flapcast.errors import UsageError
 from flapcast.tables.schema import DATE, TIME, Table
 
-_SCHEMA = """
+_FIRST_SCHEMA = """
 CREATE TABLE IF NOT EXISTS files (
     file_id INTEGER PRIMARY KEY, sha256 TEXT NOT NULL, path TEXT NOT NULL, format TEXT,
     status TEXT NOT NULL, rows INTEGER NOT NULL, rejects INTEGER NOT NULL, message TEXT,
@@ -32,14 +33,42 @@ CREATE TABLE IF NOT EXISTS quality_checks (
     run_id INTEGER NOT NULL REFERENCES runs, expectation TEXT NOT NULL, table_name TEXT, day TEXT,
     passed INTEGER NOT NULL, accepted INTEGER NOT NULL, observed REAL, message TEXT
 );
+CREATE TABLE IF NOT EXISTS ticket_versions (
+    ticket_key TEXT NOT NULL, as_of TEXT NOT NULL, by_person INTEGER NOT NULL, ticket TEXT NOT NULL,
+    PRIMARY KEY (ticket_key, as_of)
+);
+CREATE TABLE IF NOT EXISTS ticket_nights (as_of TEXT PRIMARY KEY);
+CREATE TABLE IF NOT EXISTS deliveries (
+    sink TEXT NOT NULL, ticket_key TEXT NOT NULL, remote_id TEXT, external_id TEXT, revision TEXT,
+    left_open INTEGER NOT NULL, doubt_since REAL, failures INTEGER NOT NULL,
+    PRIMARY KEY (sink, ticket_key)
+);
+CREATE TABLE IF NOT EXISTS sink_pauses (sink TEXT PRIMARY KEY, until REAL NOT NULL, why TEXT);
 """
 
+MIGRATIONS: tuple[str, ...] = ()
+"""Statements that change the first schema. Only ever append: `user_version` counts those done."""
 
-def open_state(path: Path) -> sqlite3.Connection:
+
+def open_state(path: Path | str) -> sqlite3.Connection:
     db = sqlite3.connect(path, timeout=60)
     db.execute("PRAGMA foreign_keys = ON")
-    db.executescript(_SCHEMA)
+    if (version := _version(db)) > len(MIGRATIONS):
+        db.close()
+        raise UsageError(f"A newer Flapcast wrote {path}. Upgrade Flapcast; nothing was changed.")
+    if version == 0:
+        db.executescript(_FIRST_SCHEMA)
+    if version < len(MIGRATIONS):
+        with db:
+            db.execute("BEGIN IMMEDIATE")  # Another process may be migrating too.
+            for statement in MIGRATIONS[_version(db) :]:
+                db.execute(statement)
+            db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
     return db
+
+
+def _version(db: sqlite3.Connection) -> int:
+    return int(db.execute("PRAGMA user_version").fetchone()[0])
 
 
 def storable(row: Mapping[str, Any]) -> dict[str, Any]:

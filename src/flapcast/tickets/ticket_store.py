@@ -16,19 +16,6 @@ from flapcast.storage.state import insert
 from flapcast.tables.advice import TICKETS
 from flapcast.tickets.ticket import Ticket
 
-_SCHEMA = """
-CREATE TABLE IF NOT EXISTS ticket_versions (
-    ticket_key TEXT NOT NULL, as_of TEXT NOT NULL, by_person INTEGER NOT NULL, ticket TEXT NOT NULL,
-    PRIMARY KEY (ticket_key, as_of)
-);
-CREATE TABLE IF NOT EXISTS ticket_nights (as_of TEXT PRIMARY KEY);
-CREATE TABLE IF NOT EXISTS deliveries (
-    sink TEXT NOT NULL, ticket_key TEXT NOT NULL, remote_id TEXT, external_id TEXT, revision TEXT,
-    left_open INTEGER NOT NULL, doubt_since REAL, failures INTEGER NOT NULL,
-    PRIMARY KEY (sink, ticket_key)
-);
-CREATE TABLE IF NOT EXISTS sink_pauses (sink TEXT PRIMARY KEY, until REAL NOT NULL, why TEXT);
-"""
 _JSON = TypeAdapter(Ticket)
 
 
@@ -51,7 +38,6 @@ class Delivery:
 class TicketStore:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
-        db.executescript(_SCHEMA)
 
     def tickets(self, before: date = date.max) -> dict[str, Ticket]:
         """The newest versions, oldest ticket first. What a person did is never taken back."""
