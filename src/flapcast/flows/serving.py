@@ -7,9 +7,8 @@ import re
 import socket
 import subprocess
 import sys
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 import httpx
@@ -17,6 +16,7 @@ import prefect
 from prefect.schedules import Cron
 from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
 from prefect.types.entrypoint import EntrypointType
+from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_fixed
 
 from flapcast.errors import FlapcastError, UsageError
 from flapcast.flows.launch import configured_server
@@ -70,16 +70,9 @@ def _own_server(workspace: Workspace, port: int | None) -> Iterator[None]:
     log_file = workspace.data / "prefect-server.log"
     log.info("Starting a Prefect server on %s:%s", _LOOPBACK, port)
     with temporary_settings({PREFECT_API_URL: api}), log_file.open("w") as output:
+        command = ["server", "start", f"--host={_LOOPBACK}", f"--port={port}"]
         server = subprocess.Popen(
-            [
-                sys.executable,
-                "-m",
-                "prefect",
-                "server",
-                "start",
-                f"--host={_LOOPBACK}",
-                f"--port={port}",
-            ],
+            [sys.executable, "-m", "prefect", *command],
             env=os.environ | {"PREFECT_API_URL": api},
             stdin=subprocess.DEVNULL,
             stdout=output,
@@ -103,10 +96,12 @@ def _free_port(wanted: int) -> int | None:
 
 
 def _comes_up(server: subprocess.Popen[bytes], api: str) -> bool:
-    deadline = time.monotonic() + _START_S
-    while server.poll() is None and time.monotonic() < deadline:
-        try:
-            return httpx.get(f"{api}/health", trust_env=False).is_success
-        except httpx.TransportError:
-            time.sleep(0.5)
+    patiently = Retrying(
+        retry=retry_if_exception(lambda _: server.poll() is None),
+        stop=stop_after_delay(_START_S),
+        wait=wait_fixed(0.5),
+        reraise=True,
+    )
+    with suppress(httpx.TransportError):
+        return patiently(httpx.get, f"{api}/health", trust_env=False).is_success
     return False

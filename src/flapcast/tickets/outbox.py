@@ -13,7 +13,7 @@ from flapcast.settings import Settings
 from flapcast.text import counted
 from flapcast.tickets.sender import TicketSender
 from flapcast.tickets.sinks.gitea import Gitea
-from flapcast.tickets.sinks.http import SinkError
+from flapcast.tickets.sinks.http import DeliveryError
 from flapcast.tickets.sinks.jira import Jira
 from flapcast.tickets.sinks.servicenow import ServiceNow
 from flapcast.tickets.sinks.webhook import Webhook
@@ -84,9 +84,9 @@ def _deliver_to(
     store.save(*(delivery for _, delivery in tracked))
     try:
         if tracked and (why := store.paused(sink.id, clock())):
-            raise SinkError(f"it asked for a pause with {why}")
+            raise DeliveryError(f"it asked for a pause with {why}")
         yield from _send_all(_connect(sink, client, store, clock), tracked, store)
-    except SinkError as error:
+    except DeliveryError as error:
         if error.pause_s > 0:
             store.pause(sink.id, clock() + error.pause_s, str(error))
         due = sum(ticket.revision != each.revision for ticket, each in _tracked(sink, store))
@@ -115,7 +115,7 @@ def _send_all(
         try:
             _send(send, ticket, delivery)
             delivery.failures = in_a_row = 0
-        except SinkError as error:
+        except DeliveryError as error:
             delivery.failures += 1
             in_a_row += 1
             if error.pause_s > 0 or in_a_row == _FAILURES_IN_A_ROW:
@@ -130,7 +130,7 @@ def _send(send: Send, ticket: Ticket, delivery: Delivery) -> None:
         send(ticket, delivery)
     except (ValueError, LookupError, TypeError, AttributeError):
         # A proxy's login page, say, answers 200 with something else entirely.
-        raise SinkError("the reply is not what its API documents; check the url") from None
+        raise DeliveryError("the reply is not what its API documents; check the url") from None
 
 
 def _verb(ticket: Ticket, delivery: Delivery) -> str:

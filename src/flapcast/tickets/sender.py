@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from flapcast.tickets.sinks.http import SinkError
+from flapcast.tickets.sinks.http import DeliveryError
 from flapcast.tickets.sinks.tracker import Remote, Tracker
 from flapcast.tickets.ticket import Ticket
 from flapcast.tickets.ticket_store import Delivery, TicketStore
@@ -54,7 +54,7 @@ class TicketSender:
         """Whether the issue is open; None if it was deleted."""
         try:
             return self._tracker.is_open(remote_id)
-        except SinkError as error:
+        except DeliveryError as error:
             if error.status not in (404, 410):
                 raise
         # Lost access looks the same, but then a search fails too.
@@ -66,7 +66,7 @@ class TicketSender:
         self._store.save(delivery)
         try:
             remote = self._tracker.create(ticket)
-        except SinkError as error:
+        except DeliveryError as error:
             if not error.outcome_unknown:
                 delivery.doubt_since = None
             raise
@@ -80,7 +80,7 @@ class TicketSender:
         if remote := next((each for each in found if each.id != delivery.remote_id), None):
             self._adopt(remote, delivery)
         elif self._clock() < sent + self._tracker.lag_s:
-            raise SinkError("it may have been filed already, so a later run will look again")
+            raise DeliveryError("it may have been filed already, so a later run will look again")
         delivery.doubt_since = None
 
     def _adopt(self, remote: Remote, delivery: Delivery) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import httpx
 
 from flapcast.settings.policy import JiraSettings
-from flapcast.tickets.sinks.http import SinkError, secret
+from flapcast.tickets.sinks.http import DeliveryError, secret
 from flapcast.tickets.sinks.tracker import Remote, Tracker, basic_login
 from flapcast.tickets.ticket import Ticket
 
@@ -56,7 +56,9 @@ class Jira(Tracker):
             return reopened
         self._edit(remote_id, ticket)
         if not self._move(remote_id, to_open=False):
-            raise SinkError("its workflow offers no transition to a done status; close it by hand")
+            raise DeliveryError(
+                "its workflow offers no transition to a done status; close it by hand"
+            )
         return True
 
     def _edit(self, remote_id: str, ticket: Ticket) -> None:

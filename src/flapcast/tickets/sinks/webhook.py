@@ -10,7 +10,7 @@ from datetime import date
 import httpx
 
 from flapcast.settings.policy import WebhookSettings
-from flapcast.tickets.sinks.http import Http, SinkError, secret
+from flapcast.tickets.sinks.http import DeliveryError, Http, secret
 from flapcast.tickets.ticket import Ticket
 
 _VARIABLE = "FLAPCAST_WEBHOOK_SECRET"
@@ -23,7 +23,7 @@ class Webhook:
         try:
             self._key = b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
         except binascii.Error:
-            raise SinkError(f"set {_VARIABLE} to whsec_ and then the key in base64") from None
+            raise DeliveryError(f"set {_VARIABLE} to whsec_ and then the key in base64") from None
         self._http, self._url = Http(client, encoded), str(settings.url)
 
     def post(self, ticket: Ticket) -> None:
@@ -40,7 +40,7 @@ class Webhook:
         }
         try:
             self._http.send("POST", self._url, content=body, headers=headers)
-        except SinkError as error:
+        except DeliveryError as error:
             if error.status == httpx.codes.GONE:
                 error.pause_s = _GONE_PAUSE_S
             raise
