@@ -20,13 +20,18 @@ log = logging.getLogger(__name__)
 def night(workspace: Workspace, request: Request) -> RunResult:
     """The request is no parameter of the flow, as Prefect would refuse thousands of paths."""
 
+    results = []
+
     @flow(name=orchestration.nightly.name, persist_result=False)
-    def by_hand() -> RunResult:
-        return orchestration.run_request(workspace, request)
+    def by_hand() -> object:
+        results.append(orchestration.run_request(workspace, request))
+        return orchestration.final_state(results[0])
 
     _prepare(workspace)
-    result: RunResult = by_hand()
-    return result
+    state = by_hand(return_state=True)
+    if not results:
+        state.result()  # Raises what stopped the night.
+    return results[0]
 
 
 def backfill(workspace: Workspace, first: date, last: date, every: int) -> list[date]:

@@ -1,4 +1,4 @@
-"""Prefect's flows: the steps, with their logs and a summary."""
+"""Prefect's flows: the pipeline's runs, with their logs, a summary and a true final state."""
 
 import logging
 from collections.abc import Iterator
@@ -7,15 +7,18 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any, Literal
 
-from prefect import Flow, flow
-from prefect.artifacts import create_table_artifact
+from prefect import Flow, State, flow
 from prefect.logging.handlers import APILogHandler
+from prefect.states import Failed
 
+from flapcast.flows.artifacts import add_facts
 from flapcast.flows.tasks import as_task, cluster
 from flapcast.pipeline import runs
 from flapcast.pipeline.request import Request, RunResult
 from flapcast.sources.reader import ReadOptions
 from flapcast.storage.workspace import Workspace
+
+_PROBLEMS_SHOWN = 10
 
 log = logging.getLogger("flapcast")
 
@@ -28,26 +31,30 @@ def nightly(
     retrain: bool = False,
     accept_quality: bool = False,
     dry_run: bool = False,
-) -> RunResult:
+) -> RunResult | State[Any]:
     """Ingest, validate, train when due, score, recommend, publish and send tickets."""
     day = datetime.now(UTC).date() if as_of == "today" else as_of
     request = Request(paths, ReadOptions(), day, retrain, accept_quality, dry_run)
-    return run_request(Workspace(workspace), request)
+    return final_state(run_request(Workspace(workspace), request))
 
 
 def run_request(workspace: Workspace, request: Request) -> RunResult:
     """The body of the nightly flow."""
     with _engine(workspace) as engine:
         result = runs.run_night(workspace, request, engine)
-    _summarise(
-        "nightly",
-        as_of=result.as_of,
-        published=result.published,
-        **result.statuses,
-        refused_files=len(result.refused),
-        sink_failures=len(result.sink_failures),
-    )
+    problems = {"refused_files": len(result.refused), "sink_failures": len(result.sink_failures)}
+    facts = {"as_of": result.as_of, "published": result.published, **result.statuses, **problems}
+    add_facts("nightly", "The last night", facts)
     return result
+
+
+def final_state(result: RunResult) -> RunResult | State[Any]:
+    """A night that did less than all of its work fails, although it has published."""
+    problems = [f"{path} was refused: {why}" for path, why in result.refused.items()]
+    if not (problems := problems + result.sink_failures):
+        return result
+    name = "FileRefused" if result.refused else "SinkFailed"
+    return Failed(name=name, message="\n".join([result.summary, *problems[:_PROBLEMS_SHOWN]]))
 
 
 @flow(name="flapcast-retrain", persist_result=False)
@@ -55,7 +62,7 @@ def retrain(workspace: Path, as_of: date | None = None) -> str | None:
     """Train the risk model now. The next night uses it if it beats the one in use."""
     with _engine(space := Workspace(workspace)) as engine:
         version = runs.run_retrain(space, as_of, engine)
-    _summarise("retrain", model=version or "too few failures to learn from")
+    add_facts("retrain", "The last retraining", {"new_model": version or "none"})
     return version
 
 
@@ -64,7 +71,9 @@ def backfill(workspace: Path, first: date, last: date, every: int = 1) -> list[d
     """Score past days into the history tables."""
     with _engine(space := Workspace(workspace)) as engine:
         days = runs.run_backfill(space, first, last, every, engine)
-    _summarise("backfill", first=days[0], last=days[-1], days=len(days))
+    add_facts(
+        "backfill", "The last backfill", {"first": days[0], "last": days[-1], "days": len(days)}
+    )
     return days
 
 
@@ -84,8 +93,3 @@ def _engine(workspace: Workspace) -> Iterator[runs.Engine]:
             yield runs.Engine(as_task)
     finally:
         log.removeHandler(handler)
-
-
-def _summarise(kind: str, **facts: object) -> None:
-    rows = [{"what": name.replace("_", " "), "value": str(value)} for name, value in facts.items()]
-    create_table_artifact(rows, key=f"flapcast-{kind}", description=f"The last {kind} run")

@@ -45,6 +45,19 @@ def model_in_use(folder: Path, as_of: date) -> Model:
     return model
 
 
+def describe_model(folder: Path, as_of: date) -> dict[str, object]:
+    """The model in use, and the figures of the holdout test that promoted it."""
+    model, _, problem = _in_use(folder, as_of)
+    facts: dict[str, object] = {"version": model.version, "basis": model.basis}
+    if model is PRIOR:
+        return facts | ({"problem": problem} if problem else {})
+    card = model_store.read_card(folder / model.version)
+    ours, theirs = card.holdout.metrics, card.holdout.champion_metrics
+    facts |= card.model_dump(include={"first_cutoff", "last_cutoff", "links", "failures"})
+    facts |= {"beat": card.holdout.champion}
+    return facts | {name: f"{value}, against {getattr(theirs, name)}" for name, value in ours}
+
+
 def train_when_due(
     history: History,
     folder: Path,
