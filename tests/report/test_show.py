@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 import flapcast
-from flapcast.cli.show import show
+from flapcast.cli.lookups import show
 from flapcast.errors import UsageError
 
 

@@ -1,13 +1,16 @@
 """`flapcast backtest`."""
 
 from datetime import date
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from flapcast.cli.options import Day, output_option, workspace_option
 from flapcast.cli.output import print_rows, progress, say
 from flapcast.text import counted
+
+if TYPE_CHECKING:
+    from flapcast.storage.workspace import Workspace
 
 _HEADINGS = {
     "method": "method",
@@ -29,14 +32,12 @@ _ENOUGH_FAILURES = 50
 @click.option("--as-of", type=Day(), help="Use only what was known before this day.")
 @output_option
 @workspace_option
-def backtest(as_of: date | None, output: str, root: Path) -> None:
+def backtest(as_of: date | None, output: str, workspace: "Workspace") -> None:
     """Replay your own history: Flapcast against rules and a plain model."""
     from flapcast.links.loading import load_history
     from flapcast.models.evaluation import metrics
     from flapcast.models.evaluation.backtest import replay
-    from flapcast.storage.workspace import Workspace
 
-    workspace = Workspace(root)
     with progress("Replaying the history, week by week"):
         history = load_history(workspace, as_of)
         replayed = replay(history, workspace.settings)

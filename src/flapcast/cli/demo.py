@@ -1,5 +1,6 @@
 """`flapcast demo`."""
 
+import os
 import shlex
 from contextlib import nullcontext
 from datetime import UTC, date, datetime, timedelta
@@ -8,10 +9,10 @@ from typing import TYPE_CHECKING
 
 import click
 
+from flapcast.cli.lookups import print_top
 from flapcast.cli.night import start_night
-from flapcast.cli.options import prefect_option
+from flapcast.cli.options import prefect_option, workspace_at
 from flapcast.cli.output import progress, say
-from flapcast.cli.top import print_top
 from flapcast.errors import UsageError
 
 if TYPE_CHECKING:
@@ -21,24 +22,15 @@ _SEED, _LINKS, _DAYS = 7, 512, 75
 
 
 @click.command()
-@click.option(
-    "-w",
-    "--workspace",
-    "root",
-    type=click.Path(file_okay=False, path_type=Path),
-    default="demo",
-    help="The demo's own workspace.",
-)
+@workspace_at("demo", "The demo's own workspace.")
 @prefect_option
-def demo(root: Path, prefect: bool) -> None:
+def demo(workspace: "Workspace", prefect: bool) -> None:
     """Simulate a fleet, and run the night on it."""
     from flapcast.flows import launch
     from flapcast.pipeline.request import Request
     from flapcast.simulate.files import write_days
     from flapcast.simulate.fleet import Fleet
-    from flapcast.storage.workspace import Workspace
 
-    workspace = Workspace(root)
     inputs = workspace.root / "simulated"
     with workspace.locked():
         fleet = Fleet(_SEED, _LINKS, start=_claim(workspace))
@@ -49,7 +41,7 @@ def demo(root: Path, prefect: bool) -> None:
     result = start_night(workspace, Request((inputs,)), prefect)
     say(f"{result.summary}\n\nThe worst links of the simulated fleet:")
     print_top(workspace, limit=10, output="table", filters={})
-    where = f"-w {shlex.quote(str(root))}"
+    where = f"-w {shlex.quote(os.path.relpath(workspace.root))}"
     say(
         f"\nNext:\n  open {workspace.reports(result.as_of) / 'report.html'}\n"
         f"  flapcast show LINK {where}\n"

@@ -1,4 +1,7 @@
-"""The commands that put rows in and take them out: inspect, ingest, forget, repair and mark."""
+"""The commands that change a workspace's files: init, ingest, forget, repair and mark.
+
+`inspect` shows what `ingest` would do.
+"""
 
 import logging
 import sys
@@ -32,21 +35,36 @@ log = logging.getLogger(__name__)
 
 
 @click.command()
+@workspace_option
+def init(workspace: "Workspace") -> None:
+    """Write a commented flapcast.toml, and make the inbox."""
+    from flapcast.settings.file import FILE_NAME, template
+
+    target = workspace.root / FILE_NAME
+    if target.exists():
+        raise UsageError(f"{target} exists, and was left as it is. Move it away for a new one.")
+    workspace.create()
+    target.write_text(template(), encoding="utf-8")
+    say(f"Wrote {target}. Drop files into {workspace.inbox}, then: flapcast run")
+
+
+@click.command()
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--table", type=click.Choice([*_TABLES, "rejects"]), help="Print this table only.")
 @reading_options
 @output_option
 @workspace_option
-def inspect(file: Path, table: str | None, output: str, root: Path, **reading: Any) -> None:
+def inspect(
+    file: Path, table: str | None, output: str, workspace: "Workspace", **reading: Any
+) -> None:
     """Print the rows that FILE gives, and its rejects. Nothing is stored."""
     import polars as pl
 
     from flapcast.ingest.preview import preview
     from flapcast.sources.reader import ReadOptions
-    from flapcast.storage.workspace import Workspace
 
     options = ReadOptions(table=None if table == "rejects" else table, **reading)
-    seen = preview(Workspace(root), file, options)
+    seen = preview(workspace, file, options)
     counts = ", ".join(counted(len(rows), f"{name} row") for name, rows in seen.tables.items())
     say(f"{file} reads as {seen.format}: {counts or 'no rows'}, {len(seen.rejects):,} rejected.")
     if not seen.tables and seen.rejects.is_empty():
@@ -76,16 +94,14 @@ def inspect(file: Path, table: str | None, output: str, root: Path, **reading: A
 @paths_argument
 @reading_options
 @workspace_option
-def ingest(paths: tuple[Path, ...], root: Path, **reading: Any) -> None:
+def ingest(paths: tuple[Path, ...], workspace: "Workspace", **reading: Any) -> None:
     """Read, validate and store files or folders; by default the inbox.
 
     The same file with other flags replaces its rows.
     """
     from flapcast.pipeline import writing
     from flapcast.sources.reader import ReadOptions
-    from flapcast.storage.workspace import Workspace
 
-    workspace = Workspace(root)
     with writing.exclusive_write(workspace), progress("Reading"):
         refused = writing.ingest_and_log(workspace, paths, ReadOptions(**reading))
     if refused:
@@ -95,13 +111,11 @@ def ingest(paths: tuple[Path, ...], root: Path, **reading: Any) -> None:
 @click.command()
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 @workspace_option
-def forget(file: Path, root: Path) -> None:
+def forget(file: Path, workspace: "Workspace") -> None:
     """Take FILE's rows back out. The file itself need not exist any more."""
     from flapcast.ingest import files as store
     from flapcast.pipeline.writing import exclusive_write
-    from flapcast.storage.workspace import Workspace
 
-    workspace = Workspace(root)
     with exclusive_write(workspace):
         forgotten = store.forget(workspace, file)
     say(f"Forgot {', '.join(dict.fromkeys(forgotten))}. The next run scores without it.")
@@ -109,13 +123,11 @@ def forget(file: Path, root: Path) -> None:
 
 @click.command()
 @workspace_option
-def repair(root: Path) -> None:
+def repair(workspace: "Workspace") -> None:
     """Read every lake file, set the damaged ones aside, and rebuild what can be."""
     from flapcast.ingest import damage
     from flapcast.pipeline.writing import exclusive_write
-    from flapcast.storage.workspace import Workspace
 
-    workspace = Workspace(root)
     with exclusive_write(workspace), progress("Reading the lake"):
         told = damage.repair(workspace)
     say("\n".join(told) or "No lake file is damaged.")
@@ -136,7 +148,7 @@ def mark(
     at: datetime | None,
     until: datetime | None,
     note: str | None,
-    root: Path,
+    workspace: "Workspace",
 ) -> None:
     """Record what was done to a port.
 
@@ -144,13 +156,11 @@ def mark(
     """
     from flapcast.ingest.files import add_action
     from flapcast.pipeline.writing import exclusive_write
-    from flapcast.storage.workspace import Workspace
 
     at = _in_utc(at) if at else datetime.now(UTC).replace(microsecond=0)
     until = until and _in_utc(until)
     if until and until <= at:
         raise UsageError(f"--until {until:%F %R} is not after {at:%F %R} UTC. Give a later time.")
-    workspace = Workspace(root)
     with exclusive_write(workspace):
         device, port = _port_named(workspace, place)
         row = {"ts": at, "device": device, "port": port, "until_ts": until, "note": note}

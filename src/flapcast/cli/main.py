@@ -9,7 +9,7 @@ import traceback
 
 import click
 
-from flapcast.cli import backtest, demo, files, init, night, plan, show, sql, status, top
+from flapcast.cli import backtest, demo, files, lookups, night, plan
 from flapcast.cli.output import MessageHandler
 from flapcast.errors import FlapcastError
 
@@ -26,22 +26,9 @@ def flapcast() -> None:
 
 
 for command in (
-    demo.demo,
-    init.init,
-    files.inspect,
-    files.ingest,
-    files.forget,
-    files.repair,
-    files.mark,
-    night.run,
-    night.backfill,
-    backtest.backtest,
-    night.schedule,
-    top.top,
-    show.show,
-    status.status,
-    sql.sql,
-    plan.plan,
+    *(files.init, files.inspect, files.ingest, files.forget, files.repair, files.mark),
+    *(demo.demo, night.run, night.validate, night.backfill, night.schedule, backtest.backtest),
+    *(lookups.top, lookups.show, lookups.status, lookups.sql, plan.plan),
 ):
     flapcast.add_command(command)
 

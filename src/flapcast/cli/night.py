@@ -1,4 +1,4 @@
-"""The commands that run flows: run, backfill and schedule."""
+"""The commands of the night: run, backfill and schedule, and validate for its gate alone."""
 
 import sys
 from datetime import date
@@ -7,13 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from flapcast.cli.options import (
-    Day,
-    paths_argument,
-    prefect_option,
-    reading_options,
-    workspace_option,
-)
+from flapcast.cli import options
+from flapcast.cli.options import Day, prefect_option, workspace_option
 from flapcast.cli.output import say
 from flapcast.errors import RefusedError, SinkError
 from flapcast.text import counted
@@ -24,12 +19,12 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@paths_argument
+@options.paths_argument
 @click.option("--as-of", type=Day(), help="The day to score; by default the one after the data.")
 @click.option("--retrain", is_flag=True, help="Train now, even if it is not due.")
 @click.option("--accept-quality", is_flag=True, help="Publish although the quality gate fails.")
 @click.option("--dry-run", is_flag=True, help="Store and score, but publish and send nothing.")
-@reading_options
+@options.reading_options
 @prefect_option
 @workspace_option
 def run(
@@ -39,7 +34,7 @@ def run(
     accept_quality: bool,
     dry_run: bool,
     prefect: bool,
-    root: Path,
+    workspace: "Workspace",
     **reading: Any,
 ) -> None:
     """Run the night on files or folders; by default the inbox.
@@ -48,9 +43,7 @@ def run(
     """
     from flapcast.pipeline.request import Request
     from flapcast.sources.reader import ReadOptions
-    from flapcast.storage.workspace import Workspace
 
-    workspace = Workspace(root)
     request = Request(paths, ReadOptions(**reading), as_of, retrain, accept_quality, dry_run)
     result = start_night(workspace, request, prefect)
     say(result.summary)
@@ -75,22 +68,34 @@ def start_night(workspace: "Workspace", request: "Request", prefect: bool) -> "R
 
 
 @click.command()
+@click.option("--as-of", type=Day(), help="Check the data before this day; by default all of it.")
+@workspace_option
+def validate(as_of: date | None, workspace: "Workspace") -> None:
+    """Run the quality gate alone, and write its Data Docs. Nothing is published or recorded."""
+    from flapcast.links.loading import default_as_of
+    from flapcast.quality.gate import report_quality
+
+    as_of = as_of or default_as_of(workspace)
+    with workspace.locked():
+        say(report_quality(workspace, as_of))
+
+
+@click.command()
 @click.option("--from", "first", type=Day(), required=True, help="The first day to score.")
 @click.option("--to", "last", type=Day(), required=True, help="The last day to score.")
 @click.option("--every", type=click.IntRange(1), default=1, metavar="DAYS", help="The step.")
 @prefect_option
 @workspace_option
-def backfill(first: date, last: date, every: int, prefect: bool, root: Path) -> None:
+def backfill(first: date, last: date, every: int, prefect: bool, workspace: "Workspace") -> None:
     """Score past days into the history tables, each with what was known then."""
     from flapcast.pipeline.runs import run_backfill
-    from flapcast.storage.workspace import Workspace
 
     if prefect:
         from flapcast.flows import launch
 
-        days = launch.backfill(Workspace(root), first, last, every)
+        days = launch.backfill(workspace, first, last, every)
     else:
-        days = run_backfill(Workspace(root), first, last, every)
+        days = run_backfill(workspace, first, last, every)
     say(f"Scored {counted(len(days), 'day')} into risk_history and recommendations_history.")
 
 
@@ -103,12 +108,11 @@ def backfill(first: date, last: date, every: int, prefect: bool, root: Path) -> 
     "4200, or any free one.",
 )
 @workspace_option
-def schedule(cron: str, ui_port: int | None, root: Path) -> None:
+def schedule(cron: str, ui_port: int | None, workspace: "Workspace") -> None:
     """Run nightly under Prefect, until stopped.
 
     It uses the server that PREFECT_API_URL or your Prefect profile names, else starts one.
     """
     from flapcast.flows.serving import serve
-    from flapcast.storage.workspace import Workspace
 
-    serve(Workspace(root), cron, ui_port)
+    serve(workspace, cron, ui_port)

@@ -3,9 +3,12 @@
 from collections.abc import Callable, Iterable
 from datetime import UTC, date, datetime
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
+
+if TYPE_CHECKING:
+    from flapcast.storage.workspace import Workspace
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -39,15 +42,35 @@ def one_of(values: Iterable[str]) -> click.Choice[str]:
     return click.Choice([str(value) for value in values])
 
 
-workspace_option = click.option(
-    "-w",
-    "--workspace",
-    "root",
-    type=click.Path(file_okay=False, path_type=Path),
-    default=".",
+def days_option(help: str) -> Callable[[Command], Command]:
+    days = click.IntRange(1, 3650)
+    return click.option("--days", type=days, default=30, show_default=True, help=help)
+
+
+def _open_workspace(context: click.Context, option: click.Parameter, root: Path) -> "Workspace":
+    from flapcast.storage.workspace import Workspace
+
+    return Workspace(root)
+
+
+def workspace_at(default: str, help: str, **more: Any) -> Callable[[Command], Command]:
+    folder = click.Path(file_okay=False, path_type=Path)
+    return click.option(
+        "-w",
+        "--workspace",
+        type=folder,
+        default=default,
+        callback=_open_workspace,
+        help=help,
+        **more,
+    )
+
+
+workspace_option = workspace_at(
+    ".",
+    "The workspace folder; by default the current one.",
     envvar="FLAPCAST_WORKSPACE",
     show_envvar=True,
-    help="The workspace folder; by default the current one.",
 )
 output_option = click.option(
     "-o",

@@ -1,19 +1,19 @@
 """`flapcast plan`, and its `retries` and `blocking`."""
 
 from itertools import product
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 from click.core import ParameterSource
 
-from flapcast.cli.options import output_option, workspace_option
+from flapcast.cli.options import days_option, output_option, workspace_option
 from flapcast.cli.sweeps import Figure, print_cases, sweep_option
 from flapcast.errors import UsageError
 from flapcast.text import counted
 
 if TYPE_CHECKING:
     from flapcast.physics.reliability import Rate
+    from flapcast.storage.workspace import Workspace
 
 _COUNT = click.IntRange(1, 10**12)
 _POSITIVE = Figure(0, 1e9, min_open=True)
@@ -31,13 +31,7 @@ _TYPICAL_BERS = (1e-9, 1e-6, 1e-4)
 @click.option(
     "--job-hours", type=_POSITIVE, default=24, show_default=True, help="The job's length."
 )
-@click.option(
-    "--days",
-    type=click.IntRange(1, 3650),
-    default=30,
-    show_default=True,
-    help="The days that the measured rate is taken from.",
-)
+@days_option("The days that the measured rate is taken from.")
 @output_option
 @workspace_option
 @click.pass_context
@@ -49,7 +43,7 @@ def plan(
     job_hours: float,
     days: int,
     output: str,
-    root: Path,
+    workspace: "Workspace",
 ) -> None:
     """Work out how long a job runs before its first flap.
 
@@ -72,7 +66,7 @@ def plan(
     if flap_fit:
         cases = [pod_case(*pod, fit, job_hours) for fit in flap_fit for pod in pods]
     else:
-        rate, origin = _measure(root, days)
+        rate, origin = _measure(workspace, days)
         cases = [measured_pod_case(*pod, rate, job_hours) for pod in pods]
         assumptions[1:1] = origin
         if output == "table":
@@ -89,15 +83,18 @@ def plan(
 @output_option
 @workspace_option
 def retries(
-    names: tuple[str, ...], ber: list[float], retry_rate: list[float], output: str, root: Path
+    names: tuple[str, ...],
+    ber: list[float],
+    retry_rate: list[float],
+    output: str,
+    workspace: "Workspace",
 ) -> None:
     """Set retry rate against BER for each link profile."""
     from flapcast.physics.fec import ber_at_retry_rate
     from flapcast.physics.planning import retry_case
     from flapcast.physics.profiles import load_profiles, require_profile
-    from flapcast.storage.workspace import Workspace
 
-    known = load_profiles(Workspace(root).settings)
+    known = load_profiles(workspace.settings)
     profiles = [require_profile(known, name) for name in names] or list(known.values())
     cases = [
         {"profile": profile.name, "ber_limit": profile.ber_limit}
@@ -165,15 +162,13 @@ def blocking(
     print_cases(cases, output, assumptions)
 
 
-def _measure(root: Path, days: int) -> tuple["Rate", list[str]]:
+def _measure(workspace: "Workspace", days: int) -> tuple["Rate", list[str]]:
     """The workspace's flap rate, and what a planner should know of it."""
     from flapcast.physics.reliability import measured_rate
     from flapcast.publish.database import connect
     from flapcast.queries.flap_rate import flap_rates
     from flapcast.queries.results import Results
-    from flapcast.storage.workspace import Workspace
 
-    workspace = Workspace(root)
     if not workspace.database.exists():
         raise UsageError(f"{workspace.root} has no measured rate. Give --flap-fit, or use -w.")
     with connect(workspace) as db:

@@ -1,8 +1,21 @@
 """Settings of the quality gate, the lake and the cluster."""
 
+from typing import Any, Literal
+
 from pydantic import Field
 
 from flapcast.settings.section import Section
+
+
+class ExpectationSettings(Section):
+    """An expectation of your own, under a name that you choose. It joins the quality gate."""
+
+    table: Literal["optics_daily", "counters_daily", "events"] = Field(examples=["optics_daily"])
+    """optics_daily, counters_daily or events. Its newest day is checked."""
+    type: str = Field(examples=["expect_column_values_to_be_between"])
+    """The expectation's name in Great Expectations."""
+    kwargs: dict[str, Any] = Field(examples=[{"column": "temperature_max_c", "max_value": 75}])
+    """Its arguments."""
 
 
 class QualitySettings(Section):
@@ -14,6 +27,7 @@ class QualitySettings(Section):
     """The share of the trailing week's ports that must report on the newest day."""
     max_null_rise: float = Field(0.3, ge=0, le=1)
     """How far a reading's null share may rise above the trailing week's."""
+    expectations: dict[str, ExpectationSettings] = Field(default_factory=dict)
 
 
 class LakeSettings(Section):

@@ -34,6 +34,7 @@ class Workspace:
         self.scratch = self.data / "scratch"
         self.damaged = self.data / "damaged"
         self.cache = self.data / "cache"
+        self.data_docs = self.data / "data_docs"
         self.database = self.data / "flapcast.duckdb"
         self.metrics = self.data / "flapcast.prom"
         self.state_file = self.data / "state.sqlite"

@@ -25,9 +25,15 @@ STATES = ("up", "down", "admin_down", "module_removed", "module_inserted")
 FEC_BINS = tuple(f"fec_bin_{errors}" for errors in range(16))
 
 _TS = Column("ts", TIME, "When it happened or was measured.", required=True)
-_POWER_DBM = (NO_LIGHT_DBM, 20)
+_POWER = Column("", FLOAT, "", bounds=(NO_LIGHT_DBM, 20), typical=(-30, 10))
 _BER = (
-    Column("pre_fec_ber", FLOAT, "Bit error ratio before FEC; 0 is no errors.", bounds=(0, 0.5)),
+    Column(
+        "pre_fec_ber",
+        FLOAT,
+        "Bit error ratio before FEC; 0 is no errors.",
+        bounds=(0, 0.5),
+        typical=(0, 0.05),
+    ),
     Column(
         "ber_window_s",
         FLOAT,
@@ -101,10 +107,10 @@ OPTICS = Table(
         DEVICE,
         PORT,
         LANE,
-        Column("rx_power_dbm", FLOAT, "Received power; -40 is no light.", bounds=_POWER_DBM),
-        Column("tx_power_dbm", FLOAT, "Transmitted power; -40 is no light.", bounds=_POWER_DBM),
-        Column("bias_ma", FLOAT, "Laser bias current.", bounds=(0, 1100)),
-        Column("temperature_c", FLOAT, "Module temperature.", bounds=(-50, 150)),
+        replace(_POWER, name="rx_power_dbm", description="Received power; -40 is no light."),
+        replace(_POWER, name="tx_power_dbm", description="Transmitted power; -40 is no light."),
+        Column("bias_ma", FLOAT, "Laser bias current.", bounds=(0, 1100), typical=(0.5, 600)),
+        Column("temperature_c", FLOAT, "Module temperature.", bounds=(-50, 150), typical=(-10, 90)),
         Column("voltage_v", FLOAT, "Module supply voltage.", bounds=(0, 15)),
         *_BER,
         Column("snr_db", FLOAT, "Signal-to-noise ratio.", bounds=(0, 100)),

@@ -77,7 +77,7 @@ QUALITY_CHECKS = Table(
         replace(DAY, description="The day that failed."),
         Column("passed", BOOL, "The expectation held."),
         Column("accepted", BOOL, "It failed, and someone accepted that with --accept-quality."),
-        Column("observed", FLOAT, "The value that failed."),
+        Column("observed", FLOAT, "The measure that failed, or the number of failing rows."),
         Column("message", TEXT, "What was expected and what was seen."),
     ),
     key=("run_id", "expectation", "table_name", "day"),

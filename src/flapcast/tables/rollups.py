@@ -1,9 +1,15 @@
-"""What ingest distils from each day's raw samples, so that nothing later reads them."""
+"""Daily aggregates of the raw samples. Later stages read only these."""
 
 from dataclasses import replace
 
-from flapcast.tables.inputs import CUMULATIVE, MODULE, PROFILE
+from flapcast.tables.inputs import CUMULATIVE, MODULE, OPTICS, PROFILE
 from flapcast.tables.schema import BOOL, DAY, DEVICE, FLOAT, INT, LANE, PORT, TIME, Column, Table
+
+
+def _extreme(name: str, reading: str, description: str) -> Column:
+    """The lowest or highest value of a reading, which has that reading's bounds."""
+    return Column(name, FLOAT, description, bounds=OPTICS[reading].bounds)
+
 
 _SPAN = (
     Column("samples", INT, "Samples that day."),
@@ -12,7 +18,9 @@ _SPAN = (
 )
 _BER = (
     Column("ber_mean", FLOAT, "Mean pre-FEC BER; averages since a clear are differenced first."),
-    Column("ber_max", FLOAT, "Highest pre-FEC BER; the mean, for averages since a clear."),
+    _extreme(
+        "ber_max", "pre_fec_ber", "Highest pre-FEC BER; the mean, for averages since a clear."
+    ),
     Column("ber_log_mean", FLOAT, "Mean of log10 BER over the samples above zero."),
     Column("ber_log_sd", FLOAT, "Standard deviation of log10 BER over the samples above zero."),
     Column("ber_zero_share", FLOAT, "Share of the BER samples that saw no errors."),
@@ -29,13 +37,13 @@ OPTICS_DAILY = Table(
         *_SPAN,
         Column("dark_samples", INT, "Samples in which the receiver saw no light."),
         Column("rx_mean_dbm", FLOAT, "Mean received power."),
-        Column("rx_min_dbm", FLOAT, "Lowest received power."),
+        _extreme("rx_min_dbm", "rx_power_dbm", "Lowest received power."),
         Column("rx_sd_db", FLOAT, "Standard deviation of received power."),
         Column("tx_mean_dbm", FLOAT, "Mean transmitted power."),
-        Column("tx_min_dbm", FLOAT, "Lowest transmitted power."),
+        _extreme("tx_min_dbm", "tx_power_dbm", "Lowest transmitted power."),
         Column("bias_mean_ma", FLOAT, "Mean bias current while the laser was on."),
         Column("temperature_mean_c", FLOAT, "Mean module temperature."),
-        Column("temperature_max_c", FLOAT, "Highest module temperature."),
+        _extreme("temperature_max_c", "temperature_c", "Highest module temperature."),
         Column("temperature_sd_c", FLOAT, "Standard deviation of module temperature."),
         Column("bias_slope_ma_per_c", FLOAT, "Slope of bias against temperature within the day."),
         Column("snr_mean_db", FLOAT, "Mean signal-to-noise ratio."),

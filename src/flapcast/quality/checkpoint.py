@@ -1,0 +1,112 @@
+"""The Great Expectations checkpoint on a workspace's newest data, and its Data Docs."""
+
+import shutil
+from collections.abc import Iterable, Iterator
+from datetime import date
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import great_expectations as gx
+import polars as pl
+from great_expectations.data_context.types import base
+from great_expectations.expectations.expectation import Expectation
+
+from flapcast.errors import UsageError
+from flapcast.ingest.merge import STORED
+from flapcast.quality.measures import measure
+from flapcast.quality.suites import measures_suite, table_suite
+from flapcast.storage.lake import scan_files
+from flapcast.storage.workspace import Workspace
+from flapcast.tables.inputs import EVENTS
+from flapcast.tables.rollups import COUNTERS_DAILY, OPTICS_DAILY
+
+_TABLES = (OPTICS_DAILY, COUNTERS_DAILY, STORED[EVENTS.name])
+_MEASURES = "daily_measures"
+# Great Expectations works in pandas, so it sees a whole day only for the user's own expectations.
+_SAMPLE_ROWS = 10_000
+_RESULTS = {"result_format": "SUMMARY", "partial_unexpected_count": 400}
+
+
+class Check(NamedTuple):
+    """An expectation that held, or one day on which it failed."""
+
+    expectation: str
+    table_name: str | None
+    day: str | None = None
+    passed: bool = True
+    observed: float | None = None
+    message: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.expectation} ({self.table_name}, {self.day}): {self.message}"
+
+
+class Checkpoint:
+    """One suite on the daily measures, and one on the newest day of each table."""
+
+    def __init__(self, workspace: Workspace, as_of: date) -> None:
+        self._docs, lake, settings = workspace.data_docs, workspace.lake, workspace.settings.quality
+        self._context = _context(self._docs)
+        self._source = self._context.data_sources.add_pandas("lake")
+        with workspace.state() as db:
+            measures = measure(lake, db, as_of)
+        self.checks = list(self._run(_MEASURES, measures, measures_suite(measures, settings)))
+        own = {each.table for each in settings.expectations.values()}
+        for table in _TABLES:
+            if day := max((day for day in lake.days(table) if day < as_of), default=None):
+                scan = scan_files(table, lake.files(table, day)).drop("claims", strict=False)
+                rows = (scan if table.name in own else scan.head(_SAMPLE_ROWS)).collect()
+                self.checks += self._run(table.name, rows, table_suite(table, rows, settings), day)
+
+    def write_data_docs(self) -> Path:
+        shutil.rmtree(self._docs, ignore_errors=True)
+        self._context.build_data_docs()
+        return self._docs / "index.html"
+
+    def _run(
+        self, name: str, rows: pl.DataFrame, suite: Iterable[Expectation], day: date | None = None
+    ) -> Iterator[Check]:
+        context = self._context
+        batch = self._source.add_dataframe_asset(name).add_batch_definition_whole_dataframe(name)
+        stored = context.suites.add(gx.ExpectationSuite(name, list(suite)))
+        definition = gx.ValidationDefinition(name=name, data=batch, suite=stored)
+        definitions = [context.validation_definitions.add(definition)]
+        run = gx.Checkpoint(name=name, validation_definitions=definitions, result_format=_RESULTS)
+        outcome = context.checkpoints.add(run).run({"dataframe": rows.to_pandas()})
+        [validation] = outcome.run_results.values()
+        for result in validation.results:
+            yield from _checks(result, name, rows, day)
+
+
+def _context(docs: Path) -> Any:
+    store = {"class_name": "TupleFilesystemStoreBackend", "base_directory": str(docs)}
+    site = {"class_name": "SiteBuilder", "show_how_to_buttons": False, "store_backend": store}
+    config = base.DataContextConfig(
+        store_backend_defaults=base.InMemoryStoreBackendDefaults(init_temp_docs_sites=False),
+        data_docs_sites={"flapcast": site},
+        progress_bars=base.ProgressBarsConfig(globally=False),
+    )
+    return gx.get_context(config, mode="ephemeral")
+
+
+def _checks(result: Any, table_name: str, rows: pl.DataFrame, day: date | None) -> Iterator[Check]:
+    config, found = result.expectation_config, result.result
+    name = config.meta["name"]
+    if result.success:
+        yield Check(name, None if table_name == _MEASURES else table_name)
+    elif table_name == _MEASURES:
+        for at in found["partial_unexpected_index_list"]:
+            of, when, seen = rows.select("table_name", "day", config.kwargs["column"]).row(at)
+            yield Check(name, of, str(when), False, seen, config.meta["message"].format(seen=seen))
+    elif errors := [each for each in result.exception_info.values() if isinstance(each, dict)]:
+        raise UsageError(
+            f"quality.expectations.{name} cannot be checked on {table_name}: "
+            f"{errors[0]['exception_message'].rstrip('.')}. Correct it in flapcast.toml."
+        )
+    else:
+        arguments = {key: value for key, value in config.kwargs.items() if key != "batch_id"}
+        seen = f"the value is {found['observed_value']}" if "observed_value" in found else "not so"
+        if count := found.get("unexpected_count"):
+            example = found["partial_unexpected_list"][0]
+            seen = f"{count:,} of {len(rows):,} rows fail, such as {example}"
+        yield Check(name, table_name, str(day), False, count, f"{config.type} {arguments}: {seen}.")
