@@ -7,6 +7,7 @@ from flapcast.ingest.files import forget, ingest
 from flapcast.links.loading import default_as_of
 from flapcast.quality.gate import check_quality
 from flapcast.storage.run_log import recorded_run
+from flapcast.tables.rollups import OPTICS_DAILY
 
 
 def optics(days, ports=40, rx=lambda port: -3 + port / 20, bias=60):
@@ -52,7 +53,7 @@ def test_a_bad_day_fails_by_name_until_it_is_forgotten(week, write, day, complai
     assert "reject_share" in judge(week)
 
 
-def test_a_sound_day_passes(week, write):
+def test_a_good_day_passes(week, write):
     ingest(week, [write("day.csv", optics([8]))])
     assert {"coverage", "rx_power_dbm_unit", "bias_ma_range"} <= judge(week)
 
@@ -79,3 +80,53 @@ def test_an_accepted_failure_is_recorded_and_stays_accepted(week, write):
 def test_a_bad_day_does_not_fail_the_days_before_it(week, write):
     ingest(week, [write("day.csv", optics([8], bias=0.06))])
     assert "bias_ma_range" in judge(week, date(2025, 3, 8))
+
+
+def expecting(workspace, kind, kwargs):
+    own = f'table = "optics_daily"\ntype = "expect_{kind}"\nkwargs = {kwargs}'
+    (workspace.root / "flapcast.toml").write_text(f"[quality.expectations.ours]\n{own}")
+
+
+def test_the_suite_follows_the_tables_declaration(week):
+    assert {"unique_key", "device_required", "lane_bounds", "rx_min_dbm_bounds"} <= judge(week)
+    assert not week.data_docs.exists()
+
+
+def test_a_rollup_that_breaks_its_declaration_fails(week):
+    rows = week.lake.read(OPTICS_DAILY, "2025-03-07")
+    week.lake.write(OPTICS_DAILY, "2025-03-07", rows.vstack(rows.head(1)))
+    with pytest.raises(QualityError, match=r"unique_key \(optics_daily, 2025-03-07\).* 2 of 41"):
+        judge(week)
+
+
+def test_a_users_expectation_joins_the_gate_and_the_data_docs(week, write, cli):
+    ingest(week, [write("day.csv", optics([8]).replace(",e3,", ",<script>alert(1)</script>$x,"))])
+    assert cli("validate").code == 0
+    assert (week.data_docs / "index.html").exists()
+    expecting(week, "column_values_to_match_regex", '{column = "port", regex = "^e"}')
+    outcome = cli("run")
+    assert outcome.code == 3
+    assert "ours (optics_daily, 2025-03-08)" in outcome.err
+    assert "1 of 40 rows fail" in outcome.err
+    assert f"Data Docs: {week.data_docs / 'index.html'}" in outcome.err
+    [page] = week.data_docs.glob("validations/optics_daily/**/*.html")
+    assert "alert(1)" in page.read_text()
+    assert "<script>alert(1)" not in page.read_text()
+    assert cli("validate").code == 3
+
+
+@pytest.mark.parametrize(
+    ("kind", "kwargs", "complaint"),
+    [
+        ("miracles", "{}", "expect_miracles not found"),
+        ("column_values_to_be_between", '{column = "lane", most = 4}', "most"),
+        ("column_values_to_be_between", '{column = "lain", max_value = 4}', "lain"),
+    ],
+)
+def test_a_wrong_expectation_is_named(week, cli, kind, kwargs, complaint):
+    expecting(week, kind, kwargs)
+    outcome = cli("validate")
+    assert outcome.code == 2
+    assert outcome.err.startswith("Error: quality.expectations.ours ")
+    assert complaint in outcome.err
+    assert "Traceback" not in outcome.err

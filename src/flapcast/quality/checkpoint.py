@@ -1,5 +1,7 @@
 """The Great Expectations checkpoint on a workspace's newest data, and its Data Docs."""
 
+import html
+import json
 import shutil
 from collections.abc import Iterable, Iterator
 from datetime import date
@@ -59,6 +61,13 @@ class Checkpoint:
                 self.checks += self._run(table.name, rows, table_suite(table, rows, settings), day)
 
     def write_data_docs(self) -> Path:
+        """Great Expectations puts failing values into its pages as HTML, so they are escaped."""
+        store = self._context.validation_results_store
+        for key in store.list_keys():
+            validation = store.get(key)
+            for each in validation.results:
+                each.result = json.loads(html.escape(json.dumps(each.result), quote=False))
+            store.set(key, validation)
         shutil.rmtree(self._docs, ignore_errors=True)
         self._context.build_data_docs()
         return self._docs / "index.html"
