@@ -9,7 +9,7 @@ import duckdb
 
 from flapcast.cli.main import flapcast
 from flapcast.publish.catalog import PUBLISHED
-from flapcast.settings.file import default_of, describe, headings
+from flapcast.settings.file import default_of, headings
 
 _GENERATED = "<!-- Written by `make docs`. Edit the code that it derives from. -->"
 
@@ -63,7 +63,7 @@ def _settings() -> Iterator[str]:
         yield heading.description
         if heading.keys:
             rows = (
-                (f"`{name}`", f"`{default}`" if default else "", describe(field))
+                (f"`{name}`", f"`{default}`" if default else "", field.description)
                 for name, field in heading.keys.items()
                 for default in [default_of(field)]
             )

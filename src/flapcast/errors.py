@@ -1,4 +1,4 @@
-"""Failures that the user can mend. Each says what was wrong and what to do about it."""
+"""Failures that the user can fix. Each says what was wrong and what to do about it."""
 
 
 class FlapcastError(Exception):

@@ -28,3 +28,7 @@ def hours_or_days(span: timedelta) -> str:
 
 def ber_text(ber: float) -> str:
     return f"{ber:.1e}".replace("e-0", "e-")
+
+
+def one_line(text: str | None) -> str:
+    return " ".join(for_terminal(text or "").split())

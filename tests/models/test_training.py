@@ -142,13 +142,13 @@ def test_a_kill_while_saving_is_mended_by_the_next_run(history, folder, monkeypa
 
 
 def test_scores_do_not_depend_on_batches_or_on_who_maps(history, folder, monkeypatch):
-    def earlier_ports(work, jobs):
+    def elsewhere(work, jobs):
         work, jobs = pickle.loads(pickle.dumps((work, list(jobs))))
         return [work(job) for job in reversed(jobs)][::-1]
 
     whole = score(history, folder, SETTINGS)
     monkeypatch.setattr(batches, "BATCH_LINKS", 100)
-    assert_same(score(history, folder, SETTINGS, earlier_ports), whole)
+    assert_same(score(history, folder, SETTINGS, elsewhere), whole)
     assert [path.name[:10] for path in folder.iterdir()] == [str(history.as_of)]
 
 

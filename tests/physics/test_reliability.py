@@ -3,6 +3,7 @@ import math
 import pytest
 
 from flapcast.physics import reliability
+from flapcast.physics.planning import pod_case
 
 
 def test_ten_million_links_at_7500_fit_flap_every_48_seconds():
@@ -10,13 +11,13 @@ def test_ten_million_links_at_7500_fit_flap_every_48_seconds():
 
 
 def test_half_of_the_jobs_see_a_flap_by_the_median():
-    median_h = reliability.median_h_to_first_flap(1000, 500)
-    assert reliability.p_flap_within(median_h, 1000, 500) == pytest.approx(0.5)
+    median_h = pod_case(500, 1, 1000, 24)["median_h_to_first_flap"]
+    assert pod_case(500, 1, 1000, median_h)["p_flap_in_job"] == pytest.approx(0.5)
 
 
 def test_what_never_flaps_lasts_forever():
     assert reliability.mtbf_h(0, 100) == math.inf
-    assert reliability.p_flap_within(24, 0, 100) == 0
+    assert pod_case(100, 1, 0, 24)["p_flap_in_job"] == 0
 
 
 @pytest.mark.parametrize(("episodes", "low", "high"), [(0, 0, 3.689), (10, 4.795, 18.39)])
@@ -26,7 +27,5 @@ def test_interval_matches_the_poisson_table(episodes, low, high):
 
 
 def test_split_lanes_help_only_in_separate_fault_domains():
-    assert reliability.p_all_lanes(0.01, 4, shared_share=1) == pytest.approx(0.01)
-    assert reliability.p_all_lanes(0.01, 4, shared_share=0) == pytest.approx(1e-8)
-    assert reliability.p_any_lane(0.01, 4, shared_share=1) == pytest.approx(0.01)
-    assert reliability.p_any_lane(0.01, 4, shared_share=0) == pytest.approx(1 - 0.99**4)
+    assert reliability.p_lanes_down(0.01, 4, shared_share=1) == pytest.approx((0.01, 0.01))
+    assert reliability.p_lanes_down(0.01, 4, shared_share=0) == pytest.approx((1 - 0.99**4, 1e-8))

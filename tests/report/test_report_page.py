@@ -34,7 +34,7 @@ def test_a_large_fleet_is_cut_short_and_says_so(demo_fleet, tmp_path, monkeypatc
     html = report.read_text(encoding="utf-8")
     parts = ("<tr data-status", 'class="story"', 'class="legend"', 'class="sparklines"')
     assert [html.count(part) for part in parts] == [10, 3, 1, 2]
-    assert "the 10 gravest of 24 links" in words_of(report, "links")
+    assert "the 10 worst of 24 links" in words_of(report, "links")
 
 
 def test_logs_alone_give_flaps_and_say_what_is_missing(logged_fleet, report_of):

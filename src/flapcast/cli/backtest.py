@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from flapcast.cli.options import Day, output_option, workspace_option
+from flapcast.cli.options import day, output_option, workspace_option
 from flapcast.cli.output import print_rows, progress, say
 from flapcast.text import counted
 
@@ -29,7 +29,7 @@ _ENOUGH_FAILURES = 50
 
 
 @click.command()
-@click.option("--as-of", type=Day(), help="Use only what was known before this day.")
+@click.option("--as-of", type=day, help="Use only what was known before this day.")
 @output_option
 @workspace_option
 def backtest(as_of: date | None, output: str, workspace: "Workspace") -> None:

@@ -22,7 +22,7 @@ _SEED, _LINKS, _DAYS = 7, 512, 75
 
 
 @click.command()
-@workspace_at("demo", "The demo's own workspace.")
+@workspace_at("demo", help="The demo's own workspace.")
 @prefect_option
 def demo(workspace: "Workspace", prefect: bool) -> None:
     """Simulate a fleet, and run the night on it."""

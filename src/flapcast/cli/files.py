@@ -11,13 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from flapcast.cli.options import (
-    Time,
-    output_option,
-    paths_argument,
-    reading_options,
-    workspace_option,
-)
+from flapcast.cli import options
+from flapcast.cli.options import output_option, reading_options, workspace_option
 from flapcast.cli.output import print_rows, progress, say
 from flapcast.enums import LOGGED_ACTIONS
 from flapcast.errors import RefusedError, UsageError
@@ -63,8 +58,8 @@ def inspect(
     from flapcast.ingest.preview import preview
     from flapcast.sources.reader import ReadOptions
 
-    options = ReadOptions(table=None if table == "rejects" else table, **reading)
-    seen = preview(workspace, file, options)
+    wanted = None if table == "rejects" else table
+    seen = preview(workspace, file, ReadOptions(table=wanted, **reading))
     counts = ", ".join(counted(len(rows), f"{name} row") for name, rows in seen.tables.items())
     say(f"{file} reads as {seen.format}: {counts or 'no rows'}, {len(seen.rejects):,} rejected.")
     if not seen.tables and seen.rejects.is_empty():
@@ -91,7 +86,7 @@ def inspect(
 
 
 @click.command()
-@paths_argument
+@options.paths_argument
 @reading_options
 @workspace_option
 def ingest(paths: tuple[Path, ...], workspace: "Workspace", **reading: Any) -> None:
@@ -129,17 +124,19 @@ def repair(workspace: "Workspace") -> None:
     from flapcast.pipeline.writing import exclusive_write
 
     with exclusive_write(workspace), progress("Reading the lake"):
-        told = damage.repair(workspace)
-    say("\n".join(told) or "No lake file is damaged.")
-    if told:
+        messages = damage.repair(workspace)
+    say("\n".join(messages) or "No lake file is damaged.")
+    if messages:
         say(f"The damaged files are in {workspace.damaged}.")
 
 
 @click.command()
 @click.argument("place", metavar="DEVICE:PORT")
 @click.argument("action", type=click.Choice(LOGGED_ACTIONS), metavar="ACTION")
-@click.option("--at", type=Time(), help="When it was done; by default now. UTC unless it says.")
-@click.option("--until", type=Time(), help="When a snooze, a quarantine or the work ends.")
+@click.option(
+    "--at", type=options.time, help="When it was done; by default now. UTC unless it says."
+)
+@click.option("--until", type=options.time, help="When a snooze, a quarantine or the work ends.")
 @click.option("--note", help="Free text.")
 @workspace_option
 def mark(
@@ -171,15 +168,14 @@ def mark(
 
 def _port_named(workspace: "Workspace", place: str) -> tuple[str, str]:
     """An unknown port is accepted with a warning, since its data may be yet to come."""
-    from flapcast.publish.database import connect
+    from flapcast.publish.database import open_results
     from flapcast.queries.links import find_port, hint_for, port_splits
-    from flapcast.queries.results import Results
 
     if not (splits := port_splits(place)):
         raise UsageError(f"{place!r} is not a port. Write DEVICE:PORT, such as leaf3:Ethernet8.")
     if workspace.database.exists():
-        with connect(workspace) as db:
-            if spelling := find_port(results := Results(db), place):
+        with open_results(workspace) as results:
+            if spelling := find_port(results, place):
                 return spelling.typed
             if results.rows("FROM link_ports LIMIT 1"):
                 log.warning("No link has the port %s yet. %s", place, hint_for(results, place))

@@ -11,14 +11,12 @@ from flapcast.cli.output import print_rows, say
 from flapcast.enums import Action, Cause, Status
 
 if TYPE_CHECKING:
-    from flapcast.queries.story import Story
+    from flapcast.publish.story import Story
     from flapcast.storage.workspace import Workspace
 
 
 @click.command()
-@click.option(
-    "-n", "--limit", type=click.IntRange(0), default=20, help="How many links; 0 for all."
-)
+@click.option("-n", "--limit", type=click.IntRange(0), default=20, help="How many; 0 for all.")
 @click.option("--status", type=one_of(Status), multiple=True, help="Only this status.")
 @click.option("--cause", type=one_of(Cause), multiple=True, help="Only this cause.")
 @click.option("--action", type=one_of(Action), help="Only links with this advice.")
@@ -39,7 +37,7 @@ def top(limit: int, output: str, workspace: "Workspace", **filters: object) -> N
 def print_top(workspace: "Workspace", limit: int, output: str, filters: dict[str, object]) -> None:
     from flapcast.publish.database import connect
     from flapcast.quality.freshness import warn_if_stale
-    from flapcast.queries.ranking import ranking_sql
+    from flapcast.queries.links import ranking_sql
 
     with connect(workspace) as db:
         query = ranking_sql(list(filters), brief=output == "table")
@@ -66,15 +64,13 @@ def show(link: str, days: int, output: str, workspace: "Workspace") -> None:
     LINK is a link_id, DEVICE:PORT or a module's serial. CSV gives the verdict as one row a link,
     and JSON adds the signals, modules and history to that row.
     """
-    from flapcast.publish.database import connect
+    from flapcast.publish.database import open_results
+    from flapcast.publish.story import stories
     from flapcast.publish.terminal import print_story
     from flapcast.quality.freshness import warn_if_stale
     from flapcast.queries.links import find_links
-    from flapcast.queries.results import Results
-    from flapcast.queries.story import stories
 
-    with connect(workspace) as db:
-        results = Results(db)
+    with open_results(workspace) as results:
         found = stories(results, find_links(results, link), days)
         run = results.run
     if output == "table":

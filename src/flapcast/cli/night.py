@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from flapcast.cli import options
-from flapcast.cli.options import Day, prefect_option, workspace_option
+from flapcast.cli.options import day, prefect_option, workspace_option
 from flapcast.cli.output import say
 from flapcast.errors import RefusedError, SinkError
 from flapcast.text import counted
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @options.paths_argument
-@click.option("--as-of", type=Day(), help="The day to score; by default the one after the data.")
+@click.option("--as-of", type=day, help="The day to score; by default the one after the data.")
 @click.option("--retrain", is_flag=True, help="Train now, even if it is not due.")
 @click.option("--accept-quality", is_flag=True, help="Publish although the quality gate fails.")
 @click.option("--dry-run", is_flag=True, help="Store and score, but publish and send nothing.")
@@ -68,7 +68,7 @@ def start_night(workspace: "Workspace", request: "Request", prefect: bool) -> "R
 
 
 @click.command()
-@click.option("--as-of", type=Day(), help="Check the data before this day; by default all of it.")
+@click.option("--as-of", type=day, help="Check the data before this day; by default all of it.")
 @workspace_option
 def validate(as_of: date | None, workspace: "Workspace") -> None:
     """Run the quality gate alone, and write its Data Docs. Nothing is published or recorded."""
@@ -81,8 +81,8 @@ def validate(as_of: date | None, workspace: "Workspace") -> None:
 
 
 @click.command()
-@click.option("--from", "first", type=Day(), required=True, help="The first day to score.")
-@click.option("--to", "last", type=Day(), required=True, help="The last day to score.")
+@click.option("--from", "first", type=day, required=True, help="The first day to score.")
+@click.option("--to", "last", type=day, required=True, help="The last day to score.")
 @click.option("--every", type=click.IntRange(1), default=1, metavar="DAYS", help="The step.")
 @prefect_option
 @workspace_option

@@ -10,31 +10,23 @@ import click
 if TYPE_CHECKING:
     from flapcast.storage.workspace import Workspace
 
+_OUTPUTS = ("table", "csv", "json")
+
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 
-class Day(click.ParamType[date]):
-    name = "day"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> date:
-        if value == "today":
-            return datetime.now(UTC).date()
-        try:
-            return date.fromisoformat(str(value))
-        except ValueError:
-            self.fail(f"{value!r} is not a day. Write 2026-03-31, or today.", param, ctx)
+def day(text: str) -> date:
+    try:
+        return datetime.now(UTC).date() if text == "today" else date.fromisoformat(text)
+    except ValueError:
+        raise ValueError(f"{text!r} is not a day. Write 2026-03-31, or today.") from None
 
 
-class Time(click.ParamType[datetime]):
-    name = "time"
-
-    def convert(
-        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
-    ) -> datetime:
-        try:
-            return datetime.fromisoformat(str(value))
-        except ValueError:
-            self.fail(f"{value!r} is not a time. Write 2026-03-31T14:30Z.", param, ctx)
+def time(text: str) -> datetime:
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        raise ValueError(f"{text!r} is not a time. Write 2026-03-31T14:30Z.") from None
 
 
 def one_of(values: Iterable[str]) -> click.Choice[str]:
@@ -53,31 +45,16 @@ def _open_workspace(context: click.Context, option: click.Parameter, root: Path)
     return Workspace(root)
 
 
-def workspace_at(default: str, help: str, **more: Any) -> Callable[[Command], Command]:
-    folder = click.Path(file_okay=False, path_type=Path)
-    return click.option(
-        "-w",
-        "--workspace",
-        type=folder,
-        default=default,
-        callback=_open_workspace,
-        help=help,
-        **more,
-    )
+def workspace_at(default: str, **more: Any) -> Callable[[Command], Command]:
+    more |= {"type": click.Path(file_okay=False, path_type=Path), "callback": _open_workspace}
+    return click.option("-w", "--workspace", default=default, show_envvar=True, **more)
 
 
 workspace_option = workspace_at(
-    ".",
-    "The workspace folder; by default the current one.",
-    envvar="FLAPCAST_WORKSPACE",
-    show_envvar=True,
+    ".", envvar="FLAPCAST_WORKSPACE", help="The workspace folder; by default the current one."
 )
 output_option = click.option(
-    "-o",
-    "--output",
-    type=click.Choice(["table", "csv", "json"]),
-    default="table",
-    help="How rows are printed.",
+    "-o", "--output", type=one_of(_OUTPUTS), default="table", help="How rows are printed."
 )
 prefect_option = click.option(
     "--prefect/--no-prefect",
@@ -92,9 +69,9 @@ _READING = (
     click.option("--format", help="The files' format, if it is not recognised from their content."),
     click.option("--device", help="The device, for files that do not name it."),
     click.option("--port", help="The port, for files that do not name it."),
-    click.option("--at", type=Time(), help="When files without a time were captured."),
-    click.option("--year", type=click.IntRange(2000, 9999), help="The year of stamps without one."),
-    click.option("--timezone", help="The zone of stamps without one, such as Europe/Oslo."),
+    click.option("--at", type=time, help="When files without a time were captured."),
+    click.option("--year", type=click.IntRange(2000, 9999), help="The year of times without one."),
+    click.option("--timezone", help="The zone of times without one, such as Europe/Oslo."),
 )
 
 

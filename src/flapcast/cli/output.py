@@ -67,9 +67,8 @@ def _print_table(columns: Sequence[str], rows: Iterable[Row]) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for index, name in enumerate(columns):
         numeric = any(type(row[index]) in (int, float, Decimal) for row in rows)
-        table.add_column(
-            Text(for_terminal(name)), justify="right" if numeric else "left", overflow="fold"
-        )
+        heading = Text(for_terminal(name))
+        table.add_column(heading, justify="right" if numeric else "left", overflow="fold")
     for row in rows:
         table.add_row(*(Text(for_terminal(_table_cell(value))) for value in row))
     Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH).print(table)

@@ -15,12 +15,17 @@ if TYPE_CHECKING:
     from flapcast.physics.reliability import Rate
     from flapcast.storage.workspace import Workspace
 
+_DEFAULTS = {"show_default": True}
 _COUNT = click.IntRange(1, 10**12)
 _POSITIVE = Figure(0, 1e9, min_open=True)
 _TYPICAL_BERS = (1e-9, 1e-6, 1e-4)
 
 
-@click.group(invoke_without_command=True, subcommand_metavar="[retries|blocking ...]")
+@click.group(
+    invoke_without_command=True,
+    subcommand_metavar="[retries|blocking ...]",
+    context_settings=_DEFAULTS,
+)
 @sweep_option("--gpus", _COUNT, "GPUs in the job.", default="16,256,1024")
 @sweep_option(
     "--flap-fit",
@@ -28,9 +33,7 @@ _TYPICAL_BERS = (1e-9, 1e-6, 1e-4)
     "Flaps per billion hours of one unit; by default the measured rate.",
 )
 @sweep_option("--units-per-gpu", _POSITIVE, "Links or lanes that can flap, a GPU.", default="128")
-@click.option(
-    "--job-hours", type=_POSITIVE, default=24, show_default=True, help="The job's length."
-)
+@click.option("--job-hours", type=_POSITIVE, default=24, help="The job's length.")
 @days_option("The days that the measured rate is taken from.")
 @output_option
 @workspace_option
@@ -94,8 +97,8 @@ def retries(
     from flapcast.physics.planning import retry_case
     from flapcast.physics.profiles import load_profiles, require_profile
 
-    known = load_profiles(workspace.settings)
-    profiles = [require_profile(known, name) for name in names] or list(known.values())
+    available = load_profiles(workspace.settings)
+    profiles = [require_profile(available, name) for name in names] or list(available.values())
     cases = [
         {"profile": profile.name, "ber_limit": profile.ber_limit}
         | retry_case(code, profile.line_rate_gbps, each)
@@ -114,7 +117,7 @@ def retries(
         raise UsageError(f"{soft[0]} Choose another --profile.")
     assumptions = [
         "Bit errors are random. Bursts give far more retries at the same BER.",
-        "retry_rate is the share of flits or codewords that FEC cannot mend, and per_hour their "
+        "retry_rate is the share of flits or codewords that FEC cannot correct, and per_hour their "
         "number at the profile's line rate.",
         *(
             f"For {each.name} we assume {each.assumed}."
@@ -127,11 +130,9 @@ def retries(
 
 @plan.command()
 @sweep_option("--p-lane", Figure(0, 1), "The chance that a lane is down.", default="0.0001,0.01")
-@click.option("--ports", type=_COUNT, default=1024, show_default=True, help="Ports in the job.")
-@click.option(
-    "--lanes", type=click.IntRange(2, 64), default=4, show_default=True, help="Lanes in a port."
-)
-@click.option("--lane-gbps", type=_COUNT, default=200, show_default=True, help="A lane's speed.")
+@click.option("--ports", type=_COUNT, default=1024, help="Ports in the job.")
+@click.option("--lanes", type=click.IntRange(2, 64), default=4, help="Lanes in a port.")
+@click.option("--lane-gbps", type=_COUNT, default=200, help="A lane's speed.")
 @sweep_option(
     "--shared", Figure(0, 1), "The share of a lane's outages that hit every lane.", default="1,0"
 )
@@ -144,11 +145,8 @@ def blocking(
 
     domains = {1.0: "shared", 0.0: "separate"}
     cases = [
-        {
-            "layout": f"{links}x{lanes * lane_gbps // links}G",
-            "fault_domains": domains.get(share, f"{100 * share:g}% shared"),
-        }
-        | case
+        {"layout": f"{links}x{lanes * lane_gbps // links}G"}
+        | {"fault_domains": domains.get(share, f"{100 * share:g}% shared"), **case}
         for chance, share in product(p_lane, shared)
         for links, case in blocking_cases(chance, ports, lanes, share).items()
     ]
@@ -165,14 +163,12 @@ def blocking(
 def _measure(workspace: "Workspace", days: int) -> tuple["Rate", list[str]]:
     """The workspace's flap rate, and what a planner should know of it."""
     from flapcast.physics.reliability import measured_rate
-    from flapcast.publish.database import connect
-    from flapcast.queries.flap_rate import flap_rates
-    from flapcast.queries.results import Results
+    from flapcast.publish.database import open_results
+    from flapcast.queries.fleet import flap_rates
 
     if not workspace.database.exists():
         raise UsageError(f"{workspace.root} has no measured rate. Give --flap-fit, or use -w.")
-    with connect(workspace) as db:
-        results = Results(db)
+    with open_results(workspace) as results:
         run, periods = results.run, flap_rates(results, days)
     if not periods:
         raise UsageError(

@@ -31,9 +31,7 @@ class _Sweep(click.ParamType[Any]):
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         if re.search(r",0\d", value):
-            self.fail(
-                "commas part the cases of a sweep. Write 1024 or 0.01 without one.", param, ctx
-            )
+            self.fail("commas separate the cases. Write 1024 or 0.01 without one.", param, ctx)
         return [self._each.convert(part, param, ctx) for part in value.split(",")]
 
 

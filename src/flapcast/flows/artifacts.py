@@ -12,7 +12,7 @@ from flapcast.errors import QualityError
 from flapcast.models.risk.training import describe_model
 from flapcast.pipeline import stages
 from flapcast.publish.database import connect
-from flapcast.queries.ranking import ranking_sql
+from flapcast.queries.links import ranking_sql
 from flapcast.storage.state import read_table
 from flapcast.storage.workspace import Workspace
 from flapcast.tables.records import QUALITY_CHECKS

@@ -71,9 +71,7 @@ def backfill(workspace: Path, first: date, last: date, every: int = 1) -> list[d
     """Score past days into the history tables."""
     with _engine(space := Workspace(workspace)) as engine:
         days = runs.run_backfill(space, first, last, every, engine)
-    add_facts(
-        "backfill", "The last backfill", {"first": days[0], "last": days[-1], "days": len(days)}
-    )
+    add_facts("backfill", "The last backfill", {"from": days[0], "to": days[-1], "days": len(days)})
     return days
 
 

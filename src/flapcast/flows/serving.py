@@ -36,9 +36,7 @@ def serve(workspace: Workspace, cron: str, port: int | None) -> None:
     try:
         schedule = Cron(cron, timezone="UTC")
     except ValueError:
-        raise UsageError(
-            f"{cron!r} is not a cron expression. Give five fields, such as '0 2 * * *'."
-        ) from None
+        raise UsageError(f"{cron!r} is not a cron expression, such as '0 2 * * *'.") from None
     workspace.create()
     with nullcontext() if configured_server() else _own_server(workspace, port):
         deployments: list[Any] = [
@@ -79,7 +77,7 @@ def _own_server(workspace: Workspace, port: int | None) -> Iterator[None]:
             stderr=subprocess.STDOUT,
         )
         try:
-            if not _comes_up(server, api):
+            if not _starts(server, api):
                 raise FlapcastError(f"The Prefect server did not start. {log_file} says why.")
             yield
         finally:
@@ -95,13 +93,13 @@ def _free_port(wanted: int) -> int | None:
         return None
 
 
-def _comes_up(server: subprocess.Popen[bytes], api: str) -> bool:
-    patiently = Retrying(
+def _starts(server: subprocess.Popen[bytes], api: str) -> bool:
+    retrying = Retrying(
         retry=retry_if_exception(lambda _: server.poll() is None),
         stop=stop_after_delay(_START_S),
         wait=wait_fixed(0.5),
         reraise=True,
     )
     with suppress(httpx.TransportError):
-        return patiently(httpx.get, f"{api}/health", trust_env=False).is_success
+        return retrying(httpx.get, f"{api}/health", trust_env=False).is_success
     return False

@@ -72,12 +72,10 @@ def repair(workspace: Workspace) -> list[str]:
                 outdated.add(Partition(source.name, partition.name))
                 messages.append(f"{place} was rebuilt from the raw samples.")
             else:
-                messages.append(
-                    f"{place} is lost. {_recovery_advice(workspace, db, partition, file)}"
-                )
-    Rewriter(workspace.lake, workspace.settings.lake.shard_rows).rewrite(
-        dict.fromkeys(outdated, ())
-    )
+                advice = _recovery_advice(workspace, db, partition, file)
+                messages.append(f"{place} is lost. {advice}")
+    rewriter = Rewriter(workspace.lake, workspace.settings.lake.shard_rows)
+    rewriter.rewrite(dict.fromkeys(outdated, ()))
     return messages
 
 

@@ -3,7 +3,7 @@
 import logging
 import os
 import sqlite3
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import astuple
 from datetime import UTC, datetime
@@ -36,20 +36,17 @@ def ingest(
     executor: Executor = map,
 ) -> list[FileOutcome]:
     """Store files and folders, by default the inbox. A refused file does not stop the others."""
-    with _writing(workspace) as (db, staging, now):
+    with _writing(workspace, executor) as writer:
         files = intake.find_files(workspace, list(paths) or [workspace.inbox])
-        stored = ledger.stored_ids(db)
         as_found = {found.path: _size_and_mtime(found.path) for found in files}
-        outcomes = [
-            _stage_file(workspace, staging, f, options or ReadOptions(), stored) for f in files
-        ]
-        _commit(workspace, db, staging, outcomes, now, executor)
+        outcomes = [writer.stage(found, options or ReadOptions()) for found in files]
+        writer.commit(outcomes)
         for outcome in outcomes:
             taken = outcome.refusal is None and outcome.path.is_relative_to(workspace.inbox)
             if taken and _size_and_mtime(outcome.path) == as_found[outcome.path]:
-                moved = intake.move_out_of_inbox(workspace, outcome.path, now)
-                ledger.relocate(db, outcome.file_id, moved)
-        db.commit()
+                moved = intake.move_out_of_inbox(workspace, outcome.path, writer.now)
+                ledger.relocate(writer.db, outcome.file_id, moved)
+        writer.db.commit()
     return outcomes
 
 
@@ -57,111 +54,94 @@ def add_action(workspace: Workspace, action: dict[str, Any]) -> None:
     """Append one row to `actions`, as a file of its own named mark-<id>."""
     file_id = intake.file_id_of(action)
     outcome = FileOutcome(Path(f"mark-{file_id}"), file_id, sha256="", format="mark")
-    with _writing(workspace) as (db, staging, now):
-        staging.add(outcome, [Record(ACTIONS, None, action)])
-        _commit(workspace, db, staging, [outcome], now)
+    with _writing(workspace) as writer:
+        writer.staging.add(outcome, [Record(ACTIONS, None, action)])
+        writer.commit([outcome])
     if outcome.refusal:
         raise UsageError(f"Nothing was marked: {outcome.first_reject}.")
 
 
 def forget(workspace: Workspace, file: Path) -> list[str]:
     """Take a file's rows back out, and give the paths of the readings removed."""
-    with _writing(workspace) as (db, _, _):
-        matches = ledger.find(db, file, intake.sha256_of(file) if file.is_file() else None)
-        with db:
-            ledger.mark_leaving(db, matches)
-        _remove_unfinished(workspace, db)
+    with _writing(workspace) as writer:
+        matches = ledger.find(writer.db, file, intake.sha256_of(file) if file.is_file() else None)
+        with writer.db:
+            ledger.mark_leaving(writer.db, matches)
+        writer.remove_unfinished()
     return sorted(matches.values())
 
 
+class _Writer:
+    def __init__(self, workspace: Workspace, db: sqlite3.Connection, executor: Executor) -> None:
+        self.workspace, self.db, self._executor = workspace, db, executor
+        self.remove_unfinished()
+        self.now, self._stored = datetime.now(UTC), ledger.stored_ids(db)
+        self.staging = StagingArea(workspace.scratch, self.now)
+
+    def stage(self, found: intake.InputFile, options: ReadOptions) -> FileOutcome:
+        path, workspace = found.path, self.workspace
+        outcome = FileOutcome(path, intake.file_id_of(str(path)), sha256="")
+        try:
+            if (shown := Path(os.fsencode(path).decode(errors="replace"))) != path:
+                outcome.path = shown
+                raise RefusedError("its name is not UTF-8. Rename it.")
+            if path.is_relative_to(workspace.inbox) and intake.being_written(path):
+                raise RefusedError("it is still being written. The next run will take it.")
+            outcome.sha256 = intake.sha256_of(path)
+            source = open_source(path, options, found.settings, workspace.scratch)
+            flags = map(str, (source.device, source.port, source.at, *astuple(options)))
+            settings = found.settings.model_dump_json(exclude_defaults=True)
+            outcome.file_id = intake.file_id_of(outcome.sha256, path.name, *flags, settings)
+            staged = outcome.file_id in self.staging.outcomes
+            outcome.known = staged or outcome.file_id in self._stored
+            if not outcome.known:
+                outcome.format, items = read_source(source)
+                self.staging.add(outcome, items, source.plain.stat().st_size)
+        except RefusedError as error:
+            outcome.refusal = str(error)
+        except (PermissionError, FileNotFoundError) as error:
+            outcome.refusal = f"it cannot be opened ({error.strerror})."
+        return outcome
+
+    def commit(self, outcomes: list[FileOutcome]) -> None:
+        rejects = self.staging.close()
+        fresh = [outcome for outcome in outcomes if not outcome.known]
+        with self.db:
+            for outcome in fresh:
+                ledger.begin(self.db, outcome, self.now)
+        self._rewrite(self.staging.partitions, leaving=set())
+        for (file_id,), rows in rejects.partition_by("file_id", as_dict=True).items():
+            self.workspace.lake.write(REJECTS, str(file_id), rows)
+        with self.db:
+            for outcome in fresh:
+                ledger.finish(self.db, outcome)
+        self.remove_unfinished()
+
+    def remove_unfinished(self) -> None:
+        """Take out the files that are leaving, and those that a crash left half in."""
+        file_ids, partitions = ledger.unfinished(self.db)
+        self._rewrite(dict.fromkeys(partitions, ()), file_ids)
+        for file_id in file_ids:
+            self.workspace.lake.drop(REJECTS, str(file_id))
+        with self.db:
+            ledger.erase(self.db, file_ids)
+
+    def _rewrite(self, staged: Mapping[Partition, Sequence[StagedFile]], leaving: set[int]) -> None:
+        lake, shard_rows = self.workspace.lake, self.workspace.settings.lake.shard_rows
+        if expired := sorted(p for p in staged if lake.is_expired(INPUTS[p.table_name], p.name)):
+            log.warning(
+                "Rows of %s were passed over, starting with %s of %s: the raw samples of those "
+                "days have expired, so their rollups are final.",
+                counted(len({partition.name for partition in expired}), "day"),
+                *expired[0],
+            )
+        Rewriter(lake, shard_rows, self._executor, leaving).rewrite(staged)
+
+
 @contextmanager
-def _writing(workspace: Workspace) -> Iterator[tuple[sqlite3.Connection, StagingArea, datetime]]:
-    with workspace.locked(), workspace.state() as db, empty_folder(workspace.scratch) as scratch:
-        _remove_unfinished(workspace, db)
-        now = datetime.now(UTC)
-        yield db, StagingArea(scratch, now), now
-
-
-def _stage_file(
-    workspace: Workspace,
-    staging: StagingArea,
-    found: intake.InputFile,
-    options: ReadOptions,
-    stored: set[int],
-) -> FileOutcome:
-    outcome = FileOutcome(found.path, intake.file_id_of(str(found.path)), sha256="")
-    try:
-        if (shown := Path(os.fsencode(found.path).decode(errors="replace"))) != found.path:
-            outcome.path = shown
-            raise RefusedError("its name is not UTF-8. Rename it.")
-        if found.path.is_relative_to(workspace.inbox) and intake.being_written(found.path):
-            raise RefusedError("it is still being written. The next run will take it.")
-        outcome.sha256 = intake.sha256_of(found.path)
-        source = open_source(found.path, options, found.settings, workspace.scratch)
-        outcome.file_id = intake.file_id_of(
-            outcome.sha256,
-            found.path.name,
-            *map(str, (source.device, source.port, source.at, *astuple(options))),
-            found.settings.model_dump_json(exclude_defaults=True),
-        )
-        outcome.known = outcome.file_id in stored or outcome.file_id in staging.outcomes
-        if not outcome.known:
-            outcome.format, items = read_source(source)
-            staging.add(outcome, items, source.plain.stat().st_size)
-    except RefusedError as error:
-        outcome.refusal = str(error)
-    except (PermissionError, FileNotFoundError) as error:
-        outcome.refusal = f"it cannot be opened ({error.strerror})."
-    return outcome
-
-
-def _commit(
-    workspace: Workspace,
-    db: sqlite3.Connection,
-    staging: StagingArea,
-    outcomes: list[FileOutcome],
-    now: datetime,
-    executor: Executor = map,
-) -> None:
-    rejects = staging.close()
-    fresh = [outcome for outcome in outcomes if not outcome.known]
-    with db:
-        for outcome in fresh:
-            ledger.begin(db, outcome, now)
-    _rewrite(workspace, staging.partitions, executor, leaving=())
-    for (file_id,), rows in rejects.partition_by("file_id", as_dict=True).items():
-        workspace.lake.write(REJECTS, str(file_id), rows)
-    with db:
-        for outcome in fresh:
-            ledger.finish(db, outcome)
-    _remove_unfinished(workspace, db)
-
-
-def _remove_unfinished(workspace: Workspace, db: sqlite3.Connection) -> None:
-    """Take out the files that are leaving, and those that a crash left half in."""
-    file_ids, partitions = ledger.unfinished(db)
-    _rewrite(workspace, dict.fromkeys(partitions, ()), map, file_ids)
-    for file_id in file_ids:
-        workspace.lake.drop(REJECTS, str(file_id))
-    with db:
-        ledger.erase(db, file_ids)
-
-
-def _rewrite(
-    workspace: Workspace,
-    staged: Mapping[Partition, Sequence[StagedFile]],
-    executor: Executor,
-    leaving: Collection[int],
-) -> None:
-    lake = workspace.lake
-    if expired := sorted(p for p in staged if lake.is_expired(INPUTS[p.table_name], p.name)):
-        log.warning(
-            "Rows of %s were passed over, starting with %s of %s: the raw samples of those days "
-            "have expired, so their rollups are final.",
-            counted(len({partition.name for partition in expired}), "day"),
-            *expired[0],
-        )
-    Rewriter(lake, workspace.settings.lake.shard_rows, executor, leaving).rewrite(staged)
+def _writing(workspace: Workspace, executor: Executor = map) -> Iterator[_Writer]:
+    with workspace.locked(), workspace.state() as db, empty_folder(workspace.scratch):
+        yield _Writer(workspace, db, executor)
 
 
 def _size_and_mtime(path: Path) -> tuple[int, int] | None:

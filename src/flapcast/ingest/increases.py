@@ -36,12 +36,10 @@ def increase(name: str) -> pl.Expr:
     A fall is a wrap or a reset; a first or stuck sample says nothing.
     """
     now, before = pl.col(name), pl.col(f"{name}_before")
-    wrapped = (
-        pl.when(before.is_between(width - width // 16, width - 2) & (now < width // 16)).then(
-            now + width - before
-        )
-        for width in _WRAPPING_WIDTHS
-    )
+    wrapped = []
+    for width in _WRAPPING_WIDTHS:
+        near_ends = before.is_between(width - width // 16, width - 2) & (now < width // 16)
+        wrapped.append(pl.when(near_ends).then(now + width - before))
     stuck = now.is_in(_CEILINGS) & (now == before)
     jumped_to_ceiling = now.is_in(_CEILINGS[1:]) & (before < now // 2)
     return (
@@ -73,7 +71,7 @@ def boot_ts() -> pl.Expr:
 def recent_ber() -> dict[str, pl.Expr]:
     """`ber` over the time since the sample before, and `ber_weight_s` where it was differenced.
 
-    An average since a clear hides news: after 100 days, a day at 100 times the BER reads as twice.
+    An average since a clear is slow: after 100 days, a day at 100 times the BER reads as twice.
     Rounding in the source can make a difference negative; it cancels in the weighted daily mean.
     """
     ber, window = pl.col("pre_fec_ber"), pl.col("ber_window_s")

@@ -14,8 +14,8 @@ from flapcast.tables.inputs import ALIASES, EVENTS, INPUTS, LINKS
 from flapcast.tables.records import FILE_ID, LINE
 from flapcast.tables.schema import INT, Column, Table
 
-_OCCURRENCE = Column("occurrence", INT, "Tells apart a port's equal events within one stamp.")
-_TURN = Column("turn", INT, "The event's order among its port's events of the same stamp.")
+_OCCURRENCE = Column("occurrence", INT, "Tells apart a port's equal events at one timestamp.")
+_TURN = Column("turn", INT, "The event's order among its port's events of the same timestamp.")
 
 
 def _stored(table: Table) -> Table:
@@ -33,18 +33,18 @@ STORED = {name: _stored(table) for name, table in INPUTS.items()}
 
 
 def number_events(events: pl.LazyFrame) -> pl.LazyFrame:
-    """Add `turn` and `occurrence`. Lines that repeat a port's state within a stamp share both."""
+    """Add `turn` and `occurrence`. Repeats of a state at one timestamp share both."""
     newest_first = (pl.col("ts").diff() <= pl.duration()).all() & (pl.col("ts").n_unique() > 1)
-    stamp = ("file_id", "device", "port", "ts")
+    timestamp = ("file_id", "device", "port", "ts")
     return (
         events.sort("file_id", "line", maintain_order=True)
         .with_row_index("order")
         .with_columns(pl.col("order") * pl.when(newest_first.over("file_id")).then(-1).otherwise(1))
-        .sort(*stamp, "order")
-        .with_columns(turn=pl.struct(*stamp, "state").rle_id())
+        .sort(*timestamp, "order")
+        .with_columns(turn=pl.struct(*timestamp, "state").rle_id())
         .with_columns(
-            turn=pl.col("turn") - pl.col("turn").min().over(stamp) + 1,
-            occurrence=pl.col("turn").rank("dense").over(*stamp, "state"),
+            turn=pl.col("turn") - pl.col("turn").min().over(timestamp) + 1,
+            occurrence=pl.col("turn").rank("dense").over(*timestamp, "state"),
         )
     )
 

@@ -4,12 +4,13 @@ import hashlib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import partial
 
 import polars as pl
 
 from flapcast.executor import Executor
 from flapcast.ingest.merge import STORED
-from flapcast.ingest.rebuild import Rebuilt, ShardJob, rebuild
+from flapcast.ingest.rebuild import Rebuilt, ShardJob, Staged, rebuild
 from flapcast.ingest.rollups import ROLLUPS, Rollup
 from flapcast.ingest.staged_files import StagedFile, split_into
 from flapcast.ingest.summaries import DAY_SUMMARIES, summarise
@@ -30,7 +31,7 @@ class Rewriter:
         """Add each partition's staged rows, and redo its rollups."""
         for partition in sorted(staged):
             if partition.table_name not in ROLLUPS:
-                self._rebuild(partition, staged[partition])
+                self._rebuild(partition, staged[partition], None)
         for name, rollup in ROLLUPS.items():
             days = {date.fromisoformat(p.name): staged[p] for p in staged if p.table_name == name}
             if days:
@@ -44,61 +45,38 @@ class Rewriter:
         summary, first, previous_day = DAY_SUMMARIES[rollup.source.name], min(changed), None
         for day in sorted({*self.lake.days(summary), *changed}):
             if day >= first and not self.lake.is_expired(rollup.source, day):
-                built_on = (
-                    self.lake.metadata(summary, previous_day).get("carry", "")
-                    if previous_day
-                    else ""
-                )
-                outdated = (
-                    day in changed or self.lake.metadata(summary, day)["built_on"] != built_on
-                )
-                if outdated and not self._roll_up(
-                    rollup, day, changed.get(day), previous_day, built_on
-                ):
+                built_on = self.lake.metadata(summary, previous_day or date.min).get("carry", "")
+                staged = changed.get(day)
+                redo = day in changed or self.lake.metadata(summary, day)["built_on"] != built_on
+                if redo and not self._roll_up(rollup, day, staged, previous_day, built_on):
                     continue
             previous_day = day
 
     def _roll_up(
-        self,
-        rollup: Rollup,
-        day: date,
-        staged_files: Sequence[StagedFile] | None,
-        previous_day: date | None,
-        built_on: str,
+        self, rollup: Rollup, day: date, staged: Staged, previous_day: date | None, built_on: str
     ) -> bool:
         """False if the day has no rows left."""
         summary = DAY_SUMMARIES[rollup.source.name]
-        shards = self._rebuild(Partition(rollup.source.name, str(day)), staged_files, previous_day)
+        shards = self._rebuild(Partition(rollup.source.name, str(day)), staged, previous_day)
         if not any(shard.rows for shard in shards):
             for table in (*rollup.outputs, rollup.carry, summary):
                 self.lake.drop(table, day)
             return False
         daily = scan_files(rollup.outputs[0], self.lake.files(rollup.outputs[0], day))
         digests = "".join(shard.carry_digest for shard in shards)
-        metadata = {
-            "built_on": built_on,
-            "carry": digests and hashlib.sha256(digests.encode()).hexdigest(),
-        }
+        carry = digests and hashlib.sha256(digests.encode()).hexdigest()
+        metadata = {"built_on": built_on, "carry": carry}
         self.lake.write(summary, day, summarise(daily), metadata=metadata)
         return True
 
     def _rebuild(
-        self,
-        partition: Partition,
-        staged_files: Sequence[StagedFile] | None,
-        previous_day: date | None = None,
+        self, partition: Partition, staged: Staged, previous_day: date | None
     ) -> list[Rebuilt]:
-        shards = self._shards(partition, staged_files or ())
-        staged_files = staged_files and split_into(staged_files, len(shards))
+        shards = self._shards(partition, staged or ())
+        staged = staged and split_into(staged, len(shards))
+        job = partial(ShardJob, self.lake, partition, self.leaving, previous_day)
         jobs = [
-            ShardJob(
-                self.lake,
-                partition,
-                shard,
-                _within(shard, staged_files),
-                self.leaving,
-                previous_day,
-            )
+            job(shard, staged and [file for file in staged if shard.overlaps(file.shard)])
             for shard in shards
         ]
         rebuilt = list((self.executor if len(jobs) > 1 else map)(rebuild, jobs))
@@ -116,20 +94,7 @@ class Rewriter:
             return [WHOLE]
         if files := self.lake.files(table, partition.name):
             return shards_for(Shard.of_file(files[0]).count, 1)
-        previous_day = self.lake.files(
-            table, date.fromisoformat(partition.name) - timedelta(days=1)
-        )
-        frames = (
-            scan_files(table, previous_day),
-            *(staged_file.scan() for staged_file in staged_files),
-        )
+        previous_day = self.lake.files(table, date.fromisoformat(partition.name) - timedelta(1))
+        frames = (scan_files(table, previous_day), *(file.scan() for file in staged_files))
         before, *added = (n.item() for n in pl.collect_all(f.select(pl.len()) for f in frames))
         return shards_for(max(before, sum(added)), self.shard_rows)
-
-
-def _within(shard: Shard, staged_files: Sequence[StagedFile] | None) -> list[StagedFile] | None:
-    return (
-        None
-        if staged_files is None
-        else [staged_file for staged_file in staged_files if shard.overlaps(staged_file.shard)]
-    )

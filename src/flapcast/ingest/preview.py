@@ -1,5 +1,6 @@
 """What a file would add to the lake, worked out by the same steps in a temporary folder."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -41,17 +42,16 @@ def preview(workspace: Workspace, file: Path, options: ReadOptions) -> Preview:
         except RefusedError as error:
             raise RefusedError(f"{file} was refused: {error}") from error
         rejects = staging.close()
-        tables = {
-            name: _merged(name, staged)
-            for name in INPUTS
-            if (staged := [f for p, fs in staging.partitions.items() if p[0] == name for f in fs])
-        }
+        staged = defaultdict[str, list[StagedFile]](list)
+        for partition, files in staging.partitions.items():
+            staged[partition.table_name] += files
+        tables = {name: _merged(name, staged[name]) for name in INPUTS if staged[name]}
     return Preview(format, tables, rejects, outcome.refusal)
 
 
 def _merged(name: str, staged: list[StagedFile]) -> pl.DataFrame:
     stored = STORED[name]
-    incoming = (staged_file.scan().collect() for staged_file in staged)
+    incoming = (file.scan().collect() for file in staged)
     rows = merge(stored, stored.frame(), incoming, leaving=())
     order = [column for column in ("ts", "device", "port", "turn") if column in rows.columns]
     return INPUTS[name].conform(rows.sort(order, maintain_order=True) if "ts" in order else rows)

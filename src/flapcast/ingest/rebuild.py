@@ -1,8 +1,7 @@
 """The work on one shard of one partition. It may be repeated, and may run on another machine."""
 
 import hashlib
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
 from datetime import date
 from typing import NamedTuple
 
@@ -15,17 +14,18 @@ from flapcast.storage.lake import Lake, scan_files
 from flapcast.storage.ledger import Partition
 from flapcast.storage.shards import Shard
 
+Staged = Sequence[StagedFile] | None
+"""The rows to add; None where only the rollup is out of date."""
 
-@dataclass(frozen=True)
-class ShardJob:
+
+class ShardJob(NamedTuple):
     lake: Lake
     partition: Partition
-    shard: Shard
-    staged_files: list[StagedFile] | None
-    """The rows to add; None where only the rollup is out of date."""
     leaving: Collection[int]
     previous_day: date | None
     """The last earlier day with samples."""
+    shard: Shard
+    staged_files: Staged
 
 
 class Rebuilt(NamedTuple):
@@ -37,7 +37,7 @@ def rebuild(job: ShardJob) -> Rebuilt:
     table = STORED[job.partition.table_name]
     rows = job.lake.read(table, job.partition.name, job.shard)
     if job.staged_files is not None:
-        incoming = pl.collect_all(staged_file.scan() for staged_file in job.staged_files)
+        incoming = pl.collect_all(file.scan() for file in job.staged_files)
         rows = merge(table, rows, incoming, job.leaving)
         job.lake.write(table, job.partition.name, rows, job.shard)
     if rollup := ROLLUPS.get(table.name):

@@ -1,4 +1,4 @@
-"""A day's raw samples, distilled.
+"""Daily aggregates of the raw samples.
 
 Each function takes one day's rows, after the earlier rows that its differences start from.
 """
@@ -46,24 +46,17 @@ class Rollup:
             series=run_of(*self.source.key[:-1]),
             ber_window_s=pl.when(pl.col("pre_fec_ber").is_not_null()).then("ber_window_s"),
         )
-        last = pl.any_horizontal(
-            pl.lit(False),
-            *(
-                pl.when(pl.col(name).is_not_null()).then("series").is_last_distinct()
-                & pl.col(name).is_not_null()
-                for name in _reported(samples, self.accumulating)
-            ),
-        )
+        present = [pl.col(name).is_not_null() for name in _reported(samples, self.accumulating)]
+        lasts = (has & pl.when(has).then("series").is_last_distinct() for has in present)
+        last = pl.any_horizontal(pl.lit(False), *lasts)
         carry = samples.filter(last).filter(pl.col("ts").dt.date() > day - _CARRIED_FOR)
         return self.aggregate(samples, day), self.carry.conform(carry)
 
 
 def _optics(samples: pl.DataFrame, day: date) -> tuple[pl.DataFrame]:
-    rx, tx, bias, temperature = map(
-        pl.col, ("rx_power_dbm", "tx_power_dbm", "bias_ma", "temperature_c")
-    )
+    rx, tx, bias = map(pl.col, ("rx_power_dbm", "tx_power_dbm", "bias_ma"))
+    temperature, serial = pl.col("temperature_c"), pl.col("serial")
     paired_temperature = pl.when(bias.is_not_null()).then(temperature)
-    serial = pl.col("serial")
     daily = (
         _with_ber(samples)
         .filter(pl.col("ts").dt.date() == day)
@@ -100,12 +93,9 @@ def _optics(samples: pl.DataFrame, day: date) -> tuple[pl.DataFrame]:
     )
     covariance = pl.col("product") - pl.col("bias_mean_ma") * pl.col("temperature_mean")
     varies = pl.col("paired") & (pl.col("temperature_variance") > 1e-6)
-    return (
-        _finish(daily, day).with_columns(
-            swapped=pl.col("first_serial").ne_missing(serial),
-            bias_slope_ma_per_c=pl.when(varies).then(covariance / pl.col("temperature_variance")),
-        ),
-    )
+    slope = pl.when(varies).then(covariance / pl.col("temperature_variance"))
+    mixed = pl.col("first_serial").ne_missing(serial)
+    return (_finish(daily, day).with_columns(swapped=mixed, bias_slope_ma_per_c=slope),)
 
 
 def _counters(samples: pl.DataFrame, day: date) -> tuple[pl.DataFrame, pl.DataFrame]:

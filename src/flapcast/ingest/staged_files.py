@@ -32,11 +32,9 @@ def write_partitioned(
 
 def split_into(staged_files: Sequence[StagedFile], shards: int) -> list[StagedFile]:
     """The same rows, in pieces that each lie within one of so many shards."""
-    fine = [staged_file for staged_file in staged_files if staged_file.shard.count >= shards]
-    if coarse := [staged_file for staged_file in staged_files if staged_file.shard.count < shards]:
-        rows = pl.concat((staged_file.scan() for staged_file in coarse), how="diagonal")
+    fine = [file for file in staged_files if file.shard.count >= shards]
+    if coarse := [file for file in staged_files if file.shard.count < shards]:
+        rows = pl.concat((file.scan() for file in coarse), how="diagonal")
         folder = coarse[0].path.with_suffix(".split")
-        fine += [
-            staged_file for _, staged_file in write_partitioned(rows, pl.lit("all"), shards, folder)
-        ]
+        fine += [file for _, file in write_partitioned(rows, pl.lit("all"), shards, folder)]
     return fine

@@ -1,7 +1,7 @@
-"""Files' rows, judged and sorted by partition in scratch, before the lake is touched."""
+"""Files' rows, checked and sorted by partition in scratch, before the lake is touched."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from itertools import count
@@ -28,7 +28,7 @@ _PIECE_BYTES = 64_000_000
 
 
 class StagingArea:
-    """Records of many small files are judged together: a query costs more than such a file."""
+    """Records of many small files are checked together: a query costs more than such a file."""
 
     def __init__(self, folder: Path, now: datetime) -> None:
         self.outcomes: dict[int, FileOutcome] = {}
@@ -105,32 +105,28 @@ class StagingArea:
         return write_partitioned(typed, label, shards, next(self._folders))
 
     def _register(self, table: Table, staged_files: list[tuple[str, StagedFile]]) -> None:
-        for day, staged_file in staged_files:
+        for day, file in staged_files:
             if not day[0].isdigit():
-                self._rejects.append(as_rejects(table, staged_file.scan()))
+                self._rejects.append(_as_rejects(table, file.scan()))
                 continue
             partition = Partition(table.name, day if table in OBSERVATIONS else UNDATED)
-            self.partitions[partition].append(staged_file)
-            for file_id, added in staged_file.scan().group_by("file_id").len().collect().rows():
+            self.partitions[partition].append(file)
+            for file_id, added in file.scan().group_by("file_id").len().collect().rows():
                 counts = self.outcomes[file_id].rows
                 counts[partition] = counts.get(partition, 0) + added
 
 
-def frame_of(table: Table, records: Iterable[dict[str, Any]]) -> pl.LazyFrame:
+def frame_of(table: Table, records: list[dict[str, Any]]) -> pl.LazyFrame:
     schema = {**table.schema, "line": LINE.dtype, "file_id": FILE_ID.dtype, "fault": TEXT}
     return pl.DataFrame(records, schema=schema, strict=False).lazy()
 
 
-def as_rejects(table: Table, faulty: pl.LazyFrame) -> pl.DataFrame:
+def _as_rejects(table: Table, faulty: pl.LazyFrame) -> pl.DataFrame:
     given = [name for name in table.names if name in faulty.collect_schema()]
     cells = (pl.format(f"{name}={{}}", pl.col(name).cast(TEXT)) for name in given)
-    return REJECTS.conform(
-        faulty.with_columns(
-            text=pl.concat_str(cells, separator=" ", ignore_nulls=True),
-            reason="fault",
-            table_name=pl.lit(table.name),
-        )
-    ).collect()
+    text = pl.concat_str(cells, separator=" ", ignore_nulls=True)
+    rejects = faulty.with_columns(text=text, reason="fault", table_name=pl.lit(table.name))
+    return REJECTS.conform(rejects).collect()
 
 
 def _labelled(rows: Rows, file_id: int) -> pl.LazyFrame:

@@ -2,8 +2,9 @@
 
 import polars as pl
 
+from flapcast.tables.columns import DAY
 from flapcast.tables.inputs import COUNTERS, OPTICS
-from flapcast.tables.schema import DAY, FLOAT, INT, TIME, Column, Table
+from flapcast.tables.schema import FLOAT, INT, TIME, Column, Table
 
 READINGS = {
     "rx_power_dbm": "rx_mean_dbm",
@@ -44,7 +45,9 @@ def summarise(daily: pl.LazyFrame) -> pl.DataFrame:
         if rolled in daily.collect_schema():
             value = pl.col(rolled)
             absent = value.is_null()
-            if name == "rx_power_dbm":  # A dark lane is news about the link, not a gap in the data.
+            if (
+                name == "rx_power_dbm"
+            ):  # A dark lane is a symptom of the link, not a gap in the data.
                 absent &= pl.col("dark_samples") == 0
             statistics |= {
                 f"{name}_null_share": absent.mean(),

@@ -28,25 +28,16 @@ def find_flaps(
     link_id = pl.col("link_id").cast(pl.Enum(ends["link_id"].unique().sort()))  # Sorts as a number.
     events, steps, actions, ends = (f.with_columns(link_id) for f in (events, steps, actions, ends))
     logged = logged_outages(events)
-    flaps = pl.concat(
-        [
-            logged.with_columns(since_ts="down_ts", source=pl.lit("log"), alone=True),
-            counted_outages(steps, logged).with_columns(source=pl.lit("counter")),
-        ],
-        how="diagonal",
-    ).with_row_index("flap")
-    ends = ends.join(flaps, on="link_id", how="semi").join(_links_per_device(ends), on="device")
+    by_log = logged.with_columns(since_ts="down_ts", source=pl.lit("log"), alone=True)
+    by_counter = counted_outages(steps, logged).with_columns(source=pl.lit("counter"))
+    flaps = pl.concat([by_log, by_counter], how="diagonal").with_row_index("flap")
+    links_per_device = ends.group_by("device").agg(links=pl.col("port").n_unique())
+    ends = ends.join(flaps, on="link_id", how="semi").join(links_per_device, on="device")
     by_device = pl.concat([_boots(steps), _falls_together(flaps, ends)])
-    maintenance_windows = pl.concat(
-        [
-            _commands(events),
-            _repairs(actions),
-            _windows(maintenance, ends),
-            by_device.join(ends, on="device").select(_window("start", "end", "restart")),
-        ]
-    )
+    restarts = by_device.join(ends, on="device").select(_window("start", "end", "restart"))
+    windows = [_commands(events), _repairs(actions), _maintenance(maintenance, ends), restarts]
     return FLAPS.conform(
-        flaps.join(_planned_reasons(flaps, maintenance_windows), on="flap", how="left")
+        flaps.join(_planned_reasons(flaps, pl.concat(windows)), on="flap", how="left")
         .sort("link_id", "down_ts", "up_ts", nulls_last=True)
         .with_columns(
             episode_id=_episode_id(),
@@ -58,7 +49,7 @@ def find_flaps(
 
 
 def with_still_down(flaps: pl.DataFrame) -> pl.DataFrame:
-    """An outage is open when a log told of its start and none of its end. Counters tell no ends."""
+    """An outage is open when a log has its start and none has its end. Counters show no ends."""
     return flaps.with_columns(still_down=(pl.col("source") == "log") & pl.col("up_ts").is_null())
 
 
@@ -66,12 +57,8 @@ def _window(start: pl.Expr | str, end: pl.Expr | str, reason: pl.Expr | str) -> 
     """A window in which a link's falls are planned."""
     start, end = (pl.col(time) if isinstance(time, str) else time for time in (start, end))
     reason = pl.lit(reason) if isinstance(reason, str) else reason
-    return [
-        pl.col("link_id"),
-        start.alias("start"),
-        end.alias("end"),
-        reason.cast(_PRECEDENCE).alias("planned_reason"),
-    ]
+    reason = reason.cast(_PRECEDENCE).alias("planned_reason")
+    return [pl.col("link_id"), start.alias("start"), end.alias("end"), reason]
 
 
 def _commands(events: pl.DataFrame) -> pl.DataFrame:
@@ -86,7 +73,7 @@ def _repairs(actions: pl.DataFrame) -> pl.DataFrame:
     return logged_repairs(actions).select(_window(pl.col("ts") - AROUND_REPAIR, end, "maintenance"))
 
 
-def _windows(maintenance: pl.DataFrame, ends: pl.DataFrame) -> pl.DataFrame:
+def _maintenance(maintenance: pl.DataFrame, ends: pl.DataFrame) -> pl.DataFrame:
     return (
         maintenance.join(ends, on="device", suffix="_end")
         .filter((pl.col("port") == pl.col("port_end")).fill_null(True))
@@ -103,21 +90,14 @@ def _boots(steps: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _links_per_device(ends: pl.DataFrame) -> pl.DataFrame:
-    return ends.group_by("device").agg(links=pl.col("port").n_unique())
-
-
 def _falls_together(flaps: pl.DataFrame, ends: pl.DataFrame) -> pl.DataFrame:
     """When nearly all of a device's links fell within a minute.
 
     A counter that rose by several shows a flapping link, which a restart would not explain.
     """
     needed = pl.max_horizontal(_RESTART_LINKS, pl.col("links") * _RESTART_SHARE)
-    burst = (
-        (pl.col("down_ts") - previous_in(pl.col("down_ts"), "device") > _MINUTE)
-        .fill_null(True)
-        .cum_sum()
-    )
+    gap = pl.col("down_ts") - previous_in(pl.col("down_ts"), "device")
+    burst = (gap > _MINUTE).fill_null(True).cum_sum()
     return (
         flaps.filter("alone")
         .join(ends, on="link_id")
@@ -132,12 +112,12 @@ def _falls_together(flaps: pl.DataFrame, ends: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _planned_reasons(flaps: pl.DataFrame, maintenance_windows: pl.DataFrame) -> pl.DataFrame:
+def _planned_reasons(flaps: pl.DataFrame, windows: pl.DataFrame) -> pl.DataFrame:
     """A command's own outage is in the log, so it explains no further count of a counter."""
     by_command = pl.col("planned_reason").is_in(["admin", "module_removed"])
     return (
         flaps.lazy()
-        .join(maintenance_windows.lazy(), on="link_id")
+        .join(windows.lazy(), on="link_id")
         .filter(pl.col("start") <= pl.col("down_ts"), pl.col("since_ts") <= pl.col("end"))
         .filter((pl.col("source") == "log") | ~by_command)
         .group_by("flap")

@@ -1,4 +1,4 @@
-"""The standing links, with their state."""
+"""The current links, with their state."""
 
 from datetime import datetime
 
@@ -30,14 +30,14 @@ def describe_fleet(
     )
     logs_only = seen.filter(~sampled.any().over("device"))["device"].implode()
     device_logs = pl.any_horizontal(pl.col("a_device", "z_device").is_in(logs_only))
-    standing = quarantines.filter(pl.col("end_ts").is_null())
+    current = quarantines.filter(pl.col("end_ts").is_null())
     return FLEET.conform(
         links.join(reports, on="link_id", how="left")
         .with_columns(
             sampled=pl.col("sampled").fill_null(False),
             observed=pl.coalesce("observed", device_logs, False),
             down=pl.col("link_id").is_in(flaps.filter("still_down")["link_id"].implode()),
-            quarantined=pl.col("link_id").is_in(standing["link_id"].implode()),
+            quarantined=pl.col("link_id").is_in(current["link_id"].implode()),
         )
         .sort("link_id")
     )

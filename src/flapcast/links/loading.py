@@ -28,9 +28,8 @@ from flapcast.tables.schema import PORT_KEY, Table, midnight
 
 
 def observed_days(lake: Lake) -> list[date]:
-    return sorted(
-        {day for table in (OPTICS_DAILY, COUNTERS_DAILY, EVENTS) for day in lake.days(table)}
-    )
+    tables = (OPTICS_DAILY, COUNTERS_DAILY, EVENTS)
+    return sorted({day for table in tables for day in lake.days(table)})
 
 
 def holds_data(lake: Lake) -> bool:
@@ -60,10 +59,8 @@ def load_history(workspace: Workspace, as_of: date | None = None) -> History:
     maintenance = lake.scan(MAINTENANCE).filter(pl.col("start_ts") < cutoff).collect()
     inventory = _in_order_read(workspace, LINKS)
 
-    placements, polled = (
-        module_placements(lake, rollup, as_of, workspace.cache)
-        for rollup in (OPTICS_DAILY, COUNTERS_DAILY)
-    )
+    placements = module_placements(lake, OPTICS_DAILY, as_of, workspace.cache)
+    polled = module_placements(lake, COUNTERS_DAILY, as_of, workspace.cache)
     seen = reporting_spans(placements, polled, events)
     names = resolve_names(
         ends_of(inventory),
@@ -125,13 +122,12 @@ def _map_ports(
     modules: pl.DataFrame,
     cutoff: datetime,
 ) -> tuple[pl.DataFrame, PortMap]:
-    """The standing links, and where each spelling of a port belongs."""
+    """The current links, and where each spelling of a port belongs."""
     seen = names.resolve(seen)
     lanes = lanes_listed_as_ports(names.resolve(modules), ends_of(inventory))
     lanes = lanes.join(seen.filter(pl.col("source") == "events"), on=PORT_KEY, how="anti")
-    last_seen = (
-        seen.join(lanes, on=PORT_KEY, how="anti").group_by(PORT_KEY).agg(pl.col("last_ts").max())
-    )
+    real_ports = seen.join(lanes, on=PORT_KEY, how="anti")
+    last_seen = real_ports.group_by(PORT_KEY).agg(pl.col("last_ts").max())
     links, memberships = build_topology(inventory, last_seen, cutoff)
     canonical = {"device": "canonical_device", "port": "canonical_port"}
     own_names = memberships.select(*PORT_KEY, canonical_device="device", canonical_port="port")

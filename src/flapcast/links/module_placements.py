@@ -14,33 +14,33 @@ from flapcast.tables.schema import INT, PORT_KEY, TEXT, Table
 
 _MODULE = [column.name for column in MODULE]
 _SPAN = (pl.col("first_ts").min(), pl.col("last_ts").max())
-_SETTLED_AFTER = timedelta(days=2)
+_CACHED_AFTER = timedelta(days=2)
 _CACHED = 3
 _READ_AT_ONCE_BYTES = 20_000_000
 
 
 def module_placements(lake: Lake, rollup: Table, as_of: date, cache: Path) -> pl.DataFrame:
-    """One row per port and unbroken stay of a serial. Days without one continue the stay before.
+    """One row per port and unbroken run of a serial. Days without a serial continue the run.
 
-    The stays of days that late files seldom touch are cached under a digest of those days' files,
+    Those of days that late files seldom touch are cached under a digest of those days' files,
     so that a night reads only the last few days.
     """
     days = [day for day in lake.days(rollup) if day < as_of]
-    known, since = _daily_placements(scan_files(rollup, [])), 0
+    placements, since = _daily_placements(scan_files(rollup, [])), 0
     entries = _cache_entries(lake, rollup, days, cache / rollup.name)
     if found := [number for number, entry in enumerate(entries, 1) if entry.exists()]:
-        known, since = pl.read_parquet(entries[found[-1] - 1], glob=False), found[-1]
-    settled = max(since, sum(day < as_of - _SETTLED_AFTER for day in days))
-    known = _extended(known, lake, rollup, days[since:settled])
-    if settled > since:
-        _write_cache(known, entries[settled - 1])
-    return _extended(known, lake, rollup, days[settled:])
+        placements, since = pl.read_parquet(entries[found[-1] - 1], glob=False), found[-1]
+    cacheable = max(since, sum(day < as_of - _CACHED_AFTER for day in days))
+    placements = _extended(placements, lake, rollup, days[since:cacheable])
+    if cacheable > since:
+        _write_cache(placements, entries[cacheable - 1])
+    return _extended(placements, lake, rollup, days[cacheable:])
 
 
 def reporting_spans(
     optics: pl.DataFrame, counters: pl.DataFrame, events: pl.DataFrame
 ) -> pl.DataFrame:
-    """Each port's `first_ts`, `last_ts` and sampled `days`, by `source`, from stays and events."""
+    """Each port's `first_ts`, `last_ts` and sampled `days`, by `source`."""
     sampled = (
         rows.group_by(PORT_KEY).agg(*_SPAN, pl.col("days").sum(), source=pl.lit(name))
         for name, rows in (("optics", optics), ("counters", counters))
@@ -68,18 +68,22 @@ def _write_cache(rows: pl.DataFrame, entry: Path) -> None:
         old.unlink(missing_ok=True)
 
 
-def _extended(known: pl.DataFrame, lake: Lake, rollup: Table, days: list[date]) -> pl.DataFrame:
+def _extended(
+    placements: pl.DataFrame, lake: Lake, rollup: Table, days: list[date]
+) -> pl.DataFrame:
     batch: list[Path] = []
     for day in days:
         batch += lake.files(rollup, day)
         if day == days[-1] or sum(file.stat().st_size for file in batch) > _READ_AT_ONCE_BYTES:
-            known = _joined(pl.concat([known, _daily_placements(scan_files(rollup, batch))]))
+            placements = _joined(
+                pl.concat([placements, _daily_placements(scan_files(rollup, batch))])
+            )
             batch = []
-    return known
+    return placements
 
 
 def _daily_placements(daily: pl.LazyFrame) -> pl.DataFrame:
-    """Each port's day as a stay of its own. A rollup lists a port's lanes in a row."""
+    """Each port's day as a placement of its own. A rollup lists a port's lanes in a row."""
     if "lane" not in daily.collect_schema():
         daily = daily.with_columns(*(pl.lit(None, TEXT).alias(name) for name in _MODULE), lane=1)
     return (
@@ -98,7 +102,7 @@ def _daily_placements(daily: pl.LazyFrame) -> pl.DataFrame:
 
 
 def _joined(parts: pl.DataFrame) -> pl.DataFrame:
-    """Join each port's successive stays of one serial."""
+    """Join each port's successive placements of one serial."""
     return (
         in_key_order(parts.with_columns(ts="first_ts"), [*PORT_KEY, "ts"])
         .with_columns(pl.col("serial").forward_fill().over(run_of(*PORT_KEY)))

@@ -19,15 +19,10 @@ class Names:
     def resolve(self, rows: Frame, device: str = "device", port: str = "port") -> Frame:
         """Rewrite two columns. A null port stands for the whole device."""
         lookup = self.table.rename({"device": device, "port": port})
-        joined = rows.join(
-            lookup.lazy() if isinstance(rows, pl.LazyFrame) else lookup,
-            on=[device, port],
-            nulls_equal=True,
-            maintain_order="left",
-        )
-        return joined.drop(device, port).rename(
-            {"canonical_device": device, "canonical_port": port}
-        )
+        right = lookup.lazy() if isinstance(rows, pl.LazyFrame) else lookup
+        joined = rows.join(right, on=[device, port], nulls_equal=True, maintain_order="left")
+        canonical = {"canonical_device": device, "canonical_port": port}
+        return joined.drop(device, port).rename(canonical)
 
 
 def resolve_names(inventory: pl.DataFrame, seen: pl.DataFrame, aliases: pl.DataFrame) -> Names:
@@ -59,28 +54,17 @@ def resolve_names(inventory: pl.DataFrame, seen: pl.DataFrame, aliases: pl.DataF
 
     of_devices = spellings.select("device", "device_key", "priority").unique()
     shortest = of_devices.sort("priority", pl.col("device").str.len_bytes(), "device")
-    canonical_devices = shortest.unique("device_key", keep="first", maintain_order=True)
+    plainest = shortest.unique("device_key", keep="first", maintain_order=True)
     by_length = sorted(ports, key=lambda name: (-len(name), name))
     longest = spellings.sort("priority", pl.col("port").cast(pl.Enum(by_length)))
     canonical_ports = longest.unique(_KEYS, keep="first", maintain_order=True)
+    any_ports = longest.unique("port_key", keep="first", maintain_order=True)
     return Names(
-        names.join(
-            canonical_devices.select("device_key", canonical_device="device"), on="device_key"
-        )
-        .join(canonical_ports.select(*_KEYS, canonical_port="port"), on=_KEYS, how="left")
-        .join(
-            longest.unique("port_key", keep="first", maintain_order=True).select(
-                "port_key", any_port="port"
-            ),
-            on="port_key",
-            how="left",
-        )
-        .select(
-            "device",
-            "port",
-            "canonical_device",
-            canonical_port=pl.coalesce("canonical_port", "any_port"),
-        )
+        names.join(plainest.select("device_key", canonical_device="device"), on="device_key")
+        .join(canonical_ports.select(*_KEYS, own_port="port"), on=_KEYS, how="left")
+        .join(any_ports.select("port_key", any_port="port"), on="port_key", how="left")
+        .with_columns(canonical_port=pl.coalesce("own_port", "any_port"))
+        .select("device", "port", "canonical_device", "canonical_port")
     )
 
 
@@ -88,15 +72,10 @@ def _follow(names: pl.DataFrame, hops: pl.DataFrame) -> pl.DataFrame:
     """One step along the aliases: a port's own alias comes before its device's."""
     of_device = hops.filter(pl.col("port_key").is_null()).drop("port_key")
     own = pl.col("to_device_key").is_not_null()
+    to_port = pl.when(own).then("to_port_key").otherwise("to_port_key_all")
+    to_device = pl.coalesce("to_device_key", "to_device_key_all", "device_key")
     return (
         names.join(hops, on=_KEYS, how="left")
         .join(of_device, on="device_key", how="left", suffix="_all")
-        .select(
-            "device",
-            "port",
-            device_key=pl.coalesce("to_device_key", "to_device_key_all", "device_key"),
-            port_key=pl.coalesce(
-                pl.when(own).then("to_port_key").otherwise("to_port_key_all"), "port_key"
-            ),
-        )
+        .select("device", "port", device_key=to_device, port_key=pl.coalesce(to_port, "port_key"))
     )

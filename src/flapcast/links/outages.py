@@ -1,36 +1,38 @@
 """One row per outage of a link, from both ends' logs and counters.
 
-Each end is a witness. Reports that overlap in time, give or take the skew between two clocks, form
-a cluster, and the witness that tells the most outages apart speaks for it. So no outage counts
-twice, and outages milliseconds apart still count singly.
+Reports that overlap in time, give or take the skew between two clocks, form a cluster. Only the end
+that reports the most outages in it is counted. So no outage counts twice, and outages milliseconds
+apart still count singly.
 """
 
 from datetime import timedelta
 
 import polars as pl
 
-from flapcast.storage.sorting import previous_in
+from flapcast.storage.sorting import next_after, previous_in
 
 _SKEW = timedelta(seconds=30)
 _FOREVER = pl.datetime(9000, 1, 1, time_zone="UTC")
-_FALLEN = ("down", "admin_down", "module_removed")
+_DOWN_STATES = ("down", "admin_down", "module_removed")
 
 
 def logged_outages(events: pl.DataFrame) -> pl.DataFrame:
     """`link_id`, `down_ts` and `up_ts`, from events with `link_id` and `side`."""
     end = ("link_id", "side")
-    fallen = pl.col("fallen")
+    is_down = pl.col("is_down")
     changes = (
-        events.filter(pl.col("state").is_in([*_FALLEN, "up"]))
-        .select("link_id", "ts", "turn", side=pl.col("side") == "z", fallen=pl.col("state") != "up")
-        .sort(*end, "ts", "turn", ~fallen)
-        .filter(fallen != previous_in(fallen, *end).fill_null(False))
+        events.filter(pl.col("state").is_in([*_DOWN_STATES, "up"]))
+        .select(
+            "link_id", "ts", "turn", side=pl.col("side") == "z", is_down=pl.col("state") != "up"
+        )
+        .sort(*end, "ts", "turn", ~is_down)
+        .filter(is_down != previous_in(is_down, *end).fill_null(False))
     )
     # An end's first change is a fall, so a rise that follows one is the same end's.
-    up_ts = pl.when(~fallen).then("ts").shift(-1)
+    up_ts = pl.when(~is_down).then("ts").shift(-1)
     reports = (
-        changes.select(*end, "fallen", down_ts="ts", up_ts=up_ts)
-        .filter("fallen")
+        changes.select(*end, "is_down", down_ts="ts", up_ts=up_ts)
+        .filter("is_down")
         .pipe(_close_by_far_end, events)
     )
     clusters = _cluster(reports, pl.col("down_ts"), pl.col("up_ts").fill_null(_FOREVER))
@@ -62,21 +64,9 @@ def counted_outages(steps: pl.DataFrame, logged: pl.DataFrame) -> pl.DataFrame:
         .unique("cluster", keep="first", maintain_order=True)
     )
     chosen = clusters.join(best_reporters, on=["cluster", "reporter"]).sort("ts")
-    explained = (
-        clusters.filter(in_log)
-        .select("cluster", fell="ts")
-        .sort("fell")
-        .join_asof(
-            chosen.select("cluster", "ts"),
-            left_on="fell",
-            right_on="ts",
-            by="cluster",
-            strategy="forward",
-            check_sortedness=False,
-        )
-        .group_by("cluster", "ts")
-        .len("explained")
-    )
+    logs = clusters.filter(in_log).sort("ts")
+    next_count = next_after(logs, "ts", chosen, "ts", by="cluster")
+    explained = logs.with_columns(ts=next_count).group_by("cluster", "ts").len("explained")
     unexplained = pl.col("link_downs") - pl.col("explained").fill_null(0)
     return (
         chosen.join(explained, on=["cluster", "ts"], how="left")
@@ -90,30 +80,17 @@ def counted_outages(steps: pl.DataFrame, logged: pl.DataFrame) -> pl.DataFrame:
 
 
 def _close_by_far_end(reports: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
-    """An outage whose `up` line was lost ends with the far end's, if the link's last word is up."""
+    """An outage whose `up` line was lost ends with the far end's, if the last event is up."""
     is_up = pl.col("state") == "up"
-    recovered = (
+    ends_up = pl.col("ts").filter(is_up).max() > pl.col("ts").filter(~is_up).max()
+    recoveries = (
         events.join(reports.filter(pl.col("up_ts").is_null()), on="link_id", how="semi")
         .filter(pl.col("state") != "module_inserted")
-        .filter(
-            is_up
-            & (pl.col("ts").filter(is_up).max() > pl.col("ts").filter(~is_up).max()).over("link_id")
-        )
-        .select("link_id", far_up_ts="ts")
-        .sort("far_up_ts")
+        .filter(is_up & ends_up.over("link_id"))
     )
-    return (
-        reports.sort("down_ts")
-        .join_asof(
-            recovered,
-            left_on="down_ts",
-            right_on="far_up_ts",
-            by="link_id",
-            strategy="forward",
-            check_sortedness=False,
-        )
-        .with_columns(up_ts=pl.coalesce("up_ts", "far_up_ts"))
-    )
+    reports = reports.sort("down_ts")
+    far_up_ts = next_after(reports, "down_ts", recoveries, "ts")
+    return reports.with_columns(pl.col("up_ts").fill_null(far_up_ts))
 
 
 def _cluster(rows: pl.DataFrame, start: pl.Expr, end: pl.Expr) -> pl.DataFrame:

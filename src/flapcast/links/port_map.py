@@ -22,9 +22,8 @@ class PortMap:
     def assign(self, rows: pl.LazyFrame, ts: str) -> pl.LazyFrame:
         """Add `link_id` and `side`, and respell the port as its link does."""
         names = rows.collect_schema().names()
-        located = self.locate(rows, ts).with_columns(
-            device="canonical_device", port="canonical_port"
-        )
+        canonical = {"device": "canonical_device", "port": "canonical_port"}
+        located = self.locate(rows, ts).with_columns(**canonical)
         if "lane" in names:
             located = located.with_columns(pl.col("lane") + pl.col("lane_offset"))
         return located.select(*names, "link_id", "side")

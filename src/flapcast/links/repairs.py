@@ -7,6 +7,7 @@ from typing import NamedTuple
 import polars as pl
 
 from flapcast.enums import REPAIRS, Repair
+from flapcast.storage.sorting import next_after
 
 AROUND_REPAIR = timedelta(minutes=30)
 """People log a repair somewhat before or after doing it."""
@@ -55,10 +56,10 @@ def find_repairs(
     new_module, reseat = pl.lit(Repair.REPLACE_MODULE), pl.lit(Repair.RESEAT)
     kind = pl.when(_near(pulls, swaps, _END, _AROUND_SWAP)).then(new_module).otherwise(reseat)
     timed = pl.concat([logged, pulls.with_columns(repair=kind)])
-    known = _near(swaps, timed.filter(repair=new_module), _END, _AROUND_SWAP)
+    counted = _near(swaps, timed.filter(repair=new_module), _END, _AROUND_SWAP)
     last_flap = flaps.filter(~pl.col("planned")).group_by("link_id").agg(pl.col("down_ts").max())
     return (
-        pl.concat([timed, swaps.filter(~known).with_columns(repair=new_module)])
+        pl.concat([timed, swaps.filter(~counted).with_columns(repair=new_module)])
         .join(last_flap, on="link_id", how="left")
         .with_columns(flapped_again=(pl.col("down_ts") > pl.col("ts")).fill_null(False))
         .select("link_id", *PastRepair._fields)
@@ -69,16 +70,6 @@ def find_repairs(
 def with_repaired_ts(flaps: pl.DataFrame, repairs: pl.DataFrame) -> pl.DataFrame:
     """A repair sets aside the flaps before it, for the risk and for the penalty alike."""
     return flaps.with_columns(repaired_ts=next_after(flaps, "down_ts", repairs, "ts"))
-
-
-def next_after(
-    rows: pl.DataFrame, since: str, events: pl.DataFrame, ts: str, by: str = "link_id"
-) -> pl.Series:
-    """For each row, the time of its link's next event. A link's rows must be in time order."""
-    later = events.select(by, next=ts).sort("next")
-    return rows.select(by, since).join_asof(
-        later, left_on=since, right_on="next", by=by, strategy="forward", check_sortedness=False
-    )["next"]
 
 
 def _pulls(events: pl.DataFrame) -> pl.DataFrame:

@@ -27,10 +27,10 @@ def port_key(name: str) -> str:
 def device_keys(names: Iterable[str]) -> dict[str, str]:
     """Case is ignored, and a short host name joins its qualified one unless it fits several."""
     plain = {name: _plain(name) for name in names}
-    known = set(plain.values())
+    seen = set(plain.values())
     longer: defaultdict[str, list[str]] = defaultdict(list)
-    for name in known:
-        for prefix in known.intersection(_prefixes(name)):
+    for name in seen:
+        for prefix in seen.intersection(_prefixes(name)):
             longer[prefix].append(name)
     unambiguous = {
         short

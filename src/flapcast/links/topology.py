@@ -46,15 +46,14 @@ def valid_at(ts: str) -> pl.Expr:
 def build_topology(
     inventory: pl.DataFrame, seen: pl.DataFrame, cutoff: datetime
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The standing links, and every port's terms in a link.
+    """The current links, and when each port was in which link.
 
     `inventory` holds `links` rows in the order read, with `read_ts`; `seen` holds the ports that
     have rows, with `last_ts`. Both have their names resolved.
     """
     a, z = name_of("a_device", "a_port"), name_of("z_device", "z_port")
-    claims = inventory.filter(a != z, (pl.col("valid_from") < cutoff).fill_null(True)).with_columns(
-        pair=pair_id()
-    )
+    in_force = (pl.col("valid_from") < cutoff).fill_null(True)
+    claims = inventory.filter(a != z, in_force).with_columns(pair=pair_id())
     memberships = _memberships(claims, cutoff)
     links = _describe(claims, memberships.filter(pl.col("valid_to").is_null())["pair"])
     at_a = (pl.col("device") == pl.col("a_device")) & (pl.col("port") == pl.col("a_port"))
@@ -65,13 +64,12 @@ def build_topology(
     )
     unlinked = _unlinked_ports(paired, seen)
     one_ended = unlinked.select("link_id", a_device="device", a_port="port")
-    standing = pl.concat(
-        [links.filter("standing").drop("standing", "pair"), one_ended], how="diagonal"
-    )
-    return standing, pl.concat([paired, unlinked], how="diagonal")
+    cabled = links.filter("current").drop("current", "pair")
+    current = pl.concat([cabled, one_ended], how="diagonal")
+    return current, pl.concat([paired, unlinked], how="diagonal")
 
 
-def _describe(claims: pl.DataFrame, standing: pl.Series) -> pl.DataFrame:
+def _describe(claims: pl.DataFrame, current: pl.Series) -> pl.DataFrame:
     """One row per pair of ports. Null overwrites nothing, and a role settles which end is A."""
     deciding = pl.when(pl.col("role").is_not_null()).then(pl.struct(_ENDS))
     links = (
@@ -81,24 +79,21 @@ def _describe(claims: pl.DataFrame, standing: pl.Series) -> pl.DataFrame:
             ends=pl.coalesce(deciding.last(ignore_nulls=True), pl.struct(_ENDS).first()),
         )
         .unnest("ends")
-        .with_columns(standing=pl.col("pair").is_in(standing.implode()))
+        .with_columns(current=pl.col("pair").is_in(current.implode()))
     )
-    shared = pl.col("link_id").is_not_null() & (pl.col("standing").sum().over("link_id") > 1)
+    shared = pl.col("link_id").is_not_null() & (pl.col("current").sum().over("link_id") > 1)
     if ids := sorted(set(links.filter(shared)["link_id"])):
-        log.warning(
-            "%d link ids are given to several links, such as %r. Their ends name them instead.",
-            len(ids),
-            ids[0],
-        )
+        problem = f"{len(ids)} link ids are given to several links, such as {ids[0]!r}"
+        log.warning("%s. Their ends name them instead.", problem)
     return links.with_columns(link_id=pl.coalesce(pl.when(~shared).then("link_id"), "pair"))
 
 
 def _memberships(claims: pl.DataFrame, cutoff: datetime) -> pl.DataFrame:
     ends = ends_of(claims, "pair").drop("side").unique()
-    contested = ends.filter(pl.struct("device", "port").is_duplicated())["pair"]
-    in_contest = pl.col("pair").is_in(contested.implode())
-    recabled = _replay(claims.filter(in_contest).rows(named=True), cutoff)
-    return pl.concat([recabled, ends.filter(~in_contest)], how="diagonal")
+    claimed_twice = ends.filter(pl.struct("device", "port").is_duplicated())["pair"]
+    recabled_link = pl.col("pair").is_in(claimed_twice.implode())
+    recabled = _replay(claims.filter(recabled_link).rows(named=True), cutoff)
+    return pl.concat([recabled, ends.filter(~recabled_link)], how="diagonal")
 
 
 def _replay(claims: list[dict[str, Any]], cutoff: datetime) -> pl.DataFrame:
@@ -112,27 +107,23 @@ def _replay(claims: list[dict[str, Any]], cutoff: datetime) -> pl.DataFrame:
         claim["order"] = claim["valid_from"] or (_BEGINNING if original else claim["read_ts"])
 
     memberships: list[dict[str, Any]] = []
-    standing: dict[tuple[str, str], list[dict[str, Any]]] = {}
+    current: dict[tuple[str, str], list[dict[str, Any]]] = {}
     cabled: set[tuple[str, str]] = set()
     for claim in sorted(claims, key=lambda claim: claim["order"]):
         when = claim["valid_from"] or claim["read_ts"]
-        displaced = [membership for port in claim["ports"] for membership in standing.get(port, ())]
+        displaced = [membership for port in claim["ports"] for membership in current.get(port, ())]
         if displaced and (when >= cutoff or displaced[0]["pair"] == claim["pair"]):
             continue
         for membership in displaced:
             membership["valid_to"] = when
-            standing.pop((membership["device"], membership["port"]), None)
+            current.pop((membership["device"], membership["port"]), None)
+        joined_ts = {port: when if port in cabled else None for port in claim["ports"]}
         link = [
-            {
-                "pair": claim["pair"],
-                "device": device,
-                "port": port,
-                "valid_from": when if (device, port) in cabled else None,
-            }
-            for device, port in claim["ports"]
+            {"pair": claim["pair"], "device": device, "port": port, "valid_from": ts}
+            for (device, port), ts in joined_ts.items()
         ]
         memberships += link
-        standing |= dict.fromkeys(claim["ports"], link)
+        current |= dict.fromkeys(claim["ports"], link)
         cabled.update(claim["ports"])
     return pl.DataFrame(memberships, schema=_MEMBERSHIP)
 

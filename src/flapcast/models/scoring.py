@@ -27,14 +27,7 @@ from flapcast.models.risk.training import SCRATCH, model_in_use
 from flapcast.settings import Settings
 from flapcast.settings.models import ModelSettings
 from flapcast.tables.schema import Table
-from flapcast.tables.scores import (
-    BER_FORECAST,
-    COHORTS,
-    LASER_FORECAST,
-    RISK,
-    SCORES,
-    SUSPECT,
-)
+from flapcast.tables.scores import BER_FORECAST, COHORTS, LASER_FORECAST, RISK, SCORES, SUSPECT
 
 
 class Scores(NamedTuple):
@@ -95,9 +88,8 @@ def _risk(
     names = [f"p_flap_{days}d" for days in HORIZONS]
     risks = pl.DataFrame(model.classifier.predict_proba(features), names, orient="row")
     links = history.links.drop("ber_limit").hstack(features).hstack(risks)
+    links = links.with_columns(pl.col(names).round_sig_figs(6), status=_status(settings))
     return links.with_columns(
-        pl.col(names).round_sig_figs(6), status=_status(settings)
-    ).with_columns(
         rank=(-pl.col("p_flap_7d")).rank("ordinal"),  # Links that tie stay in order of their ids.
         basis=pl.lit(model.basis),
         model_version=pl.lit(model.version),

@@ -1,5 +1,7 @@
 """What-if cases as rows: time to the first flap, retries, and blocked jobs."""
 
+import math
+
 from flapcast.physics import fec, reliability
 from flapcast.physics.reliability import Rate
 
@@ -7,14 +9,14 @@ Case = dict[str, float]
 
 
 def pod_case(gpus: int, units_per_gpu: float, flap_fit: float, job_hours: float) -> Case:
-    units = gpus * units_per_gpu
+    mtbf_h = reliability.mtbf_h(flap_fit, gpus * units_per_gpu)
     return {
         "gpus": gpus,
         "units_per_gpu": units_per_gpu,
         "flap_fit": flap_fit,
-        "mtbf_h": reliability.mtbf_h(flap_fit, units),
-        "median_h_to_first_flap": reliability.median_h_to_first_flap(flap_fit, units),
-        "p_flap_in_job": reliability.p_flap_within(job_hours, flap_fit, units),
+        "mtbf_h": mtbf_h,
+        "median_h_to_first_flap": mtbf_h * math.log(2),
+        "p_flap_in_job": -math.expm1(-job_hours / mtbf_h),
     }
 
 
@@ -37,8 +39,7 @@ def retry_case(code: fec.Code, line_rate_gbps: float, ber: float) -> Case:
 
 def blocking_cases(p_lane: float, ports: int, lanes: int, shared_share: float) -> dict[int, Case]:
     """By the links that a port is split into. One link needs all its lanes; several need any."""
-    p_any_down = reliability.p_any_lane(p_lane, lanes, shared_share)
-    p_all_down = reliability.p_all_lanes(p_lane, lanes, shared_share)
+    p_any_down, p_all_down = reliability.p_lanes_down(p_lane, lanes, shared_share)
     return {
         links: {
             "p_lane": p_lane,

@@ -19,7 +19,7 @@ from flapcast.settings import Settings
 
 DEFAULT_PROFILE = "rs544"
 
-_log = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 _CODE_KEYS = tuple(field.name for field in fields(Code))
 
 
@@ -111,8 +111,5 @@ def _normalize(name: str) -> str:
 
 @cache
 def _warn_once(name: str) -> None:
-    _log.warning(
-        "Link profile %r is unknown, so %s is used. Define it under [profiles] in flapcast.toml.",
-        name,
-        DEFAULT_PROFILE,
-    )
+    advice = "Define it under [profiles] in flapcast.toml."
+    log.warning("Link profile %r is unknown, so %s is used. %s", name, DEFAULT_PROFILE, advice)

@@ -27,29 +27,12 @@ def mtbf_h(flap_fit: float, units: float) -> float:
     return FIT_HOURS / (flap_fit * units) if flap_fit * units else math.inf
 
 
-def median_h_to_first_flap(flap_fit: float, units: float) -> float:
-    return mtbf_h(flap_fit, units) * math.log(2)
-
-
-def p_flap_within(hours: float, flap_fit: float, units: float) -> float:
-    return -math.expm1(-hours / mtbf_h(flap_fit, units))
-
-
 def p_any(chance: float, count: float) -> float:
     """That at least one of `count` independent things happens."""
     return float(count > 0) if chance >= 1 else -math.expm1(count * math.log1p(-chance))
 
 
-def p_all_lanes(p_lane: float, lanes: int, shared_share: float) -> float:
-    """That all lanes are down at once, where a share of each lane's outages hits them all."""
-    p_shared, p_own = _shared_and_own(p_lane, shared_share)
-    return p_shared + (1 - p_shared) * p_own**lanes
-
-
-def p_any_lane(p_lane: float, lanes: int, shared_share: float) -> float:
-    p_shared, p_own = _shared_and_own(p_lane, shared_share)
-    return p_shared + (1 - p_shared) * p_any(p_own, lanes)
-
-
-def _shared_and_own(p_lane: float, shared_share: float) -> tuple[float, float]:
-    return p_any(p_lane, shared_share), p_any(p_lane, 1 - shared_share)
+def p_lanes_down(p_lane: float, lanes: int, shared_share: float) -> tuple[float, float]:
+    """That any lane is down, and that all are, where a share of a lane's outages hits them all."""
+    p_shared, p_own = p_any(p_lane, shared_share), p_any(p_lane, 1 - shared_share)
+    return p_shared + (1 - p_shared) * p_any(p_own, lanes), p_shared + (1 - p_shared) * p_own**lanes

@@ -37,6 +37,5 @@ class RunResult:
     @property
     def summary(self) -> str:
         counts = ", ".join(f"{links:,} {status}" for status, links in self.statuses.items())
-        return (
-            f"Scored {counted(sum(self.statuses.values()), 'link')} as of {self.as_of}: {counts}."
-        )
+        links = counted(sum(self.statuses.values()), "link")
+        return f"Scored {links} as of {self.as_of}: {counts}."

@@ -40,7 +40,7 @@ def ingest_and_log(
     options: ReadOptions,
     executor: Executor = thread_map,
 ) -> dict[Path, str]:
-    """Store files, tell what became of them, and give the refusals."""
+    """Store files, log what became of them, and give the refusals."""
     outcomes = files.ingest(workspace, paths, options, executor)
     refused = {each.path: each.refusal for each in outcomes if each.refusal}
     read = [each for each in outcomes if not each.known and not each.refusal]
@@ -61,8 +61,8 @@ def _summary(outcomes: list[FileOutcome], read: list[FileOutcome]) -> str:
         "refused": counted(sum(bool(each.refusal) for each in outcomes), "file"),
     }
     rows = counted(sum(each.row_count for each in read), "row")
-    told = "".join(f"; {n} {what}" for what, n in asides.items() if not n.startswith("0 "))
-    return f"Read {rows} from {counted(len(read), 'new file')}{told}."
+    notes = "".join(f"; {n} {what}" for what, n in asides.items() if not n.startswith("0 "))
+    return f"Read {rows} from {counted(len(read), 'new file')}{notes}."
 
 
 def _show_records(workspace: Workspace) -> None:

@@ -8,12 +8,10 @@ from flapcast.enums import Action, Guard, Priority, Repair
 from flapcast.findings import Finding
 from flapcast.links.history import History
 from flapcast.models.scoring import Scores
-from flapcast.policy import breaker
 from flapcast.policy.candidates import conditions
 from flapcast.policy.condition import Condition, End
-from flapcast.policy.guards import Guards, Hold
-from flapcast.policy.impact import impact_findings
-from flapcast.policy.network import Network
+from flapcast.policy.guards import Guards, Hold, breaker_trips
+from flapcast.policy.network import Network, impact_findings
 from flapcast.policy.previous_advice import PreviousAdvice, previous_advice
 from flapcast.policy.reasons import Cost, Held
 from flapcast.policy.repairs import next_step
@@ -47,8 +45,8 @@ class Recommendation:
     @property
     def newly_bad(self) -> bool:
         was_bad = self.previous.priority is not None or self.previous.action == Action.DAMPEN
-        known = self.link.quarantined or (was_bad and self.previous.held_by != Guard.BREAKER)
-        return not known and (self.priority is not None or self.action == Action.DAMPEN)
+        already = self.link.quarantined or (was_bad and self.previous.held_by != Guard.BREAKER)
+        return not already and (self.priority is not None or self.action == Action.DAMPEN)
 
     @property
     def reasons(self) -> list[Finding]:
@@ -81,7 +79,7 @@ def _apply_guards(
     advice: list[Recommendation], network: Network, fleet_size: int, policy: PolicySettings
 ) -> None:
     guards = Guards(network, policy)
-    tripped = breaker.tripped([each.link for each in advice if each.newly_bad], fleet_size, policy)
+    tripped = breaker_trips([each.link for each in advice if each.newly_bad], fleet_size, policy)
     # Last night's advice goes first, so that a change of rank does not swap who is held.
     for each in sorted(advice, key=lambda each: not each.previous.standing):
         link = each.link

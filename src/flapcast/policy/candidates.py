@@ -83,10 +83,9 @@ def _snoozes(history: History, now: datetime) -> pl.DataFrame:
 
 
 def _days_left(scores: Scores) -> pl.DataFrame:
-    drifting = (
-        scores.tables[BER_FORECAST.name].filter("drifting").select("link_id", days="days_to_limit")
-    )
-    aging = scores.tables[LASER_FORECAST.name].filter("aging").select("link_id", days="days_to_eol")
+    ber, lasers = scores.tables[BER_FORECAST.name], scores.tables[LASER_FORECAST.name]
+    drifting = ber.filter("drifting").select("link_id", days="days_to_limit")
+    aging = lasers.filter("aging").select("link_id", days="days_to_eol")
     return pl.concat([drifting, aging]).group_by("link_id").agg(days_left=pl.col("days").min())
 
 

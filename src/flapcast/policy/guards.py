@@ -1,5 +1,6 @@
 """The guards on a quarantine. They count the links that are down, quarantined or advised to be."""
 
+from collections import Counter
 from typing import NamedTuple
 
 from flapcast.enums import Guard
@@ -9,6 +10,9 @@ from flapcast.policy.network import Network
 from flapcast.policy.reasons import Held
 from flapcast.policy.topologies import Unit
 from flapcast.settings.policy import PolicySettings
+
+_BREAKER_MIN_LINKS = 6
+_SMALL_FLEET_SHARE, _LARGE_FLEET_SHARE, _LINKS_BETWEEN = 0.25, 0.05, 100
 
 
 class Hold(NamedTuple):
@@ -61,3 +65,21 @@ class Guards:
     def _nightly_budget(self) -> Hold | None:
         most = self._policy.max_new_quarantines
         return None if self._new < most else Hold(Guard.BUDGET, Held.NIGHTLY_BUDGET(most=most))
+
+
+def breaker_trips(bad: list[Condition], fleet_size: int, policy: PolicySettings) -> Finding | None:
+    """It trips when so much turns bad at once that the data or a common cause is more likely."""
+    limit = max(_BREAKER_MIN_LINKS, _breaker_limit(fleet_size, policy))
+    by_device = Counter(device for link in bad for device in {e.device for e in link.ends})
+    # One device's trouble is believable, and the capacity guard contains it.
+    elsewhere = len(bad) - max(by_device.values(), default=0)
+    if len(bad) < limit or elsewhere < limit / 3:
+        return None
+    return Held.BREAKER(links=len(bad), fleet=fleet_size)
+
+
+def _breaker_limit(fleet_size: int, policy: PolicySettings) -> float:
+    if policy.breaker_pct is not None:
+        return fleet_size * policy.breaker_pct / 100
+    of_large_fleet = max(_LINKS_BETWEEN, fleet_size * _LARGE_FLEET_SHARE)
+    return min(fleet_size * _SMALL_FLEET_SHARE, of_large_fleet)

@@ -34,10 +34,6 @@ def previous_advice(rows: pl.DataFrame, history: History) -> dict[str, PreviousA
 def _former_ids(history: History) -> pl.DataFrame:
     """A link may have been one-ended, or have had no id of its own."""
     ports = history.ports.filter(pl.col("valid_to").is_null(), pl.col("valid_from").is_null())
-    return pl.concat(
-        [
-            history.links.select("link_id", former_id="link_id"),
-            history.links.select("link_id", former_id=pair_id()),
-            ports.select("link_id", former_id=name_of("device", "port")),
-        ]
-    ).unique()
+    two_ended = (history.links.select("link_id", former_id=of) for of in ("link_id", pair_id()))
+    one_ended = ports.select("link_id", former_id=name_of("device", "port"))
+    return pl.concat([*two_ended, one_ended]).unique()

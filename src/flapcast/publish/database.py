@@ -13,6 +13,7 @@ import polars as pl
 from flapcast.errors import UsageError
 from flapcast.publish import catalog, views
 from flapcast.publish.upgrade import outdated, upgraded_rows
+from flapcast.queries.results import Results
 from flapcast.storage.atomic import replacing
 from flapcast.storage.lake import FORMAT_VERSION
 from flapcast.storage.state import read_table
@@ -70,6 +71,12 @@ def connect(workspace: Workspace) -> Database:
 
 
 @contextmanager
+def open_results(workspace: Workspace) -> Iterator[Results]:
+    with connect(workspace) as db:
+        yield Results(db)
+
+
+@contextmanager
 def explaining_sql() -> Iterator[None]:
     """For a user's own query, whose mistakes DuckDB explains well."""
     try:
@@ -124,13 +131,9 @@ def _put_views(db: Database, workspace: Workspace) -> None:
 
     for table in catalog.LAKE_VIEWS:
         _create(db, "VIEW", table, rows_of(table))
-    for table, stamp in catalog.LINK_VIEWS:
-        _create(
-            db,
-            "VIEW",
-            catalog.with_link_columns(table),
-            views.with_link_sql(rows_of(table), table, stamp),
-        )
+    for table, timestamp in catalog.LINK_VIEWS:
+        query = views.with_link_sql(rows_of(table), table, timestamp)
+        _create(db, "VIEW", catalog.with_link_columns(table), query)
     _create(db, "VIEW", LINK_DAILY, views.LINK_DAILY_SQL)
 
 
@@ -141,12 +144,8 @@ def _put(db: Database, table: Table, rows: pl.DataFrame) -> None:
 
 
 def _create(db: Database, kind: str, table: Table, query: str) -> None:
-    statements = [
-        f"CREATE OR REPLACE {kind} {table.name} AS {query}",
-        f"COMMENT ON {kind} {table.name} IS {views.literal(table.description)}",
-        *(
-            f'COMMENT ON COLUMN {table.name}."{column.name}" IS {views.literal(column.description)}'
-            for column in table.columns
-        ),
-    ]
+    statements = [f"CREATE OR REPLACE {kind} {table.name} AS {query}"]
+    described = {f"{kind} {table.name}": table.description}
+    described |= {f'COLUMN {table.name}."{each.name}"': each.description for each in table.columns}
+    statements += (f"COMMENT ON {it} IS {views.literal(text)}" for it, text in described.items())
     db.execute(";\n".join(statements))

@@ -11,7 +11,7 @@ from flapcast.storage.workspace import Workspace
 from flapcast.text import FORMULA_START
 from flapcast.tickets.ticket_store import read_tickets
 
-_TICKETS_SCHEMA_VERSION = 1
+_SCHEMA_VERSION = 1
 
 
 def write_csv(rows: pl.DataFrame, target: Path) -> None:
@@ -26,11 +26,7 @@ def write_tickets(workspace: Workspace, as_of: date) -> None:
     with workspace.state() as db:
         tickets = read_tickets(db)
     current = tickets.filter((pl.col("state") == "open") | (pl.col("resolved_as_of") == as_of))
-    document = {
-        "schema_version": _TICKETS_SCHEMA_VERSION,
-        "as_of": as_of,
-        "tickets": current.to_dicts(),
-    }
+    document = {"schema_version": _SCHEMA_VERSION, "as_of": as_of, "tickets": current.to_dicts()}
     with replacing(workspace.reports(as_of) / "tickets.json") as draft:
         text = json.dumps(document, indent=2, ensure_ascii=False, default=date.isoformat)
         draft.write_text(text + "\n", encoding="utf-8")

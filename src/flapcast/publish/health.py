@@ -64,9 +64,7 @@ def _results(db: Database, workspace: Workspace) -> Iterator[HealthCheck]:
     total = counted(sum(links for _, links, _ in groups), kind)
     counts = ", ".join(f"{links:,} {status}" for status, links, _ in groups)
     yield HealthCheck("results", "ok", f"{total} as of {groups[0][2]}: {counts}")
-    [(basis, version)] = db.execute(
-        "SELECT basis, model_version FROM risk ORDER BY rank LIMIT 1"
-    ).fetchall()
+    [(basis, version)] = db.execute("SELECT basis, model_version FROM risk LIMIT 1").fetchall()
     yield HealthCheck("model", "ok", basis if version in (None, basis) else f"{basis}, {version}")
 
 
@@ -93,10 +91,8 @@ def _joins(db: Database) -> Iterator[HealthCheck]:
     ).fetchall()
     if unlinked:
         share = 100 * joined // (joined + unlinked)
-        detail = (
-            f"{share}% of {joined + unlinked:,} ports joined a link; {unlinked:,} did not, such as "
-        )
-        yield HealthCheck("topology", "incomplete", detail + ", ".join(examples))
+        detail = f"{share}% of {joined + unlinked:,} ports joined a link; {unlinked:,} did not"
+        yield HealthCheck("topology", "incomplete", f"{detail}, such as {', '.join(examples)}")
     elif joined:
         yield HealthCheck("topology", "ok", f"100% of {joined:,} ports joined a link")
 
@@ -112,6 +108,6 @@ def _files(files: pl.DataFrame) -> HealthCheck:
 
 
 def _tickets(db: Database, unsent: list[str]) -> HealthCheck:
-    [(standing,)] = db.execute("SELECT count(*) FROM tickets WHERE state = 'open'").fetchall()
-    lines = [f"{standing:,} open, {len(unsent):,} waiting to be sent", *unsent[:_EXAMPLES]]
+    [(still_open,)] = db.execute("SELECT count(*) FROM tickets WHERE state = 'open'").fetchall()
+    lines = [f"{still_open:,} open, {len(unsent):,} waiting to be sent", *unsent[:_EXAMPLES]]
     return HealthCheck("tickets", "unsent" if unsent else "ok", "\n".join(lines))

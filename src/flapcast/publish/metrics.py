@@ -35,7 +35,7 @@ _GAUGES = {
     ),
     "open_tickets": ("Open tickets.", "SELECT count(*) FROM tickets WHERE state = 'open'"),
     "refused_files": (
-        "Files that could not be read, and have been neither mended nor forgotten.",
+        "Files that could not be read, and have been neither corrected nor forgotten.",
         "SELECT count(*) FROM files WHERE status = 'refused'",
     ),
 }
@@ -50,12 +50,8 @@ def write_metrics(workspace: Workspace) -> None:
                 gauge = Gauge(f"flapcast_{name}", meaning, result.columns[:-1], registry=registry)
                 for *labels, value in rows:
                     (gauge.labels(*labels) if labels else gauge).set(value)
-    newest = Gauge(
-        "flapcast_newest_data_timestamp_seconds",
-        "The newest stored row of each source.",
-        ["source"],
-        registry=registry,
-    )
-    for source, stamp in newest_rows(workspace.lake).items():
-        newest.labels(source).set(stamp.timestamp())
+    name, meaning = "newest_data_timestamp_seconds", "The newest stored row of each source."
+    newest = Gauge(f"flapcast_{name}", meaning, ["source"], registry=registry)
+    for source, ts in newest_rows(workspace.lake).items():
+        newest.labels(source).set(ts.timestamp())
     write_to_textfile(str(workspace.metrics), registry)

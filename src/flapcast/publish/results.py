@@ -10,11 +10,13 @@ from flapcast.findings import Finding, joined
 from flapcast.links.history import History
 from flapcast.models.scoring import Scores
 from flapcast.policy.advice import Recommendation
-from flapcast.policy.reasons import Held
+from flapcast.policy.reasons import Cost, Held, Why
 from flapcast.tables.advice import FINDINGS, RECOMMENDATIONS
 from flapcast.tables.facts import FLAPS, FLEET, LINK_PORTS, MODULE_HISTORY
 from flapcast.tables.schema import TEXT
 from flapcast.tables.scores import RISK
+
+_SOURCES: dict[type, str] = {Held: "guard", Why: "policy", Cost: "policy"}
 
 
 def result_tables(
@@ -52,20 +54,15 @@ def _recommendation(advice: Recommendation, ticket_keys: Mapping[str, str]) -> d
 
 
 def _reasons(advice: Recommendation) -> list[Finding]:
-    """A quarantine is also told what it costs, where that is known."""
-    priced = advice.action == Action.QUARANTINE and advice.gpus_affected is not None
-    return advice.reasons + (advice.impact if priced else [])
+    """A quarantine also says what it costs, where that is known."""
+    costed = advice.action == Action.QUARANTINE and advice.gpus_affected is not None
+    return advice.reasons + (advice.impact if costed else [])
 
 
 def _findings(scores: Scores, advice: list[Recommendation]) -> Iterator[dict[str, Any]]:
     by_link = scores.evidence | {each.link.link_id: _reasons(each) for each in advice}
     for link_id, findings in sorted(by_link.items()):
         for position, finding in enumerate(findings, 1):
-            source = "guard" if isinstance(finding.kind, Held) else "policy"
-            yield {
-                "link_id": link_id,
-                "source": "model" if finding in scores.evidence.get(link_id, ()) else source,
-                "position": position,
-                "kind": finding.kind.name.lower(),
-                "text": str(finding),
-            }
+            kind, source = finding.kind.name.lower(), _SOURCES.get(type(finding.kind), "model")
+            place = {"link_id": link_id, "position": position}
+            yield place | {"source": source, "kind": kind, "text": str(finding)}

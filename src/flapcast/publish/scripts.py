@@ -98,9 +98,8 @@ def _uncordon(host: str) -> list[str]:
 
 def _ufm_ports(history: History, aliases: pl.DataFrame) -> dict[str, str]:
     """UFM knows a port as GUID_number. The Z end wins, since on a host link it is the switch's."""
-    ports = history.ports.filter(
-        pl.col("valid_to").is_null(), pl.col("port").str.contains("^[0-9]+$")
-    )
+    numbered = pl.col("port").str.contains("^[0-9]+$")
+    ports = history.ports.filter(pl.col("valid_to").is_null(), numbered)
     of_devices = aliases.filter(pl.col("alias_port").is_null()).select("device", "alias_device")
     renamed = ports.join(of_devices, on="device").with_columns(device="alias_device")
     guid = pl.col("device").str.to_lowercase().str.strip_prefix("0x").str.zfill(16)
@@ -124,10 +123,8 @@ def _for_ufm(ports: dict[str, str], links: pl.DataFrame, **policy: str) -> list[
 
 def _marks(links: pl.DataFrame, action: Mark) -> list[str]:
     """Advice becomes fact only when it is recorded."""
-    return [
-        join(["flapcast", "mark", "--", f"{device}:{port}", action])
-        for device, port in links.select("a_device", "a_port").iter_rows()
-    ]
+    ports = links.select("a_device", "a_port").iter_rows()
+    return [join(["flapcast", "mark", "--", ":".join(port), action]) for port in ports]
 
 
 def _skip(name: str, why: str) -> str:

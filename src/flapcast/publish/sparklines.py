@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from datetime import date
 
 from flapcast.publish import wording
-from flapcast.queries.series import SIGNALS, scaled
-from flapcast.queries.story import Story
+from flapcast.publish.series import SIGNALS, scaled
+from flapcast.publish.story import Story
 
 _BLOCKS = "▁▂▃▄▅▆▇█"
 _MOST_BLOCKS = 30
@@ -22,14 +22,11 @@ def sparklines(story: Story) -> Iterator[tuple[str, ...]]:
                 continue
             worst = max(lanes, key=lambda series: series.worsening)
             values = {day: scaled(signal, value) for day, value in worst.values.items()}
-            yield (
-                f"{name}, {worst.place}",
-                _sparkline(story, values, _SPANS[signal]),
-                *(wording.reading(value, signal) for value in (worst.before, worst.now)),
-            )
-    if len(risks := list(story.risks.values())) > 1:
-        was, now = wording.percent(risks[0]), wording.percent(risks[-1])
-        yield "7-day risk", _sparkline(story, story.risks, 1, floor=0), was, now
+            was, now = (wording.reading(value, signal) for value in (worst.before, worst.now))
+            yield f"{name}, {worst.place}", _sparkline(story, values, _SPANS[signal]), was, now
+    if len(risks := {row["as_of"]: row["p_flap_7d"] for row in story.risk_history}) > 1:
+        was, now = (wording.percent(risks[day]) for day in (min(risks), max(risks)))
+        yield "7-day risk", _sparkline(story, risks, 1, floor=0), was, now
     flaps = story.by_day("flap")
     yield "Flaps", _sparkline(story, flaps, 1, floor=0), "", f"{flaps.total():,} in all"
 

@@ -9,7 +9,7 @@ from rich.text import Text
 from flapcast.enums import Status
 from flapcast.publish import wording
 from flapcast.publish.sparklines import sparklines
-from flapcast.queries.story import Story
+from flapcast.publish.story import Story
 from flapcast.text import counted, for_terminal
 
 _MOST_EVENTS = 15
@@ -19,14 +19,13 @@ _STYLES = {Status.DOWN: "bold red", Status.AT_RISK: "bold red", Status.WATCH: "b
 def print_story(story: Story, simulated: bool) -> None:
     console = Console(width=None if Console().is_terminal else 200)
     status = story.link["status"]
-    console.print(
-        Text.assemble(
-            (for_terminal(story.link["link_id"]), "bold"),
-            (f"  {wording.words(status)}", _STYLES.get(status, "bold")),
-            ", quarantined" if story.link["quarantined"] else "",
-            f"  as of {story.as_of}{', simulated' if simulated else ''}",
-        )
+    heading = Text.assemble(
+        (for_terminal(story.link["link_id"]), "bold"),
+        (f"  {wording.words(status)}", _STYLES.get(status, "bold")),
+        ", quarantined" if story.link["quarantined"] else "",
+        f"  as of {story.as_of}{', simulated' if simulated else ''}",
     )
+    console.print(heading)
     _print_grid(console, list(_verdict(story)))
     span = f"{story.since} to {story.until}"
     _print_grid(console, list(sparklines(story)), ("Signal", span, "was", "now"))
@@ -55,10 +54,7 @@ def _verdict(story: Story) -> Iterator[tuple[str, str]]:
     link = story.link
     for side in story.sides:
         yield f"{side.upper()} end", f"{story.end(side)}  {wording.module(story.module(side))}"
-    risks = (
-        f"{wording.percent(link[f'p_flap_{days}d'])} in {counted(days, 'day')}"
-        for days in (1, 7, 30)
-    )
+    risks = (f"{wording.percent(link[f'p_flap_{n}d'])} in {counted(n, 'day')}" for n in (1, 7, 30))
     yield "Risk", f"{', '.join(risks)} (rank {link['rank']:,}, {link['basis']})"
     facts = {
         "Cause": wording.cause(link["cause"]),

@@ -10,14 +10,14 @@ SELECT
     max(temperature_max_c) AS temperature_max_c,
     max(ber_mean) AS ber_mean, max(ber_max) AS ber_max,
     sum(fec_uncorrectable) AS fec_uncorrectable,
-    count(fell)::INTEGER AS unplanned_flaps
+    count(flap)::INTEGER AS unplanned_flaps
 FROM (
     SELECT day, link_id, samples, rx_min_dbm, tx_min_dbm, temperature_max_c, ber_mean, ber_max
     FROM optics_daily
     UNION ALL BY NAME
     SELECT day, link_id, samples, ber_mean, ber_max, fec_uncorrectable FROM counters_daily
     UNION ALL BY NAME
-    SELECT make_timestamp(epoch_us(down_ts))::DATE AS day, link_id, true AS fell
+    SELECT make_timestamp(epoch_us(down_ts))::DATE AS day, link_id, true AS flap
     FROM flaps WHERE NOT planned
 )
 WHERE link_id IS NOT NULL
@@ -42,13 +42,13 @@ def lake_sql(lake: Lake, table: Table, sql_types: list[str]) -> str:
     return "SELECT " + ", ".join(f'"{name}"' for name in table.names) + f" FROM {rows})"
 
 
-def with_link_sql(rows_sql: str, table: Table, stamp: str) -> str:
+def with_link_sql(rows_sql: str, table: Table, timestamp: str) -> str:
     """The rows with their link, which is null for a port that no night has seen yet."""
     lane = "REPLACE (lane + coalesce(lane_offset, 0) AS lane)" if "lane" in table.names else ""
     return f"""
     SELECT r.* {lane}, link_id, side
     FROM ({rows_sql}) AS r LEFT JOIN link_ports AS p
     ON r.device = p.device AND r.port = p.port
-        AND r.{stamp} >= coalesce(valid_from, '-infinity')
-        AND r.{stamp} < coalesce(valid_to, 'infinity')
+        AND r.{timestamp} >= coalesce(valid_from, '-infinity')
+        AND r.{timestamp} < coalesce(valid_to, 'infinity')
     """

@@ -3,8 +3,8 @@
 from operator import itemgetter
 
 from flapcast.enums import Action, Cause
+from flapcast.publish.story import Story
 from flapcast.queries.results import Row
-from flapcast.queries.story import Story
 from flapcast.tables.inputs import NO_LIGHT_DBM
 from flapcast.text import counted
 

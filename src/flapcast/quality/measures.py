@@ -41,11 +41,9 @@ def measure(lake: Lake, db: sqlite3.Connection, as_of: date) -> pl.DataFrame:
 
 
 def _of_rejects(db: sqlite3.Connection, as_of: date) -> pl.DataFrame:
-    parts = pl.DataFrame(
-        db.execute(_LATEST_DELIVERY, (as_of.isoformat(),)).fetchall(),
-        schema={"table_name": TEXT, "day": TEXT, "rows": FLOAT, "rejects": FLOAT},
-        orient="row",
-    )
+    found = db.execute(_LATEST_DELIVERY, (as_of.isoformat(),)).fetchall()
+    schema = {"table_name": TEXT, "day": TEXT, "rows": FLOAT, "rejects": FLOAT}
+    parts = pl.DataFrame(found, schema, orient="row")
     rejects, rows = pl.col("rejects").sum(), pl.col("rows").sum()
     share = pl.when(rejects >= _FEW_REJECTS).then(rejects / (rejects + rows)).otherwise(0)
     by_day = parts.group_by("table_name", pl.col("day").str.to_date().cast(DATE))
@@ -55,17 +53,14 @@ def _of_rejects(db: sqlite3.Connection, as_of: date) -> pl.DataFrame:
 def _of_samples(lake: Lake, table_name: str, as_of: date) -> pl.DataFrame:
     summary = DAY_SUMMARIES[table_name]
     days = lake.scan(summary, since=as_of - _RECENT, before=as_of).sort("day").collect()
+    null_shares = {f"{name}_null_rise": pl.col(f"{name}_null_share") for name in READINGS}
     many = pl.col("series") >= _FEW_SERIES
     return days.select(
         pl.lit(table_name).alias("table_name"),
         "day",
         *(pl.when(many).then(f"{name}_median") for name in READINGS),
         *(_mw_share(name).alias(f"{name}_mw_share") for name in ("rx_power_dbm", "tx_power_dbm")),
-        *(
-            _on_newest_day(pl.col(share) - _usual(pl.col(share))).alias(f"{name}_null_rise")
-            for name in READINGS
-            for share in [f"{name}_null_share"]
-        ),
+        **{name: _on_newest_day(share - _usual(share)) for name, share in null_shares.items()},
         coverage=_on_newest_day(pl.col("ports") / _usual(pl.col("ports"))),
     )
 
@@ -76,7 +71,7 @@ def _usual(value: pl.Expr) -> pl.Expr:
 
 
 def _on_newest_day(value: pl.Expr) -> pl.Expr:
-    """A gap matters while it is the latest news. A poll that ran past midnight begins no day."""
+    """A gap matters only on the newest day. A poll that ran past midnight begins no day."""
     ends = pl.col("last_ts").dt.time()
     spilled = (ends < _SMALL_HOURS) & (ends.shift() >= _SMALL_HOURS)
     newest = pl.col("day").filter(~spilled.fill_null(False)).max()
@@ -92,10 +87,10 @@ def _mw_share(name: str) -> pl.Expr:
     positive, mean = pl.col(f"{name}_positive_share"), pl.col(f"{name}_mean")
     week_before = positive.shift().rolling_max(_WEEK, min_samples=1)
     brighter = mean - mean.shift() > 0.2
-    huddled = (positive == 1) & (pl.col(f"{name}_median") < 1.2) & (pl.col(f"{name}_sd") > 0)
+    in_mw_range = (positive == 1) & (pl.col(f"{name}_median") < 1.2) & (pl.col(f"{name}_sd") > 0)
     return (
         pl.when(week_before.is_not_null() & (pl.col("series") >= _FEW_SERIES))
         .then(pl.when(brighter).then(positive - week_before).otherwise(0))
         .when((pl.col("series") >= _FLEET_SERIES) & pl.lit(name == "rx_power_dbm"))
-        .then(huddled.cast(FLOAT))
+        .then(in_mw_range.cast(FLOAT))
     )

@@ -1,6 +1,5 @@
 """The first screen: whether to believe it, what changed, what to do and what was held back."""
 
-from dataclasses import dataclass
 from datetime import date
 
 from flapcast.enums import Priority, Status
@@ -10,43 +9,25 @@ from flapcast.queries.results import Results, Row
 _NOTABLE_RISE = 0.2
 
 
-@dataclass(frozen=True)
-class Briefing:
-    run: Row
-    counts: dict[Status, int]
-    trained: bool
-    failed_checks: list[Row]
-    intake: Row
-    previous_day: date | None
-    worse: list[Row]
-    better: int
-    to_do: list[Row]
-    held: list[Row]
-
-
-def brief(results: Results) -> Briefing:
+def brief(results: Results) -> Row:
     run = results.run
     counts = results.rows("SELECT status, count(*) AS links FROM risk GROUP BY ALL")
-    previous_day = results.row(
-        "SELECT max(as_of) AS day FROM risk_history WHERE as_of < $as_of", as_of=run["as_of"]
-    )["day"]
-    changes = _changes(results, previous_day)
-    advice = _advice(results)
-    return Briefing(
-        run=run,
-        counts=dict.fromkeys(Status, 0) | {row["status"]: row["links"] for row in counts},
-        trained=bool(results.rows("FROM risk WHERE basis = 'trained' LIMIT 1")),
-        failed_checks=results.rows(
-            "FROM quality_checks WHERE run_id = $run_id AND NOT passed ORDER BY ALL",
-            run_id=run["run_id"],
-        ),
-        intake=_intake(results),
-        previous_day=previous_day,
-        worse=[row for row in changes if row["worse"]],
-        better=sum(not row["worse"] for row in changes),
-        to_do=[row for row in advice if row["held_by"] is None or row["repair_stands"]],
-        held=[row for row in advice if row["held_by"] is not None],
-    )
+    earlier = "SELECT max(as_of) AS day FROM risk_history WHERE as_of < $as_of"
+    previous_day = results.row(earlier, as_of=run["as_of"])["day"]
+    failed = "FROM quality_checks WHERE run_id = $run_id AND NOT passed ORDER BY ALL"
+    changes, advice = _changes(results, previous_day), _advice(results)
+    return {
+        "run": run,
+        "counts": dict.fromkeys(Status, 0) | {row["status"]: row["links"] for row in counts},
+        "trained": bool(results.rows("FROM risk WHERE basis = 'trained' LIMIT 1")),
+        "failed_checks": results.rows(failed, run_id=run["run_id"]),
+        "intake": _intake(results),
+        "previous_day": previous_day,
+        "worse": [row for row in changes if row["worse"]],
+        "better": sum(not row["worse"] for row in changes),
+        "to_do": [row for row in advice if row["held_by"] is None or row["repair_stands"]],
+        "held": [row for row in advice if row["held_by"] is not None],
+    }
 
 
 def _intake(results: Results) -> Row:
@@ -65,7 +46,7 @@ def _intake(results: Results) -> Row:
 
 
 def _changes(results: Results, previous_day: date | None) -> list[Row]:
-    """Links whose status moved, or whose risk leapt. Falling silent is never an improvement."""
+    """Links whose status moved, or whose risk jumped. Falling silent is never an improvement."""
     return results.rows(
         """
         SELECT now.link_id, now.status, now.cause, now.p_flap_7d,

@@ -1,14 +1,11 @@
-"""A link's recent weeks: every signal by day, its forecasts, and all that happened to it."""
+"""The rows of links' stories: every signal by day, the forecasts, and all that happened."""
 
-import math
-from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import date, timedelta
-from functools import cached_property
+from collections import defaultdict
+from datetime import date
 
 from flapcast.queries.results import Results, Row
-from flapcast.queries.series import Series, series_of
+
+ByLink = defaultdict[str, list[Row]]
 
 _READINGS = """
     WITH swaps AS (
@@ -59,89 +56,19 @@ _RISKS = """
 """
 
 
-@dataclass(frozen=True)
-class Story:
-    link: Row
-    since: date
-    until: date
-    """The last day of the fleet's data."""
-    as_of: date
-    series: list[Series]
-    ber_forecasts: list[Row]
-    laser_forecasts: list[Row]
-    events: list[Row]
-    modules: list[Row]
-    risks: dict[date, float]
-    """The 7-day risk of each night."""
-
-    @property
-    def sides(self) -> str:
-        return "az" if self.link["z_device"] else "a"
-
-    @cached_property
-    def crossings(self) -> dict[tuple[str, str, int | None], list[float]]:
-        """By signal, side and lane: the early, likely and late days to a limit still ahead."""
-        return {
-            (signal, row["side"], row["lane"]): [
-                math.inf if row[column + end] is None else row[column + end]
-                for end in ("_low", "", "_high")
-            ]
-            for signal, rows, column in (
-                ("ber", self.ber_forecasts, "days_to_limit"),
-                ("bias_rise_pct", self.laser_forecasts, "days_to_eol"),
-            )
-            for row in rows
-            if row[column]
-        }
-
-    def by_day(self, *kinds: str) -> Counter[date]:
-        """How many happenings of these kinds began on each of the story's days."""
-        days = (row["ts"].date() for row in self.events if row["kind"] in kinds)
-        return Counter(day for day in days if day >= self.since)
-
-    def end(self, side: str) -> str:
-        return f"{self.link[f'{side}_device']}:{self.link[f'{side}_port']}"
-
-    def module(self, side: str) -> Row | None:
-        """The last one seen at this end."""
-        end = self.end(side)
-        return next((m for m in self.modules if f"{m['device']}:{m['port']}" == end), None)
-
-    def lanes(self, signal: str, sides: str = "az") -> list[Series]:
-        return [each for each in self.series if each.signal == signal and each.side in sides]
-
-
-def stories(results: Results, links: Sequence[Row], days: int) -> list[Story]:
-    """The stories end at as_of, and begin `days` before the data does, which may be stale."""
-    as_of, newest = results.run["as_of"], results.run["newest_ts"]
-    until = newest.date() if newest else as_of - timedelta(1)
-    since = until - timedelta(days - 1)
-    ids = [link["link_id"] for link in links]
-
-    def by_link(sql: str, **window: date) -> defaultdict[str, list[Row]]:
+def story_rows(results: Results, link_ids: list[str], since: date) -> dict[str, ByLink]:
+    def by_link(sql: str, **window: date) -> ByLink:
         groups = defaultdict(list)
-        for row in results.rows(sql, links=ids, **window) if ids else ():
+        for row in results.rows(sql, links=link_ids, **window) if link_ids else ():
             groups[row["link_id"]].append(row)
         return groups
 
-    readings = by_link(_READINGS, since=since, as_of=as_of)
-    bers = by_link(_FORECASTS.format(table="ber_forecast"))
-    lasers = by_link(_FORECASTS.format(table="laser_forecast"))
-    events = by_link(_EVENTS, since=since, as_of=as_of)
-    modules = by_link(_MODULES)
-    risks = by_link(_RISKS, since=since, as_of=as_of)
-    return [
-        Story(
-            link=link,
-            since=since,
-            until=until,
-            as_of=as_of,
-            series=series_of(readings[name], lasers[name]),
-            ber_forecasts=bers[name],
-            laser_forecasts=lasers[name],
-            events=events[name],
-            modules=modules[name],
-            risks={row["as_of"]: row["p_flap_7d"] for row in risks[name]},
-        )
-        for name, link in zip(ids, links, strict=True)
-    ]
+    window = {"since": since, "as_of": results.run["as_of"]}
+    return {
+        "readings": by_link(_READINGS, **window),
+        "ber_forecasts": by_link(_FORECASTS.format(table="ber_forecast")),
+        "laser_forecasts": by_link(_FORECASTS.format(table="laser_forecast")),
+        "events": by_link(_EVENTS, **window),
+        "modules": by_link(_MODULES),
+        "risk_history": by_link(_RISKS, **window),
+    }

@@ -2,10 +2,9 @@
 
 from pydantic import Field
 
-from flapcast.settings.models import LaserSettings, ModelSettings
+from flapcast.settings.models import LaserSettings, ModelSettings, ProfileSettings
 from flapcast.settings.pipeline import ClusterSettings, LakeSettings, QualitySettings
 from flapcast.settings.policy import PolicySettings, TicketSettings
-from flapcast.settings.profiles import ProfileSettings
 from flapcast.settings.section import Section
 from flapcast.settings.sources import SourceSettings
 

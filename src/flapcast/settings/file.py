@@ -15,6 +15,7 @@ from pydantic_core import ErrorDetails, to_jsonable_python
 from flapcast.errors import UsageError
 from flapcast.settings import Settings
 from flapcast.settings.section import Section
+from flapcast.text import one_line
 
 FILE_NAME = "flapcast.toml"
 
@@ -45,7 +46,7 @@ def headings(section: type[Section] = Settings, prefix: str = "") -> Iterator[He
             path = f"{prefix}{name}.NAME" if origin is dict else f"{prefix}{name}"
             keys = {k: f for k, f in inner.model_fields.items() if not _section_in(f.annotation)}
             title = f"[[{path}]]" if origin in (list, tuple) else f"[{path}]"
-            yield Heading(title, _one_line(inner.__doc__), keys)
+            yield Heading(title, one_line(inner.__doc__), keys)
             yield from headings(inner, f"{path}.")
 
 
@@ -55,10 +56,6 @@ def default_of(field: FieldInfo) -> str | None:
     return None if value is None else _toml(to_jsonable_python(value))
 
 
-def describe(field: FieldInfo) -> str:
-    return _one_line(field.description)
-
-
 def template() -> str:
     """Every setting, commented out, with its default or an example."""
     lines = ["## Flapcast's settings. To change one, remove the # before it and its [section]."]
@@ -66,7 +63,7 @@ def template() -> str:
         lines += ["", *_comment(heading.description), f"# {heading.title}"]
         for name, field in heading.keys.items():
             value = _toml(field.examples[0]) if field.examples else default_of(field) or "..."
-            lines += [*_comment(describe(field)), f"# {name} = {value}"]
+            lines += [*_comment(field.description), f"# {name} = {value}"]
     return "\n".join(lines) + "\n"
 
 
@@ -98,9 +95,5 @@ def _toml(value: Any) -> str:
     return json.dumps(value)
 
 
-def _one_line(text: str | None) -> str:
-    return " ".join((text or "").split())
-
-
-def _comment(text: str) -> list[str]:
-    return textwrap.wrap(text, 100, initial_indent="## ", subsequent_indent="## ")
+def _comment(text: str | None) -> list[str]:
+    return textwrap.wrap(one_line(text), 100, initial_indent="## ", subsequent_indent="## ")

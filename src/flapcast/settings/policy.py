@@ -128,7 +128,5 @@ class TicketSettings(Section):
     @model_validator(mode="after")
     def _one_tracker(self) -> Self:
         if sum(map(bool, (self.jira, self.servicenow, self.gitea))) > 1:
-            raise ValueError(
-                "a ticket lives in one tracker; keep one of jira, servicenow and gitea"
-            )
+            raise ValueError("tickets go to one tracker; keep one of jira, servicenow and gitea")
         return self

@@ -64,7 +64,7 @@ class SourceSettings(Section):
     path_pattern: str | None = Field(None, examples=["{device}/{port}/{ts}.json"])
     """What files do not say, taken from the end of their paths."""
     timezone: str | None = Field(None, examples=["America/Los_Angeles"])
-    """The zone of stamps that carry none; UTC if unset. --timezone overrides it."""
+    """The zone of times that carry none; UTC if unset. --timezone overrides it."""
     day_first: bool | None = Field(None, examples=[True])
     """Whether 01/02/2025 is in February. If unset, a file that could be either is refused."""
     mappings: dict[str, MappingSettings] = Field(default_factory=dict)

@@ -7,29 +7,29 @@ from flapcast.errors import RefusedError, UsageError
 from flapcast.sources.limits import check_lines
 from flapcast.sources.logs.syslog import SYSLOG
 from flapcast.sources.optics.amber import AMBER, UFM
-from flapcast.sources.optics.eos import EOS
-from flapcast.sources.optics.ethtool import ETHTOOL
-from flapcast.sources.optics.gnmi import GNMI
-from flapcast.sources.optics.iosxr import IOSXR
-from flapcast.sources.optics.junos import JUNOS
-from flapcast.sources.optics.mlxlink import MLXLINK
-from flapcast.sources.optics.nxos import NXOS
-from flapcast.sources.optics.prometheus import PROMETHEUS
-from flapcast.sources.optics.sonic_cli import SONIC_CLI
-from flapcast.sources.optics.sonic_db import SONIC_DB
+from flapcast.sources.optics.eos import eos
+from flapcast.sources.optics.ethtool import ethtool
+from flapcast.sources.optics.gnmi import gnmi
+from flapcast.sources.optics.iosxr import iosxr
+from flapcast.sources.optics.junos import junos
+from flapcast.sources.optics.mlxlink import mlxlink
+from flapcast.sources.optics.nxos import nxos
+from flapcast.sources.optics.prometheus import prometheus
+from flapcast.sources.optics.sonic_cli import sonic_cli
+from flapcast.sources.optics.sonic_db import sonic_db
 from flapcast.sources.parsing.commands import as_formats
 from flapcast.sources.reader import Format, Source
 from flapcast.sources.tabular.delimited import CSV
 from flapcast.sources.tabular.json_rows import JSON, JSON_LINES
 from flapcast.sources.tabular.parquet import PARQUET
 from flapcast.sources.tabular.xlsx import XLSX
-from flapcast.sources.topology.ibnetdiscover import IBNETDISCOVER
-from flapcast.sources.topology.lldp import LLDP
+from flapcast.sources.topology.ibnetdiscover import ibnetdiscover
+from flapcast.sources.topology.lldp import lldp
 from flapcast.sources.topology.netbox import NETBOX
 
 _BINARY = (PARQUET, XLSX)
-_OPTICS = (MLXLINK, PROMETHEUS, GNMI, SONIC_DB, SONIC_CLI, ETHTOOL, EOS, NXOS, IOSXR, JUNOS)
-_VENDORS = (*as_formats((*_OPTICS, IBNETDISCOVER, LLDP)), AMBER, UFM, NETBOX)
+_OPTICS = (mlxlink, prometheus, gnmi, sonic_db, sonic_cli, ethtool, eos, nxos, iosxr, junos)
+_VENDORS = (*as_formats((*_OPTICS, ibnetdiscover, lldp)), AMBER, UFM, NETBOX)
 # A vendor's CSV or JSON shares column names with plain tables, so the vendors come first.
 _TEXT = (*_VENDORS, JSON_LINES, JSON, CSV, SYSLOG)
 FORMATS = {format.name: format for format in (*_BINARY, *_TEXT)}

@@ -10,30 +10,12 @@ import polars as pl
 from flapcast.tables.schema import Frame
 
 # CST, IST and BST each name several zones, so they are left to the user's time zone.
-ZONE_HOURS = {
-    **dict.fromkeys(("Z", "UTC", "GMT", "WET"), 0),
-    "WEST": 1,
-    "CET": 1,
-    "MET": 1,
-    "CEST": 2,
-    "MEST": 2,
-    "EET": 2,
-    "EEST": 3,
-    "MSK": 3,
-    "SGT": 8,
-    "HKT": 8,
-    "JST": 9,
-    "KST": 9,
-    "AEST": 10,
-    "AEDT": 11,
-    "EDT": -4,
-    "EST": -5,
-    "CDT": -5,
-    "MDT": -6,
-    "MST": -7,
-    "PDT": -7,
-    "PST": -8,
-}
+_AMERICA = {-4: "EDT", -5: "EST CDT", -6: "MDT", -7: "MST PDT", -8: "PST"}
+_EUROPE = {0: "Z UTC GMT WET", 1: "WEST CET MET", 2: "CEST MEST EET", 3: "EEST MSK"}
+_PACIFIC = {8: "SGT HKT", 9: "JST KST", 10: "AEST", 11: "AEDT"}
+_BY_HOURS = _AMERICA | _EUROPE | _PACIFIC
+ZONE_HOURS = {name: hours for hours, names in _BY_HOURS.items() for name in names.split()}
+
 _OFFSET = re.compile(r"([+-])(\d\d?):?(\d\d)?")
 _BEFORE_DST_GAP = timedelta(hours=3)
 # Daemons write their lines slightly out of order; a clock that is set back jumps further.

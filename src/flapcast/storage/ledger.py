@@ -66,25 +66,16 @@ def begin(db: sqlite3.Connection, outcome: FileOutcome, read_ts: datetime) -> No
     )
     # A reject may have no readable time, so it counts against its file's newest day.
     rejects = dict(outcome.rejects)
-    for partition, rows in sorted(outcome.rows.items(), reverse=True):
-        insert(
-            db,
-            "file_partitions",
-            file_id=outcome.file_id,
-            table_name=partition.table_name,
-            partition=partition.name,
-            rows=rows,
-            rejects=rejects.pop(partition.table_name, 0),
-        )
+    for (table_name, name), rows in sorted(outcome.rows.items(), reverse=True):
+        place = {"file_id": outcome.file_id, "table_name": table_name, "partition": name}
+        insert(db, "file_partitions", **place, rows=rows, rejects=rejects.pop(table_name, 0))
 
 
 def finish(db: sqlite3.Connection, outcome: FileOutcome) -> None:
-    """Settle a file's status, and send away the earlier readings that this one replaces."""
+    """Set a file's status, and mark as leaving the earlier readings that this one replaces."""
     refused = outcome.refusal is not None
-    db.execute(
-        "UPDATE files SET status = ? WHERE file_id = ?",
-        ("refused" if refused else "stored", outcome.file_id),
-    )
+    status = "refused" if refused else "stored"
+    db.execute("UPDATE files SET status = ? WHERE file_id = ?", (status, outcome.file_id))
     db.execute(
         """UPDATE files SET status = 'leaving'
         WHERE path = ? AND file_id != ? AND (status = 'refused' OR (sha256 = ? AND NOT ?))""",
@@ -102,11 +93,8 @@ def find(db: sqlite3.Connection, file: Path, sha256: str | None) -> dict[int, st
     wanted = os.path.normpath(file.absolute())
     here = [row for row in rows if row[1] == wanted]
     # A path may have held a new export each night: the present content is the one meant.
-    for matches in (
-        [row for row in here if row[2] == sha256],
-        here,
-        [row for row in rows if row[2] == sha256],
-    ):
+    same = [row for row in rows if row[2] == sha256]
+    for matches in ([row for row in here if row in same], here, same):
         if matches:
             return {row[0]: row[1] for row in matches}
     named = {row[0]: row[1] for row in rows if Path(row[1]).name == file.name}

@@ -19,10 +19,8 @@ class Run:
     def update(self, **columns: object) -> None:
         assignments = ", ".join(f"{name} = :{name}" for name in columns)
         with self.workspace.state() as db, db:
-            db.execute(
-                f"UPDATE runs SET {assignments} WHERE run_id = :run_id",
-                storable({**columns, "run_id": self.run_id}),
-            )
+            values = storable({**columns, "run_id": self.run_id})
+            db.execute(f"UPDATE runs SET {assignments} WHERE run_id = :run_id", values)
 
 
 @contextmanager
@@ -30,14 +28,8 @@ def recorded_run(workspace: Workspace, kind: str) -> Iterator[Run]:
     """The caller holds the workspace's lock, so a run that still seems to be running is dead."""
     with workspace.state() as db, db:
         db.execute("UPDATE runs SET status = 'interrupted' WHERE status = 'running'")
-        run_id = insert(
-            db,
-            "runs",
-            kind=kind,
-            started_ts=datetime.now(UTC),
-            status="running",
-            simulated=workspace.simulated_mark.exists(),
-        )
+        details = {"started_ts": datetime.now(UTC), "simulated": workspace.simulated_mark.exists()}
+        run_id = insert(db, "runs", kind=kind, status="running", **details)
     run = Run(workspace, run_id)
     try:
         yield run

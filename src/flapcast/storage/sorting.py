@@ -1,4 +1,4 @@
-"""Sorting rows, and finding the runs in sorted ones."""
+"""Sorting rows, and looking before and after in sorted ones."""
 
 from collections.abc import Sequence
 
@@ -30,3 +30,13 @@ def run_of(*names: str) -> pl.Expr:
     """A number that rises whenever one of the columns changes."""
     changed = (pl.col(name).ne_missing(pl.col(name).shift()) for name in names)
     return pl.any_horizontal(changed).cum_sum().set_sorted().alias("run")
+
+
+def next_after(
+    rows: pl.DataFrame, since: str, events: pl.DataFrame, ts: str, by: str = "link_id"
+) -> pl.Series:
+    """For each row, the time of its group's next event. A group's rows must be in time order."""
+    later = events.select(by, next=ts).sort("next")
+    return rows.select(by, since).join_asof(
+        later, left_on=since, right_on="next", by=by, strategy="forward", check_sortedness=False
+    )["next"]

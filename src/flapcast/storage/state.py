@@ -87,11 +87,6 @@ def read_table(db: sqlite3.Connection, table: Table) -> pl.DataFrame:
     days, times = ([c.name for c in table.columns if c.dtype == kind] for kind in (DATE, TIME))
     rows = db.execute(f"SELECT {', '.join(table.names)} FROM {table.name}").fetchall()
     schema = {**table.schema, **dict.fromkeys(days + times, pl.String())}
-    return (
-        pl.DataFrame(rows, schema=schema, orient="row")
-        .with_columns(
-            pl.col(days).str.to_date(),
-            pl.col(times).str.to_datetime("%Y-%m-%dT%H:%M:%S%.f%:z", time_unit="us"),
-        )
-        .sort(table.key)
-    )
+    as_times = pl.col(times).str.to_datetime("%Y-%m-%dT%H:%M:%S%.f%:z", time_unit="us")
+    texts = pl.DataFrame(rows, schema=schema, orient="row")
+    return texts.with_columns(pl.col(days).str.to_date(), as_times).sort(table.key)

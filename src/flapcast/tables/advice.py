@@ -3,20 +3,11 @@
 import polars as pl
 
 from flapcast.enums import Action, Guard, Priority, Repair
-from flapcast.tables.schema import (
-    AS_OF,
-    DATE,
-    FLOAT,
-    INT,
-    LINK_ID,
-    SERIAL,
-    TEXT,
-    Column,
-    Table,
-    one_of,
-)
+from flapcast.tables.columns import AS_OF, LINK_ID, SERIAL
+from flapcast.tables.schema import DATE, FLOAT, INT, TEXT, Column, Table, one_of
 from flapcast.tables.scores import CAUSE, REASONS, SUSPECT
 
+_GPUS_AFFECTED = "The GPUs that lose service or bandwidth with this link and its repair"
 _REPAIR = Column("repair", TEXT, one_of(Repair))
 _TICKET_KEY = Column("ticket_key", TEXT, "The ticket's stable key, one per fault episode.")
 
@@ -29,12 +20,7 @@ RECOMMENDATIONS = Table(
         Column("action", TEXT, one_of(Action)),
         Column("held_by", TEXT, f"The guard that holds the action back, if any. {one_of(Guard)}"),
         _REPAIR,
-        Column(
-            "gpus_affected",
-            INT,
-            "The GPUs that lose service or bandwidth with this link and its repair; "
-            "null where the far end is unknown.",
-        ),
+        Column("gpus_affected", INT, f"{_GPUS_AFFECTED}; null where the far end is unknown."),
         _TICKET_KEY,
         REASONS,
         Column("priority", TEXT, f"{one_of(Priority)} Null when no technician is needed."),

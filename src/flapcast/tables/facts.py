@@ -2,20 +2,9 @@
 
 from dataclasses import replace
 
+from flapcast.tables.columns import DAY, DEVICE, LINK_ID, PORT
 from flapcast.tables.inputs import ENDS, LINK_DETAILS, MODULE
-from flapcast.tables.schema import (
-    BOOL,
-    DAY,
-    DEVICE,
-    FLOAT,
-    INT,
-    LINK_ID,
-    PORT,
-    TEXT,
-    TIME,
-    Column,
-    Table,
-)
+from flapcast.tables.schema import BOOL, FLOAT, INT, TEXT, TIME, Column, Table
 
 LAST_SEEN = Column("last_seen_ts", TIME, "The newest sample or event from either end.")
 QUARANTINED = Column("quarantined", BOOL, "The actions table says that the link is out of service.")
@@ -35,11 +24,7 @@ FLEET = Table(
         Column("first_seen_ts", TIME, "The oldest sample or event from either end."),
         LAST_SEEN,
         Column("sampled", BOOL, "Optics or counters have been read from either end."),
-        Column(
-            "observed",
-            BOOL,
-            "Its samples still arrive, or it has only ever had logs, where silence is health.",
-        ),
+        Column("observed", BOOL, "Its samples still arrive, or it has only ever had logs."),
         Column("down", BOOL, "An outage is still open."),
         QUARANTINED,
     ),
@@ -54,7 +39,7 @@ LINK_PORTS = Table(
         DEVICE,
         PORT,
         Column("valid_from", TIME, "When the port joined the link; null for always."),
-        Column("valid_to", TIME, "When another link claimed an end; null while it stands."),
+        Column("valid_to", TIME, "When another link claimed an end; null while it is cabled."),
         SIDE,
         Column("lane_offset", INT, "Added to lane numbers, where a source lists lanes as ports."),
         replace(LAST_SEEN, description="The newest sample or event under this spelling."),
@@ -71,7 +56,7 @@ FLAPS = Table(
         Column("down_ts", TIME, "When the link fell; for a counter, the sample that showed it."),
         Column("up_ts", TIME, "When it came back; null while it is down, and for a counter."),
         Column("duration_s", FLOAT, "How long it was down; null where unknown."),
-        Column("source", TEXT, "log, or counter where no log told of it."),
+        Column("source", TEXT, "log, or counter where no log reported it."),
         Column("planned", BOOL, "People or a restart caused it, so it is no failure."),
         Column("planned_reason", TEXT, "admin, module_removed, maintenance or restart."),
         Column("still_down", BOOL, "The outage is open: the link has not come back."),

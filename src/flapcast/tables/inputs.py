@@ -3,21 +3,8 @@
 from dataclasses import replace
 
 from flapcast.enums import LOGGED_ACTIONS
-from flapcast.tables.schema import (
-    COUNT,
-    DEVICE,
-    FLOAT,
-    INT,
-    LANE,
-    LINK_ID,
-    PORT,
-    SERIAL,
-    TEXT,
-    TIME,
-    Column,
-    Table,
-    one_of,
-)
+from flapcast.tables.columns import DEVICE, LANE, LINK_ID, PORT, SERIAL
+from flapcast.tables.schema import COUNT, FLOAT, INT, TEXT, TIME, Column, Table, one_of
 
 NO_LIGHT_DBM = -40.0
 
@@ -26,14 +13,9 @@ FEC_BINS = tuple(f"fec_bin_{errors}" for errors in range(16))
 
 _TS = Column("ts", TIME, "When it happened or was measured.", required=True)
 _POWER = Column("", FLOAT, "", bounds=(NO_LIGHT_DBM, 20), typical=(-30, 10))
+_RATIO = Column("", FLOAT, "", bounds=(0, 0.5), typical=(0, 0.05))
 _BER = (
-    Column(
-        "pre_fec_ber",
-        FLOAT,
-        "Bit error ratio before FEC; 0 is no errors.",
-        bounds=(0, 0.5),
-        typical=(0, 0.05),
-    ),
+    replace(_RATIO, name="pre_fec_ber", description="Bit error ratio before FEC; 0 is no errors."),
     Column(
         "ber_window_s",
         FLOAT,
@@ -69,10 +51,7 @@ CUMULATIVE = (
     Column("fec_uncorrectable", COUNT, "Codewords that FEC could not correct."),
     Column("symbol_errors", COUNT, "Symbol errors."),
     Column("retries", COUNT, "Link-level retries."),
-    *(
-        Column(name, COUNT, f"Codewords with {errors} symbol errors.")
-        for errors, name in enumerate(FEC_BINS)
-    ),
+    *(Column(name, COUNT, f"Codewords with {n} symbol errors.") for n, name in enumerate(FEC_BINS)),
 )
 
 LINKS = Table(

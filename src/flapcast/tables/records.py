@@ -5,13 +5,15 @@ from dataclasses import replace
 import polars as pl
 
 from flapcast.tables.advice import RECOMMENDATIONS
-from flapcast.tables.schema import AS_OF, BOOL, DAY, FLOAT, INT, TEXT, TIME, Column, Table
+from flapcast.tables.columns import AS_OF, DAY
+from flapcast.tables.schema import BOOL, FLOAT, INT, TEXT, TIME, Column, Table, one_of
 from flapcast.tables.scores import RISK
 
 _BIG = pl.Int64()
 
 FILE_ID = Column("file_id", _BIG, "The source file: a digest of its content and reading options.")
 LINE = Column("line", _BIG, "The line of the file, or the row where it has no lines.")
+_STATUSES = ("running", "published", "done", "gate_failed", "failed", "interrupted")
 _TABLE_NAME = Column("table_name", TEXT, "The input table.")
 _RUN_ID = Column("run_id", INT, "The run, counted from 1.")
 
@@ -54,11 +56,7 @@ RUNS = Table(
         AS_OF,
         Column("started_ts", TIME, "When it began."),
         Column("finished_ts", TIME, "When it ended; null if it still runs or was killed."),
-        Column(
-            "status",
-            TEXT,
-            "running, published, done (nothing to publish), gate_failed, failed or interrupted.",
-        ),
+        Column("status", TEXT, f"{one_of(_STATUSES)} It is done if it had nothing to publish."),
         Column("newest_ts", TIME, "The newest observation that it used."),
         Column("quality_accepted", BOOL, "--accept-quality overrode a failed gate."),
         Column("simulated", BOOL, "The workspace holds the demo's simulated fleet."),

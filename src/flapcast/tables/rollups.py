@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
+from flapcast.tables.columns import DAY, DEVICE, LANE, PORT
 from flapcast.tables.inputs import CUMULATIVE, MODULE, OPTICS, PROFILE
-from flapcast.tables.schema import BOOL, DAY, DEVICE, FLOAT, INT, LANE, PORT, TIME, Column, Table
+from flapcast.tables.schema import BOOL, FLOAT, INT, TIME, Column, Table
 
 
 def _extreme(name: str, reading: str, description: str) -> Column:

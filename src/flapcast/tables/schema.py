@@ -16,6 +16,8 @@ BOOL = pl.Boolean()
 DATE = pl.Date()
 TIME = pl.Datetime("us", "UTC")
 
+PORT_KEY = ["device", "port"]
+
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 
 
@@ -74,13 +76,3 @@ def one_of(values: Iterable[str]) -> str:
 
 def midnight(day: date) -> datetime:
     return datetime.combine(day, time(), UTC)
-
-
-AS_OF = Column("as_of", DATE, "The day scored; only rows stamped before its 00:00 UTC count.")
-LINK_ID = Column("link_id", TEXT, "The link: its id in the inventory, else its ends.")
-DEVICE = Column("device", TEXT, "The switch or host.", required=True)
-PORT = Column("port", TEXT, "The port of that device.", required=True)
-LANE = Column("lane", INT, "The optical channel, numbered from 1.", bounds=(1, 64))
-SERIAL = Column("serial", TEXT, "The module's serial number.")
-PORT_KEY = ["device", "port"]
-DAY = Column("day", DATE, "The UTC day.")

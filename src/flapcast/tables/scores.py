@@ -3,23 +3,10 @@
 from dataclasses import replace
 
 from flapcast.enums import Cause, Status
+from flapcast.tables.columns import AS_OF, DEVICE, LANE, LINK_ID, PORT, SERIAL
 from flapcast.tables.facts import LAST_SEEN, LINK_ENDS, QUARANTINED
 from flapcast.tables.inputs import MODULE
-from flapcast.tables.schema import (
-    AS_OF,
-    BOOL,
-    DEVICE,
-    FLOAT,
-    INT,
-    LANE,
-    LINK_ID,
-    PORT,
-    SERIAL,
-    TEXT,
-    Column,
-    Table,
-    one_of,
-)
+from flapcast.tables.schema import BOOL, FLOAT, INT, TEXT, Column, Table, one_of
 
 CAUSE = Column("cause", TEXT, f"{one_of(Cause)} Null when ok.")
 SUSPECT = (
@@ -27,7 +14,9 @@ SUSPECT = (
     Column("suspect_port", TEXT, "The transmitter for a laser, else the receiver that suffers."),
     Column("suspect_lane", INT, "The lane, where one stands out."),
 )
-REASONS = Column("reasons", TEXT, "The evidence in words, strongest first, parted by semicolons.")
+REASONS = Column(
+    "reasons", TEXT, "The evidence in words, strongest first, separated by semicolons."
+)
 
 
 def _days_to(name: str, what: str) -> tuple[Column, ...]:

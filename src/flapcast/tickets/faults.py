@@ -2,9 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from hashlib import sha256
 from typing import NamedTuple
 
+import polars as pl
+
 from flapcast.enums import Cause, Guard, Priority
+from flapcast.links.history import History
+from flapcast.links.spelling import port_key
 from flapcast.policy.advice import Recommendation
 from flapcast.tickets.ticket import BREAKER
 
@@ -43,3 +48,13 @@ def _scope(advice: Recommendation, ticketed: bool) -> str | None:
     if advice.end.sibling_links:
         return f"module {advice.end.serial} of {advice.end.device}"
     return None
+
+
+def new_key(fault: Fault, history: History) -> str:
+    """From the night and a port that reports, so it is the same with an inventory as without."""
+    ports = history.ports.filter(pl.col("link_id").is_in(fault.link_ids))
+    anchor = fault.scope or min(
+        (seen is None, device.casefold(), port_key(port))
+        for device, port, seen in ports.select("device", "port", "last_seen_ts").iter_rows()
+    )
+    return f"FC-{history.as_of:%Y%m%d}-{sha256(str(anchor).encode()).hexdigest()[:8]}"

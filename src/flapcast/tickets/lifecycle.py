@@ -14,9 +14,8 @@ from flapcast.policy.condition import Condition
 from flapcast.policy.verdicts import ticket_resolves
 from flapcast.settings.policy import PolicySettings
 from flapcast.text import counted
-from flapcast.tickets.faults import Fault, find_faults
-from flapcast.tickets.keys import links_of, new_key
-from flapcast.tickets.ticket import BREAKER, Port, Ticket
+from flapcast.tickets.faults import Fault, find_faults, new_key
+from flapcast.tickets.ticket import BREAKER, Port, Ticket, links_of
 from flapcast.tickets.ticket_store import TicketStore
 from flapcast.tickets.wording import work_for, write
 
@@ -80,9 +79,9 @@ class TicketPlanner:
         dismissed = self._owned_by(ticket for ticket in self._live if ticket.closed_by_person)
         affected = [each for each in advice if each.link.link_id not in dismissed]
         ticketed = self._owned_by(ticket for ticket in self._live if ticket.is_open)
-        known, new = self._match(find_faults(affected, ticketed))
+        matched, new = self._match(find_faults(affected, ticketed))
         opened = self._open(new)
-        return [self._advance(t, known.get(t.ticket_key)) for t in self._live] + opened
+        return [self._advance(t, matched.get(t.ticket_key)) for t in self._live] + opened
 
     def _owned_by(self, tickets: Iterable[Ticket]) -> set[str]:
         keys = {ticket.ticket_key for ticket in tickets}
@@ -97,31 +96,27 @@ class TicketPlanner:
     def _match(self, faults: list[Fault]) -> tuple[dict[str, list[Recommendation]], list[Fault]]:
         """The advice for the tickets that exist, and the faults that have none."""
         order = {ticket.ticket_key: place for place, ticket in enumerate(self._live)}
-        scopes = {
-            ticket.scope: ticket.ticket_key for ticket in reversed(self._live) if ticket.scope
-        }
-        known: dict[str, list[Recommendation]] = {}
+        scopes = {each.scope: each.ticket_key for each in reversed(self._live) if each.scope}
+        matched: dict[str, list[Recommendation]] = {}
         new = []
         for fault in faults:
             keys = {scopes.get(fault.scope or "")}
             if fault.scope != BREAKER:
                 keys.update(map(self.owners.get, fault.link_ids))
             if key := min(filter(None, keys), key=order.__getitem__, default=None):
-                known.setdefault(key, []).extend(fault.advice)
+                matched.setdefault(key, []).extend(fault.advice)
                 self.owners |= dict.fromkeys(fault.link_ids, key)
             else:
                 new.append(fault)
-        return known, new
+        return matched, new
 
     def _open(self, faults: list[Fault]) -> list[Ticket]:
         drafted = {link for draft in self._drafts for link in self._links[draft.ticket_key]}
         faults = sorted(faults, key=lambda f: f.scope != BREAKER and drafted.isdisjoint(f.link_ids))
         budget = max(self._budget, 0)
         if waiting := faults[budget:]:
-            log.warning(
-                "max_new_tickets leaves %s without a ticket until a later night.",
-                counted(len(waiting), "fault"),
-            )
+            some = counted(len(waiting), "fault")
+            log.warning("max_new_tickets leaves %s without a ticket until a later night.", some)
         return [self._new_ticket(fault) for fault in faults[:budget]]
 
     def _new_ticket(self, fault: Fault) -> Ticket:

@@ -61,18 +61,18 @@ def pending(db: sqlite3.Connection, settings: Settings) -> list[str]:
 
 
 def _sinks(settings: Settings) -> list[_Sink]:
-    """The webhook is last, so that it hears tonight of what a person closed."""
+    """The webhook is last, so that it is sent tonight what a person closed."""
     sinks = (_Sink(name, getattr(settings.tickets, name)) for name in (*_TRACKERS, "webhook"))
     return [sink for sink in sinks if sink.settings]
 
 
 def _tracked(sink: _Sink, store: TicketStore) -> list[tuple[Ticket, Delivery]]:
-    """Open tickets, and ended ones whose end is still to be told. Those that fail go last."""
-    known = {each.ticket_key: each for each in store.deliveries() if each.sink == sink.id}
+    """Open tickets, and ended ones whose end is still to be sent. Those that fail go last."""
+    sent = {each.ticket_key: each for each in store.deliveries() if each.sink == sink.id}
     pairs = [
-        (ticket, known.get(key) or Delivery(sink.id, key))
+        (ticket, sent.get(key) or Delivery(sink.id, key))
         for key, ticket in store.tickets().items()
-        if ticket.is_open or (key in known and known[key].revision != ticket.revision)
+        if ticket.is_open or (key in sent and sent[key].revision != ticket.revision)
     ]
     return sorted(pairs, key=lambda pair: (pair[1].failures, pair[1].revision == pair[0].revision))
 

@@ -6,7 +6,10 @@ from enum import Enum
 from hashlib import sha256
 from typing import Any, Self
 
+import polars as pl
+
 from flapcast.enums import Cause, Priority, Repair
+from flapcast.links.history import History
 from flapcast.tables.advice import TICKETS
 
 BREAKER = "breaker"
@@ -77,3 +80,16 @@ class Ticket:
 def signature(ticket_key: str) -> str:
     """A body's last line, by which a tracker's copy is found again."""
     return f"Flapcast ticket {ticket_key}"
+
+
+def links_of(tickets: list[Ticket], history: History) -> dict[str, list[str]]:
+    """The links that each ticket's ports belong to today, without the retired ones."""
+    ports = pl.DataFrame(
+        [(ticket.ticket_key, *port) for ticket in tickets for port in ticket.ports],
+        schema=dict.fromkeys(["ticket_key", "device", "port"], pl.String()),
+        orient="row",
+    )
+    cabled = history.ports.filter(pl.col("valid_to").is_null()).join(history.links, on="link_id")
+    found = ports.join(cabled, on=["device", "port"]).group_by("ticket_key")
+    links = dict(found.agg(pl.col("link_id").unique().sort()).iter_rows())
+    return {ticket.ticket_key: links.get(ticket.ticket_key, []) for ticket in tickets}

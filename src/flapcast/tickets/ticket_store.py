@@ -94,14 +94,8 @@ class TicketStore:
         return next((why for (why,) in self._db.execute(query, [sink, now])), None)
 
     def _insert(self, ticket: Ticket, as_of: date) -> None:
-        insert(
-            self._db,
-            "ticket_versions",
-            ticket_key=ticket.ticket_key,
-            as_of=as_of,
-            by_person=ticket.closed_by_person,
-            ticket=_JSON.dump_json(ticket).decode(),
-        )
+        version = {"ticket": _JSON.dump_json(ticket).decode(), "by_person": ticket.closed_by_person}
+        insert(self._db, "ticket_versions", ticket_key=ticket.ticket_key, as_of=as_of, **version)
 
 
 def read_tickets(db: sqlite3.Connection) -> pl.DataFrame:

@@ -8,7 +8,7 @@ from flapcast.enums import REPAIRS, Cause, Priority, Repair
 from flapcast.findings import joined
 from flapcast.policy.advice import Recommendation
 from flapcast.policy.condition import End
-from flapcast.text import counted, for_terminal
+from flapcast.text import counted, one_line
 from flapcast.tickets.faults import Fault, urgency
 from flapcast.tickets.ticket import BREAKER, Work
 
@@ -58,10 +58,10 @@ def write(fault: Fault, work: Work, as_of: date) -> tuple[str, str]:
         title, sections = _for_common_cause(fault, work)
     sections[f"Evidence as of {as_of}"] = sections.pop("Evidence")
     text = "\n\n".join(
-        "\n".join([heading, *(f"- {_one_line(line)}" for line in lines)])
+        "\n".join([heading, *(f"- {one_line(line)}" for line in lines)])
         for heading, lines in sections.items()
     )
-    return _one_line(title)[:_TITLE_LENGTH], text
+    return one_line(title)[:_TITLE_LENGTH], text
 
 
 def _is_single_repair(fault: Fault) -> bool:
@@ -129,17 +129,14 @@ def _for_breaker(fault: Fault) -> tuple[str, Sections]:
             "If it was planned work, load its window as a maintenance table and run again.",
             "If the links really are bad, raise breaker_pct under [policy] and run again.",
         ],
-        "Where": [
-            f"{device}: {counted(count, 'link')}" for device, count in devices.most_common(10)
-        ],
+        "Where": [f"{device}: {counted(n, 'link')}" for device, n in devices.most_common(10)],
         "Evidence": _evidence(fault),
     }
 
 
 def _evidence(fault: Fault) -> list[str]:
-    return _capped(
-        [f"{n.link.link_id}: {joined(n.link.evidence or n.reasons)}" for n in fault.advice]
-    )
+    found = ((each.link.link_id, each.link.evidence or each.reasons) for each in fault.advice)
+    return _capped([f"{link_id}: {joined(findings)}" for link_id, findings in found])
 
 
 def _capped(lines: list[str]) -> list[str]:
@@ -154,7 +151,3 @@ def _advice(advice: Recommendation) -> str:
 def _end(end: End, lane: str = "") -> str:
     module = ", ".join(filter(None, (end.serial and f"serial {end.serial}", end.part_number)))
     return f"{end}{lane} ({module})" if module else f"{end}{lane}"
-
-
-def _one_line(text: str) -> str:
-    return " ".join(for_terminal(text).split())

@@ -23,16 +23,12 @@ def with_shared_causes(links: pl.DataFrame, ends: pl.DataFrame) -> pl.DataFrame:
         by_flaps=by_flaps,
         began=pl.when(by_flaps).then("days_since_flap").otherwise("ber_rise_days"),
     )
-    affected = _in_port_order(ends, affected).with_columns(
-        alike=pl.len().over("device", "by_flaps")
-    )
+    affected = _in_port_order(ends, affected)
+    affected = affected.with_columns(alike=pl.len().over("device", "by_flaps"))
+    sharing = pl.when(_more_than_chance(affected, len(ends))).then("alike").otherwise(_neighbours())
+    votes = (col("device") == col("suspect_device")).sum().over("device")
     groups = (
-        affected.with_columns(
-            sharing=pl.when(_more_than_chance(affected, len(ends)))
-            .then("alike")
-            .otherwise(_neighbours()),
-            votes=(col("device") == col("suspect_device")).sum().over("device"),
-        )
+        affected.with_columns(sharing=sharing, votes=votes)
         .filter(col("sharing") >= _LEAST_NEIGHBOURS)
         .sort("sharing", "votes", "device", descending=[True, True, False])
         .unique("link", keep="first")

@@ -66,10 +66,8 @@ def past_examples(history: History, settings: Settings) -> tuple[pl.DataFrame, i
     cutoffs = [day for day in range(first, last + 1) if (day - last) % 7 in weekdays]
     links = links.with_columns(weight=1.0)
     with TemporaryDirectory() as folder:
-        scratch = Path(folder, "batches")
-        examples = gather_examples(
-            timeline, links, cutoffs, settings, scratch, extra=(plain_features,)
-        )
+        scratch, extra = Path(folder, "batches"), (plain_features,)
+        examples = gather_examples(timeline, links, cutoffs, settings, scratch, extra=extra)
     return examples.with_columns(weekly=(pl.col("cutoff") - last) % 7 == 0), end
 
 

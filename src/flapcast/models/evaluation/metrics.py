@@ -58,9 +58,8 @@ def _in_top(method: str) -> pl.Expr:
 def _average_precision(rows: pl.DataFrame, method: str) -> float | None:
     if not rows["flapped_7"].any():
         return None
-    return _round(
-        average_precision_score(rows["flapped_7"], rows[method], sample_weight=rows["weight_7"])
-    )
+    weight = rows["weight_7"]
+    return _round(average_precision_score(rows["flapped_7"], rows[method], sample_weight=weight))
 
 
 def _tally(rows: pl.DataFrame, risk: str, days: int, least: float) -> dict[str, int]:

@@ -67,9 +67,7 @@ def _batches(
         "modules": timeline.modules["link", "side", "time", "swapped_in"],
         "earlier_ports": _earlier_ports(timeline.history, timeline.modules, days),
     }
-    parts: dict[int, dict[str, pl.DataFrame]] = {
-        batch: {} for batch in links["batch"].unique().sort()
-    }
+    parts: dict[int, dict[str, pl.DataFrame]] = {n: {} for n in links["batch"].unique().sort()}
     for name, frame in frames.items():
         rows = frame.join(links["link", "batch", "row"], on="link", maintain_order="left")
         by_batch = rows.partition_by("batch", as_dict=True)

@@ -51,7 +51,9 @@ def margin_features(signals: Signals) -> Columns:
         "ber_peak_over": peak - log_limit,
         "ber_over_usual": now - quantile(over, 0.25),
         "ber_over_flapping": now - quantile(np.where(panel.flapped, over, np.nan), 0.5),
+        # Against the highest BER that the link has run at without a flap.
         "ber_over_borne": now - quantile(np.where(~panel.flapped & (age > 3), over, np.nan), 0.9),
+        # The flaps that its past BER should have caused, and those that it had at such a BER.
         "strain": np.nansum(ber_hazard(over) * decay, axis=0),
         "strained_flaps": (panel.flapped * (over > now - 1) * decay).sum(axis=0),
     }

@@ -38,9 +38,9 @@ def burst_features(signals: Signals) -> Columns:
         found[f"{name}_surge"] = worst_over(surges[name], axis=(1, 2))
     week = np.expm1(panel.since(panel.repaired, signs["errors"])[-7:]).round()
     # Lost codewords by the hundred are a fault even if they have always been there.
-    standing = np.nanmean(np.log1p(week[-_RECENT_DAYS:]), axis=0) - _HARMLESS_LOG_ERRORS
-    standing = np.where(has_any(panel.ports["uncorrectable"]), standing / 3, np.nan)
-    burstiness = np.nanmax([standing, *(surges[name] / _UNITS[name] for name in signs)], axis=0)
+    persistent = np.nanmean(np.log1p(week[-_RECENT_DAYS:]), axis=0) - _HARMLESS_LOG_ERRORS
+    persistent = np.where(has_any(panel.ports["uncorrectable"]), persistent / 3, np.nan)
+    burstiness = np.nanmax([persistent, *(surges[name] / _UNITS[name] for name in signs)], axis=0)
     return found | series.at_worst(
         "burst",
         burstiness,
@@ -55,9 +55,8 @@ def _signs(panel: Panel) -> Columns:
     """By day and port. Any fall of a link, even a planned one, leaves errors that do not count."""
     ports, up = panel.ports, ~panel.fell[..., None, None]
     # InfiniBand's symbol errors got past FEC, but some Ethernet switches count corrected ones.
-    errors = np.where(
-        has_any(ports["uncorrectable"]), ports["uncorrectable"], ports["symbol_errors"]
-    )
+    uncorrectable = ports["uncorrectable"]
+    errors = np.where(has_any(uncorrectable), uncorrectable, ports["symbol_errors"])
     typical, peak = (
         np.fmax(ports[name], worst_over(panel.lanes[name], axis=3)[..., None])
         for name in ("ber", "ber_max")

@@ -35,9 +35,8 @@ def cohort_ratios(timeline: Timeline, cutoff: int, flapped: Array, watched_days:
 def compare_cohorts(timeline: Timeline, as_of: int) -> pl.DataFrame:
     """The `cohorts` table, without `as_of`. A flap counts against the modules at both ends."""
     start = as_of - SPAN_DAYS
-    modules = timeline.modules.filter(pl.col("until") >= start).with_columns(
-        days=(pl.col("until").floor() + 1 - pl.col("time").floor().clip(start))
-    )
+    days = pl.col("until").floor() + 1 - pl.col("time").floor().clip(start)
+    modules = timeline.modules.filter(pl.col("until") >= start).with_columns(days=days)
     episodes = timeline.episodes(as_of).filter(pl.col("start") >= start).select("link", "start")
     cohorts = _level(modules, episodes, list(_NAMES))
     for names in (list(_NAMES[:2]), list(_NAMES[:1])):
@@ -71,12 +70,8 @@ def compare_cohorts(timeline: Timeline, as_of: int) -> pl.DataFrame:
 def _level(modules: pl.DataFrame, episodes: pl.DataFrame, names: list[str]) -> pl.DataFrame:
     def by_link(*cohort: str) -> pl.DataFrame:
         during = pl.col("start").is_between(pl.col("time").floor(), pl.col("until").floor() + 1)
-        counts = (
-            modules.join(episodes, on="link")
-            .filter(during)
-            .group_by("link", *cohort)
-            .agg(episodes=pl.col("start").n_unique())
-        )
+        flapped = modules.join(episodes, on="link").filter(during)
+        counts = flapped.group_by("link", *cohort).agg(episodes=pl.col("start").n_unique())
         return (
             modules.group_by("link", "side", *cohort)
             .agg(pl.col("days").sum(), modules=pl.len())

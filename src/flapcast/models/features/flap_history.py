@@ -5,7 +5,7 @@ import polars as pl
 
 from flapcast.models.features.cohorts import cohort_ratios
 from flapcast.models.features.registry import model_inputs
-from flapcast.models.features.series import Array, Columns
+from flapcast.models.features.series import Array, Columns, latest
 from flapcast.models.features.timeline import Timeline
 
 _USUAL_FIRST_FLAPS_PER_DAY = 0.001  # Some 3% of links go down in a month.
@@ -58,10 +58,8 @@ def flap_features(timeline: Timeline, cutoff: int) -> Columns:
 
 
 def _days_since(events: pl.DataFrame, cutoff: int, size: int) -> Array:
-    past = events.filter(pl.col("time") < cutoff)
-    latest = np.full(size, -np.inf)
-    np.maximum.at(latest, past["link"].to_numpy(), past["time"].to_numpy())
-    return np.where(np.isfinite(latest), cutoff - latest, np.nan)
+    last = latest(events.filter(pl.col("time") < cutoff), link=size)
+    return np.where(np.isfinite(last), cutoff - last, np.nan)
 
 
 def _fleet_rate(flapped: Array, watched_days: Array) -> float:

@@ -8,7 +8,7 @@ import polars as pl
 
 from flapcast.models.features import readings
 from flapcast.models.features.batches import WINDOW_DAYS, Batch
-from flapcast.models.features.series import Array, Columns, by_day
+from flapcast.models.features.series import Array, Columns, by_day, latest
 
 _KEYS = ("day", "lane")
 
@@ -45,17 +45,13 @@ class Panel:
         """When each end's present module arrived, as (link, side); -inf where it always was."""
         modules = self.batch.modules.filter(pl.col("time") < self.cutoff)
         modules = modules.filter("swapped_in") if swaps_only else modules
-        latest = np.full((len(self.batch.links), 2), -np.inf)
-        np.maximum.at(latest, (modules["row"], modules["side"]), modules["time"].to_numpy())
-        return latest
+        return latest(modules, row=len(self.batch.links), side=2)
 
     @cached_property
     def repaired(self) -> Array:
         """When each link was last repaired; -inf for never."""
         repairs = self.batch.repairs.filter(pl.col("time") < self.cutoff)
-        latest = np.full(len(self.batch.links), -np.inf)
-        np.maximum.at(latest, repairs["row"].to_numpy(), repairs["time"].to_numpy())
-        return latest
+        return latest(repairs, row=len(self.batch.links))
 
     def since(self, moments: Array, values: Array) -> Array:
         """Only the days after each link's or end's moment. Its own day mixes before and after."""
@@ -74,15 +70,9 @@ class Panel:
         return own
 
     def _part(self, days: slice) -> "Panel":
-        return replace(
-            self,
-            days=self.days[days],
-            lanes={name: values[days] for name, values in self.lanes.items()},
-            ports={name: values[days] for name, values in self.ports.items()},
-            sampled=self.sampled[days],
-            fell=self.fell[days],
-            flapped=self.flapped[days],
-        )
+        lanes, ports = ({name: of[name][days] for name in of} for of in (self.lanes, self.ports))
+        marks = (self.sampled[days], self.fell[days], self.flapped[days])
+        return Panel(self.batch, self.cutoff, self.days[days], lanes, ports, *marks)
 
 
 def load_panel(batch: Batch) -> Panel:

@@ -41,6 +41,7 @@ def _float32(**signals: pl.Expr) -> dict[str, pl.Expr]:
     return {name: signal.cast(pl.Float32) for name, signal in signals.items()}
 
 
+_DARK = pl.when(pl.col("dark_samples") > 0).then(NO_LIGHT_DBM)
 _BER = _float32(ber=_typical_ber(), ber_max=_log(pl.col("ber_max")))
 
 LANE_READINGS = {
@@ -49,9 +50,7 @@ LANE_READINGS = {
     **_BER,
     **_float32(
         rx=pl.col("rx_mean_dbm"),
-        rx_min=pl.col("rx_min_dbm").fill_null(
-            pl.when(pl.col("dark_samples") > 0).then(NO_LIGHT_DBM)
-        ),
+        rx_min=pl.col("rx_min_dbm").fill_null(_DARK),
         tx=pl.col("tx_mean_dbm"),
         snr=pl.col("snr_mean_db"),
         temperature=pl.col("temperature_mean_c"),

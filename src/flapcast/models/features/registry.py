@@ -16,7 +16,7 @@ READING_FEATURES: list[Callable[[Signals], Columns]] = []
 def model_inputs(
     raise_risk: str = "", lower_risk: str = "", either: str = ""
 ) -> Callable[[Features], Features]:
-    """Name the columns of a function that the risk model learns from, parted by spaces."""
+    """Name, with spaces between, the function's columns that the risk model learns from."""
     for names, direction in ((raise_risk, 1), (lower_risk, -1), (either, 0)):
         MODEL_INPUTS.update(dict.fromkeys(names.split(), direction))
     return lambda features: features

@@ -5,6 +5,7 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -128,3 +129,11 @@ def affected_lanes(severity: Array) -> Array:
     alike = severity >= 0.7 * worst_over(severity, axis=2)[..., None]
     bits = np.uint64(1) << np.arange(severity.shape[2], dtype=np.uint64)
     return np.asarray((alike * bits).sum(axis=2, keepdims=True))
+
+
+def latest(events: pl.DataFrame, **sizes: int) -> Array:
+    """The last `time` for each value of these numbered columns; -inf where there is none."""
+    found = np.full(tuple(sizes.values()), -np.inf)
+    cells = tuple(events[name].to_numpy() for name in sizes)
+    np.maximum.at(found, cells, events["time"].to_numpy())
+    return found

@@ -22,8 +22,8 @@ def day_of(number: int) -> date:
     return _EPOCH + timedelta(days=int(number))
 
 
-def in_days(stamp: str) -> pl.Expr:
-    return pl.col(stamp).dt.epoch("us") / 86_400e6
+def in_days(column: str) -> pl.Expr:
+    return pl.col(column).dt.epoch("us") / 86_400e6
 
 
 @dataclass(frozen=True)
@@ -102,8 +102,5 @@ def _with_since(links: pl.DataFrame, ends: pl.DataFrame) -> pl.DataFrame:
         .min()
     )
     by_logs = ~pl.col("sampled") & pl.col("observed") & pl.col("z_device").is_not_null()
-    return (
-        links.join(by_device, on="link", how="left", maintain_order="left")
-        .with_columns(since=pl.when(by_logs).then("first").otherwise(first))
-        .drop("first")
-    )
+    links = links.join(by_device, on="link", how="left", maintain_order="left")
+    return links.with_columns(since=pl.when(by_logs).then("first").otherwise(first)).drop("first")

@@ -52,9 +52,8 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 trees = self._trees().fit(inputs[~test], flapped[~test], week_weight[~test])
                 boosted[test] = trees.decision_function(inputs[test])
                 self.trees_.append(trees)
-            horizons = zip(
-                _designs(log_odds, boosted), y.T, weight.T / self.l2_penalty, strict=True
-            )
+            weights = weight.T / self.l2_penalty
+            horizons = zip(_designs(log_odds, boosted), y.T, weights, strict=True)
             self.calibration_ = np.array([_calibrate(*horizon) for horizon in horizons])
         return self
 
@@ -63,9 +62,8 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         inputs = self._binned(x, log_odds)
         with threadpool_limits(1):
             boosted = np.mean([trees.decision_function(inputs) for trees in self.trees_], axis=0)
-        day, week, month = map(
-            expit, map(np.matmul, _designs(log_odds, boosted), self.calibration_)
-        )
+        designs = _designs(log_odds, boosted)
+        day, week, month = map(expit, map(np.matmul, designs, self.calibration_))
         return np.stack([np.minimum(day, week), week, np.maximum(week, month)], axis=1)
 
     def predict(self, x: pl.DataFrame) -> Array:

@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from flapcast.executor import Executor
-from flapcast.links.repairs import next_after
 from flapcast.models.features.batches import WINDOW_DAYS, Batch, batches_of
 from flapcast.models.features.build import batch_features, fleet_features
 from flapcast.models.features.panel import load_panel
@@ -17,6 +16,7 @@ from flapcast.models.features.signals import Signals
 from flapcast.models.features.timeline import Timeline
 from flapcast.models.risk.prior import HORIZONS
 from flapcast.settings import Settings
+from flapcast.storage.sorting import next_after
 
 Extra = tuple[Callable[[Signals], Columns], ...]
 
@@ -82,9 +82,8 @@ def _with_outcomes(
 
     def seen(horizon: int) -> Array:
         whole_days = np.minimum(ends_in, horizon).astype(int)
-        return np.asarray(
-            (watched[previous_day + whole_days, column] - watched[previous_day, column]) / horizon
-        )
+        seen_days = watched[previous_day + whole_days, column] - watched[previous_day, column]
+        return np.asarray(seen_days / horizon)
 
     quarantined = (
         features.select("link", "cutoff")

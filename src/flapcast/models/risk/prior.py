@@ -84,6 +84,5 @@ class Prior:
     def predict_proba(self, features: pl.DataFrame) -> Array:
         """Probabilities as (link, horizon)."""
         terms = hazards(features)
-        return np.stack(
-            [flap_probability(expected_flaps(terms, days)) for days in HORIZONS], axis=1
-        )
+        expected = [expected_flaps(terms, days) for days in HORIZONS]
+        return flap_probability(np.stack(expected, axis=1))

@@ -75,11 +75,8 @@ def train_when_due(
     # Today's own model is not the champion: it is about to be replaced, and has seen every day.
     champion = PRIOR if problem else _in_use(folder, as_of - timedelta(1)).model
     timeline = build_timeline(history)
-    examples = _examples(timeline, folder, settings, executor)
-    holdout = (
-        None if examples is None else evaluate_candidate(examples, timeline.span.stop, champion)
-    )
-    if examples is None or holdout is None:
+    examples, end = _examples(timeline, folder, settings, executor), timeline.span.stop
+    if examples is None or not (holdout := evaluate_candidate(examples, end, champion)):
         log.info("Too few new failures to train on. The %s model stays in use.", champion.version)
         return None
     card = Card(
@@ -94,7 +91,7 @@ def train_when_due(
         holdout=holdout,
         libraries=model_store.libraries(),
     )
-    if classifier := fit(examples, timeline.span.stop) if holdout.won else None:
+    if classifier := fit(examples, end) if holdout.won else None:
         names = (term.name for term in hazards(examples.head(1)))
         card.hazard_weights = dict(zip(names, classifier.weights_.round(3).tolist(), strict=True))
         card.features = classifier.features_

@@ -6,8 +6,8 @@ Modules' own thresholds are not among the inputs, so the levels are typical or c
 from dataclasses import dataclass
 
 from flapcast.physics.profiles import Profile
-from flapcast.queries.series import LOWER_IS_WORSE, SIGNALS, Series
-from flapcast.queries.story import Story
+from flapcast.publish.series import LOWER_IS_WORSE, SIGNALS, Series
+from flapcast.publish.story import Story
 from flapcast.settings import Settings
 
 

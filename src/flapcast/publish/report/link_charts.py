@@ -13,9 +13,9 @@ from flapcast.enums import REPAIRS
 from flapcast.physics import fec
 from flapcast.publish.report.strip import Strip
 from flapcast.publish.report.svg import WIDTH_PT, inline, new_figure
+from flapcast.publish.series import Series, scaled
+from flapcast.publish.story import Story
 from flapcast.publish.wording import reading
-from flapcast.queries.series import Series, scaled
-from flapcast.queries.story import Story
 
 _DASHES = ((), (5, 2), (1.5, 1.5), (6, 1.5, 1.5, 1.5))
 _AHEAD_DAYS = 21

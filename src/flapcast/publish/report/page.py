@@ -6,26 +6,26 @@ from inspect import getmembers, isfunction
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from flapcast.enums import Status
 from flapcast.physics.profiles import find_profile, load_profiles
 from flapcast.physics.reliability import measured_rate
 from flapcast.publish import wording
-from flapcast.publish.database import connect
+from flapcast.publish.database import open_results
 from flapcast.publish.report import fleet_charts
 from flapcast.publish.report.alarms import Alarm, alarm_levels, worst_alarms
+from flapcast.publish.report.fleet_charts import TARGET_BER_DECADE
 from flapcast.publish.report.link_charts import Direction, draw_story, lane_style
 from flapcast.publish.report.svg import page_style
+from flapcast.publish.series import SIGNALS
 from flapcast.publish.sparklines import sparklines
+from flapcast.publish.story import Story, stories
 from flapcast.quality.freshness import stale_warnings
 from flapcast.queries import fleet
 from flapcast.queries.briefing import brief
-from flapcast.queries.flap_rate import flap_rates
 from flapcast.queries.links import worst_links
 from flapcast.queries.results import Results, Row
-from flapcast.queries.series import SIGNALS
-from flapcast.queries.story import Story, stories
 from flapcast.queries.track_record import track_record
 from flapcast.settings import Settings
 from flapcast.storage.atomic import replacing
@@ -54,20 +54,15 @@ class StoryView:
 
 
 def write_report(workspace: Workspace, target: Path) -> None:
-    with connect(workspace) as db, page_style():
-        results = Results(db)
+    with open_results(workspace) as results, page_style():
         links = worst_links(results, LISTED_LINKS)
-        page = (
-            _templates()
-            .get_template("report.html")
-            .render(
-                brief=brief(results),
-                stale=stale_warnings(workspace, results.run["as_of"]),
-                links=links,
-                story_views=_story_views(results, links, workspace.settings),
-                fleet=_fleet_view(results),
-                record=track_record(results),
-            )
+        page = _template().render(
+            brief=brief(results),
+            stale=stale_warnings(workspace, results.run["as_of"]),
+            links=links,
+            story_views=_story_views(results, links, workspace.settings),
+            fleet=_fleet_view(results),
+            record=track_record(results),
         )
     with replacing(target) as draft:
         draft.write_text(page, encoding="utf-8")
@@ -81,14 +76,13 @@ def _story_views(results: Results, links: list[Row], settings: Settings) -> dict
         levels = alarm_levels(story, find_profile(profiles, story.link["profile"]), settings)
         charts = draw_story(story, levels) if spent < CHART_BYTES else []
         spent += sum(len(chart.svg) for chart in charts)
-        story_views[story.link["link_id"]] = StoryView(
-            f"story-{number}", story, worst_alarms(story, levels), charts
-        )
+        alarms = worst_alarms(story, levels)
+        story_views[story.link["link_id"]] = StoryView(f"story-{number}", story, alarms, charts)
     return story_views
 
 
 def _fleet_view(results: Results) -> dict[str, Any]:
-    weeks = flap_rates(results, days=7, periods=_FLEET_WEEKS)
+    weeks = fleet.flap_rates(results, days=7, periods=_FLEET_WEEKS)
     decades = fleet.links_by_ber_decade(results)
     return {
         "places": fleet.risk_by_place(results, _RANKED),
@@ -98,15 +92,13 @@ def _fleet_view(results: Results) -> dict[str, Any]:
         "fit_chart": weeks and fleet_charts.draw_flap_fit(weeks),
         "flapping_chart": weeks and fleet_charts.draw_flapping_share(weeks),
         "ber_links": sum(decades.values()),
-        "clean_links": sum(
-            links for decade, links in decades.items() if decade < fleet_charts.TARGET_BER_DECADE
-        ),
+        "clean_links": sum(decades[each] for each in decades if each < TARGET_BER_DECADE),
         "ber_chart": decades and fleet_charts.draw_ber_decades(decades),
     }
 
 
 @cache
-def _templates() -> Environment:
+def _template() -> Template:
     templates = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -121,4 +113,4 @@ def _templates() -> Environment:
         "sparklines": sparklines,
     }
     templates.globals |= {"lane_style": lane_style, "SIGNALS": SIGNALS, "STATUSES": list(Status)}
-    return templates
+    return templates.get_template("report.html")

@@ -92,9 +92,8 @@ class Strip(Artist):
             anchor.set_position((x, y))
             anchor.set_horizontalalignment(align)
             # SVG counts from the top.
-            renderer.draw_text(
-                pen, x, height - y, words, anchor.get_fontproperties(), 0, mtext=anchor
-            )
+            font = anchor.get_fontproperties()
+            renderer.draw_text(pen, x, height - y, words, font, 0, mtext=anchor)
 
     def _points(self, x: ArrayLike, y: ArrayLike) -> Floats:
         values = np.column_stack(np.broadcast_arrays(x, y)).clip(self.limits.min, self.limits.max)

@@ -68,9 +68,7 @@ LOG_PATTERNS = (
         {r'^down.*admin-?status[ ="]+(down|2)': "admin_down", "^up": "up", "^down": "down"},
     ),
     LogPattern(
-        r"q?sfp-[0-9]",
-        r"sfp-(?P<cage>\d+/\d+/\d+) (?P<state>unplugged|plugged in)",
-        _PLUGGING,
+        r"q?sfp-[0-9]", r"sfp-(?P<cage>\d+/\d+/\d+) (?P<state>unplugged|plugged in)", _PLUGGING
     ),
     # SONiC: orchagent, portsyncd, portmgrd and xcvrd.
     LogPattern(
@@ -97,11 +95,7 @@ LOG_PATTERNS = (
         r"Ethernet[0-9]+: Got SFP ", r"(?P<port>\w+): Got SFP (?P<state>\w+) event", _PLUGGING
     ),
     # Linux. mlx5 names a module by its PCI address, and the RDMA layer a port by its adapter.
-    LogPattern(
-        _DRIVER,
-        rf"(?P<cage>{_PCI}):.* module \d+, Cable (?P<state>\w*plugged)",
-        _PLUGGING,
-    ),
+    LogPattern(_DRIVER, rf"(?P<cage>{_PCI}):.* module \d+, Cable (?P<state>\w*plugged)", _PLUGGING),
     LogPattern(
         _DRIVER,
         rf"(?P<cage>{_PCI}):? (?!NIC |pcie)(?P<port>[\w.-]+):? (?:\w+: (?P=port) )?(?:NIC )?"

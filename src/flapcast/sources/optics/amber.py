@@ -50,11 +50,9 @@ def _json_sheet(source: Source) -> Sheet:
         for row in as_dicts(message.get("values", message))
     ]
     header = sorted(KNOWN_HEADINGS.intersection(key for row in rows for key in row))
-    cells = {
-        str(i): pl.Series([row.get(key) for row in rows], dtype=pl.String)
-        for i, key in enumerate(header)
-    }
-    return Sheet.of(header, with_line_numbers(pl.DataFrame(cells), 1))
+    cells = [[row.get(key) for row in rows] for key in header]
+    schema = dict.fromkeys(map(str, range(len(header))), pl.String)
+    return Sheet.of(header, with_line_numbers(pl.DataFrame(cells, schema, orient="col"), 1))
 
 
 AMBER = Format("amber", partial(_is_table, _AMBER), _read)

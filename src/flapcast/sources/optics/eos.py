@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from flapcast.sources.optics.quantities import lane_number, link_profile
 from flapcast.sources.optics.samples import NO_DIAGNOSTICS, Sample, Samples
-from flapcast.sources.parsing.commands import CommandFormat, CommandOutput
+from flapcast.sources.parsing.commands import CommandOutput, command_format
 from flapcast.sources.parsing.documents import JsonDict, as_dict, as_dicts, dig, find, parse_json
 from flapcast.sources.parsing.names import is_cabled
 from flapcast.sources.reader import Item, Unread
@@ -44,7 +44,15 @@ _LABELLED = re.compile(rf"({'|'.join(_LABELS)})(?:\s+(\S+).*)?")
 _CHANNEL = re.compile(r"Channel\s+(\d{1,2})\s+(\S+)")
 
 
-def _read(output: CommandOutput) -> Iterator[Item]:
+@command_format(
+    marker=r'"(?:vendorSn|interfacePhyStatuses|linkStatusChanges)"\s*:'
+    r'|"interfaces"\s*:\s*\{\s*"(?:Ethernet|Management)'
+    r"|^ *Port +\(Celsius\) +\((?:Volts|Celsius)\)"
+    r"|^ +(?:Optical RX power|FEC corrected codewords)(?:\s|$)",
+    empty_hint=NO_DIAGNOSTICS,
+    once_per_run=r"^Et\S+(?= .* ago *$)",
+)
+def eos(output: CommandOutput) -> Iterator[Item]:
     samples = Samples(_FLOOR_DBM)
     replies = list(parse_json(output))
     for key, read in (("interfaces", _read_interface), ("interfacePhyStatuses", _read_phy)):
@@ -115,15 +123,3 @@ def _read_blocks(samples: Samples, output: CommandOutput) -> None:
                 sample.set(column, labelled[2])
         else:
             column = None
-
-
-EOS = CommandFormat(
-    name="eos",
-    marker=r'"(?:vendorSn|interfacePhyStatuses|linkStatusChanges)"\s*:'
-    r'|"interfaces"\s*:\s*\{\s*"(?:Ethernet|Management)'
-    r"|^ *Port +\(Celsius\) +\((?:Volts|Celsius)\)"
-    r"|^ +(?:Optical RX power|FEC corrected codewords)(?:\s|$)",
-    read=_read,
-    empty_hint=NO_DIAGNOSTICS,
-    once_per_run=r"^Et\S+(?= .* ago *$)",
-)

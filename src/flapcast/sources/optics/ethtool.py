@@ -7,7 +7,7 @@ from typing import Any
 
 from flapcast.sources.optics.quantities import POWERS
 from flapcast.sources.optics.samples import Sample
-from flapcast.sources.parsing.commands import CommandFormat, CommandOutput
+from flapcast.sources.parsing.commands import CommandOutput, command_format
 from flapcast.sources.parsing.documents import JsonDict, as_dicts, parse_json
 from flapcast.sources.reader import Item
 
@@ -54,7 +54,15 @@ def _keep_first_value(pairs: list[tuple[str, Any]]) -> JsonDict:
 _DECODER = json.JSONDecoder(object_pairs_hook=_keep_first_value)
 
 
-def _read(output: CommandOutput) -> Iterator[Item]:
+@command_format(
+    marker=r"^[ \t]*(?:Identifier\s+: 0x[0-9a-f]{2} |NIC statistics:|Offset\s+Values\s+-+\s+-+"
+    r"|Rcvr signal avg optical power|Laser tx bias current|(?:rx_\w+|link_down_events)_phy: )"
+    r'|"identifier"\s*:\s*(?:\d+\s*,\s*"identifier_description"|"0x)|"laser_tx_bias_current"',
+    empty_hint="the cable is copper or has no diagnostics, the driver counts no link downs or FEC "
+    "errors, or this ethtool is too old to decode the module and printed a hex dump",
+    once_per_run=r'^[ \t]*(?:Identifier|Module temperature|NIC statistics) *:|"identifier"',
+)
+def ethtool(output: CommandOutput) -> Iterator[Item]:
     port = output.argument(r"(?:-m|-S|--module-info|--dump-module-eeprom|--statistics) +(\w\S*)")
     modules = [module for reply in parse_json(output, _DECODER) for module in as_dicts(reply)]
     for fields in [_json_fields(module) for module in modules] or [_text_fields(output)]:
@@ -89,15 +97,3 @@ def _json_fields(module: JsonDict) -> Fields:
         elif value is not None:
             fields[_SUFFIX.sub("", key)] = {None: value}
     return fields
-
-
-ETHTOOL = CommandFormat(
-    name="ethtool",
-    marker=r"^[ \t]*(?:Identifier\s+: 0x[0-9a-f]{2} |NIC statistics:|Offset\s+Values\s+-+\s+-+"
-    r"|Rcvr signal avg optical power|Laser tx bias current|(?:rx_\w+|link_down_events)_phy: )"
-    r'|"identifier"\s*:\s*(?:\d+\s*,\s*"identifier_description"|"0x)|"laser_tx_bias_current"',
-    read=_read,
-    empty_hint="the cable is copper or has no diagnostics, the driver counts no link downs or FEC "
-    "errors, or this ethtool is too old to decode the module and printed a hex dump",
-    once_per_run=r'^[ \t]*(?:Identifier|Module temperature|NIC statistics) *:|"identifier"',
-)

@@ -8,7 +8,7 @@ from datetime import datetime
 from flapcast.sources.optics.gnmi_leaves import Leaf, flatten_message
 from flapcast.sources.optics.quantities import lane_number
 from flapcast.sources.optics.samples import Samples
-from flapcast.sources.parsing.commands import CommandFormat, CommandOutput
+from flapcast.sources.parsing.commands import CommandOutput, command_format
 from flapcast.sources.parsing.documents import JsonDict, parse_json
 from flapcast.sources.parsing.names import is_cabled
 from flapcast.sources.reader import Item, Record
@@ -34,7 +34,13 @@ _FEC = {"fec-corrected-blocks": "fec_corrected", "fec-uncorrectable-blocks": "fe
 Component = tuple[str | None, str]
 
 
-def _read(output: CommandOutput) -> Iterator[Item]:
+@command_format(
+    marker=r'"updates"\s*:\s*\[|"subscription-name"\s*:|"elem"\s*:\s*\['
+    r'|"values"\s*:\s*\{\s*"[\w:/-]*(?:components|interfaces)/',
+    empty_hint="it has no readings under /components/component/transceiver, "
+    "and no changes under /interfaces/interface/state",
+)
+def gnmi(output: CommandOutput) -> Iterator[Item]:
     leaves = [leaf for document in parse_json(output) for leaf in flatten_message(document)]
     interfaces = [
         (port, leaf)
@@ -114,13 +120,3 @@ def _state(status: JsonDict) -> str | None:
     if admin == "DOWN":
         return "admin_down"
     return "module_removed" if oper == "NOT_PRESENT" else "down"
-
-
-GNMI = CommandFormat(
-    name="gnmi",
-    marker=r'"updates"\s*:\s*\[|"subscription-name"\s*:|"elem"\s*:\s*\['
-    r'|"values"\s*:\s*\{\s*"[\w:/-]*(?:components|interfaces)/',
-    read=_read,
-    empty_hint="it has no readings under /components/component/transceiver, "
-    "and no changes under /interfaces/interface/state",
-)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from flapcast.sources.optics.samples import NO_DIAGNOSTICS, Sample
-from flapcast.sources.parsing.commands import CommandFormat, CommandOutput
+from flapcast.sources.parsing.commands import CommandOutput, command_format
 from flapcast.sources.reader import Item
 
 _COLUMNS = {
@@ -27,7 +27,12 @@ _LANE = re.compile(r"(\d{1,2})" + _CELL * 3)
 _TIMESTAMP = re.compile(r"^(\w{3} \w{3} +\d+ \d\d:\d\d:\d\d)\.\d+ (\w+) *$", re.MULTILINE)
 
 
-def _read(output: CommandOutput) -> Iterator[Item]:
+@command_format(
+    marker=r"^[ \t]*Transport Admin State *:",
+    empty_hint=NO_DIAGNOSTICS,
+    once_per_run=r"Port: Optics\S+",
+)
+def iosxr(output: CommandOutput) -> Iterator[Item]:
     ts = None if output.source.at else _timestamp(output)
     slot = output.argument(r"(?i)optics *(\d+(?:/\d+)+)")
     samples = [Sample(output.device, slot and f"Optics{slot}", ts, output.first_line)]
@@ -64,12 +69,3 @@ def _timestamp(output: CommandOutput) -> datetime | None:
         if given_year or (f"{ts:%a}" == found[1][:3] and (ts - modified).days < 1):
             return ts
     return None
-
-
-IOSXR = CommandFormat(
-    name="iosxr",
-    marker=r"^[ \t]*Transport Admin State *:",
-    read=_read,
-    empty_hint=NO_DIAGNOSTICS,
-    once_per_run=r"Port: Optics\S+",
-)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from flapcast.sources.optics.samples import NO_DIAGNOSTICS, Sample
-from flapcast.sources.parsing.commands import CommandFormat, CommandOutput
+from flapcast.sources.parsing.commands import CommandOutput, command_format
 from flapcast.sources.parsing.documents import JsonDict, as_dicts
 from flapcast.sources.parsing.junos_rpc import rpc_elements, rpc_text
 from flapcast.sources.reader import Item
@@ -31,7 +31,12 @@ _TAGS = {
 _LANE = re.compile(r"Lane +(\d{1,2})")
 
 
-def _read(output: CommandOutput) -> Iterator[Item]:
+@command_format(
+    marker=r'<optics-diagnostics[\s>]|"optics-diagnostics" *:|^ *Physical interface: \S+\s*$',
+    empty_hint=NO_DIAGNOSTICS,
+    once_per_run=r"Physical interface: \S+|<name>[^<]+</name>\s*<optics-diagnostics",
+)
+def junos(output: CommandOutput) -> Iterator[Item]:
     samples = [_reply_sample(output, port) for port in rpc_elements(output, "physical-interface")]
     for sample in samples or _text_samples(output):
         yield from sample.to_items(first_lane=0)
@@ -60,12 +65,3 @@ def _text_samples(output: CommandOutput) -> list[Sample]:
         elif samples and label in _LABELS:
             samples[-1].set(_LABELS[label], value, lane)
     return samples
-
-
-JUNOS = CommandFormat(
-    name="junos",
-    marker=r'<optics-diagnostics[\s>]|"optics-diagnostics" *:|^ *Physical interface: \S+\s*$',
-    read=_read,
-    empty_hint=NO_DIAGNOSTICS,
-    once_per_run=r"Physical interface: \S+|<name>[^<]+</name>\s*<optics-diagnostics",
-)

@@ -7,7 +7,7 @@ from typing import Any
 from flapcast.errors import RefusedError
 from flapcast.sources.optics.quantities import link_profile
 from flapcast.sources.optics.samples import Sample
-from flapcast.sources.parsing.commands import CommandFormat, CommandOutput
+from flapcast.sources.parsing.commands import CommandOutput, command_format
 from flapcast.sources.parsing.documents import as_dict, dig, parse_json
 from flapcast.sources.reader import Item
 from flapcast.tables.inputs import FEC_BINS
@@ -33,7 +33,14 @@ _PER_LANE = {
 _BIN = re.compile(r"\[(\d{1,2})\][\s,]+(\d+)")
 
 
-def _read(output: CommandOutput) -> Iterator[Item]:
+@command_format(
+    marker=r'"result"\s*:\s*\{\s*"output"\s*:|"status"\s*:\s*\{\s*"code"\s*:\s*\d+\s*,\s*"message"'
+    r"|^ *(?:Operational Info|Physical Counters and BER Info)\s*$"
+    r"|^ *(?:Rx Power Current \[dBm\]|Bias Current \[mA\]) *:",
+    empty_hint="the link is down or copper and has no readings, or mlxlink ran without -m and -c",
+    once_per_run="Operational Info",
+)
+def mlxlink(output: CommandOutput) -> Iterator[Item]:
     reports = [_json_fields(document) for document in parse_json(output)]
     for fields in reports or [_text_fields(output)]:
         yield from _sample(output, fields).to_items()
@@ -81,17 +88,5 @@ def _sample(output: CommandOutput, fields: dict[str, str]) -> Sample:
 
 def _port(output: CommandOutput) -> str | None:
     """An adapter's name, else a switch's port; a PCI address or MST path names neither."""
-    return output.argument(r"(?:-d|--device)[ =](mlx\w+)") or output.argument(
-        r"\s(?:-p|--port)[ =]([\d/]+)"
-    )
-
-
-MLXLINK = CommandFormat(
-    name="mlxlink",
-    marker=r'"result"\s*:\s*\{\s*"output"\s*:|"status"\s*:\s*\{\s*"code"\s*:\s*\d+\s*,\s*"message"'
-    r"|^ *(?:Operational Info|Physical Counters and BER Info)\s*$"
-    r"|^ *(?:Rx Power Current \[dBm\]|Bias Current \[mA\]) *:",
-    read=_read,
-    empty_hint="the link is down or copper and has no readings, or mlxlink ran without -m and -c",
-    once_per_run="Operational Info",
-)
+    adapter = output.argument(r"(?:-d|--device)[ =](mlx\w+)")
+    return adapter or output.argument(r"\s(?:-p|--port)[ =]([\d/]+)")

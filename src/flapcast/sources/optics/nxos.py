@@ -6,7 +6,7 @@ from typing import Any
 
 from flapcast.sources.optics.quantities import POWERS, is_missing, lane_number
 from flapcast.sources.optics.samples import NO_DIAGNOSTICS, Sample
-from flapcast.sources.parsing.commands import CommandFormat, CommandOutput
+from flapcast.sources.parsing.commands import CommandOutput, command_format
 from flapcast.sources.parsing.documents import JsonDict, as_dicts, find_dicts, parse_json
 from flapcast.sources.reader import Item
 from flapcast.tables.inputs import NO_LIGHT_DBM
@@ -35,7 +35,13 @@ _READING = re.compile(
 )
 
 
-def _read(output: CommandOutput) -> Iterator[Item]:
+@command_format(
+    marker=r"^[ \t]*(?:transceiver|(?:\w+/\d+ )?sfp) is (?:not )?(?:present|applicable)"
+    r'|"sfp"\s*:\s*"(?:not )?(?:present|applicable)',
+    empty_hint=NO_DIAGNOSTICS,
+    once_per_run=r'^[A-Za-z]+\d+(?:/\d+)+(?= *$)|"interface": *"[^"]+",\s*"sfp"',
+)
+def nxos(output: CommandOutput) -> Iterator[Item]:
     rows = find_dicts(list(parse_json(output)), "ROW_interface")
     for sample in [_json_sample(output, row) for row in rows] + _text_samples(output):
         yield from sample.to_items()
@@ -90,13 +96,3 @@ def _set_reading(sample: Sample, column: str, raw: Any, flag: Any, lane: int) ->
     else:
         sample.lanes.setdefault(lane, {})  # a listed lane is kept even without readings
         sample.set(column, raw, lane)
-
-
-NXOS = CommandFormat(
-    name="nxos",
-    marker=r"^[ \t]*(?:transceiver|(?:\w+/\d+ )?sfp) is (?:not )?(?:present|applicable)"
-    r'|"sfp"\s*:\s*"(?:not )?(?:present|applicable)',
-    read=_read,
-    empty_hint=NO_DIAGNOSTICS,
-    once_per_run=r'^[A-Za-z]+\d+(?:/\d+)+(?= *$)|"interface": *"[^"]+",\s*"sfp"',
-)

@@ -13,7 +13,7 @@ from flapcast.errors import RefusedError
 from flapcast.sources.limits import MAX_LINE_BYTES
 from flapcast.sources.optics.quantities import lane_number
 from flapcast.sources.optics.samples import COUNTS, Samples
-from flapcast.sources.parsing.commands import CommandFormat, CommandOutput
+from flapcast.sources.parsing.commands import CommandOutput, command_format
 from flapcast.sources.parsing.documents import JsonDict, as_dict, as_dicts, dig, parse_json
 from flapcast.sources.parsing.names import adapter_port, host_name, is_cabled
 from flapcast.sources.reader import Item, Unread
@@ -62,7 +62,13 @@ class Point(NamedTuple):
     line: int | None = None
 
 
-def _read(output: CommandOutput) -> Iterator[Item]:
+@command_format(
+    marker=r'"(?:result|error)Type"\s*:|^# (?:TYPE|HELP) [a-z_]+[_:]|^[\w:]+\{\w+="',
+    empty_hint="no metric is named like a module reading or a link counter. "
+    "Query plain metrics: functions such as rate() drop the name",
+    once_per_run=r"^[\w:]+\{.*\}(?= \S+$)",
+)
+def prometheus(output: CommandOutput) -> Iterator[Item]:
     points = [point for reply in parse_json(output) for point in _reply_points(reply)]
     for found in _exposition_points(output):
         if isinstance(found, Unread):
@@ -164,13 +170,3 @@ def _add_uptime(samples: Samples, points: list[Point], at: datetime | None) -> N
         boot, ts = boots.get((sample.device, sample.ts)), sample.ts or at
         if boot and ts and ts > boot:
             sample.set("uptime_s", (ts - boot).total_seconds())
-
-
-PROMETHEUS = CommandFormat(
-    name="prometheus",
-    marker=r'"(?:result|error)Type"\s*:|^# (?:TYPE|HELP) [a-z_]+[_:]|^[\w:]+\{\w+="',
-    read=_read,
-    empty_hint="no metric is named like a module reading or a link counter. "
-    "Query plain metrics: functions such as rate() drop the name",
-    once_per_run=r"^[\w:]+\{.*\}(?= \S+$)",
-)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from flapcast.sources.optics.samples import NO_DIAGNOSTICS, Sample, Samples
-from flapcast.sources.parsing.commands import CommandFormat, CommandOutput
+from flapcast.sources.parsing.commands import CommandOutput, command_format
 from flapcast.sources.reader import Item, Unread
 from flapcast.tables.inputs import FEC_BINS
 
@@ -34,7 +34,13 @@ _BIN_ROW = re.compile(r"(BIN\d+):?\s+(\S+)")
 _ROW = re.compile(r"Ethernet\S+\s")
 
 
-def _read(output: CommandOutput) -> Iterator[Item]:
+@command_format(
+    marker=r"^ *(?:[\w/-]+: SFP EEPROM|IFACE +(?:STATE +)?(?:FEC_CORR|BIN0)"
+    r"|Symbol Errors Per Codeword|Interface +Flap Count)",
+    empty_hint=f"{NO_DIAGNOSTICS}, or the platform keeps no FEC counters",
+    once_per_run=r"^[\w/-]+: SFP EEPROM|IFACE .*",
+)
+def sonic_cli(output: CommandOutput) -> Iterator[Item]:
     samples = Samples()
     _read_eeprom(samples, output)
     yield from _read_tables(samples, output)
@@ -81,13 +87,3 @@ def _read_row(sample: Sample, cells: dict[str, str]) -> None:
         sample.set(column, cells.get(heading))
     if cells.get("FLAPS", "Never") != "Never":
         sample.set_transitions(cells["FLAPS"])
-
-
-SONIC_CLI = CommandFormat(
-    name="sonic_cli",
-    marker=r"^ *(?:[\w/-]+: SFP EEPROM|IFACE +(?:STATE +)?(?:FEC_CORR|BIN0)"
-    r"|Symbol Errors Per Codeword|Interface +Flap Count)",
-    read=_read,
-    empty_hint=f"{NO_DIAGNOSTICS}, or the platform keeps no FEC counters",
-    once_per_run=r"^[\w/-]+: SFP EEPROM|IFACE .*",
-)

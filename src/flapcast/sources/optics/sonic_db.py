@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from flapcast.sources.optics.samples import NO_DIAGNOSTICS, Sample, Samples
-from flapcast.sources.parsing.commands import CommandFormat, CommandOutput
+from flapcast.sources.parsing.commands import CommandOutput, command_format
 from flapcast.sources.parsing.documents import JsonDict, as_dict, parse_json
 from flapcast.sources.reader import Item, alias_record
 from flapcast.tables.inputs import FEC_BINS
@@ -41,7 +41,14 @@ _COUNTERS = {
 _NAME_MAP = "COUNTERS_PORT_NAME_MAP"
 
 
-def _read(output: CommandOutput) -> Iterator[Item]:
+@command_format(
+    marker=r'\{\s*"(?:[A-Z][A-Z_]+[|:][^"\n]*|COUNTERS_\w+_MAP)"\s*:\s*\{'
+    r'|"TRANSCEIVER_\w+\||"expireat"\s*:',
+    empty_hint=f"{NO_DIAGNOSTICS}, "
+    "or the dump has no TRANSCEIVER_DOM_SENSOR, PORT_TABLE or COUNTERS keys",
+    once_per_run=r'"(?:TRANSCEIVER_DOM_SENSOR\||COUNTERS:oid)[^"]+"(?=\s*:)',
+)
+def sonic_db(output: CommandOutput) -> Iterator[Item]:
     tables = _tables(output)
     for sample in _modules(output, tables):
         yield from sample.to_items()
@@ -135,11 +142,8 @@ def _counters(output: CommandOutput, tables: Tables) -> Samples:
             if port and key in fields:
                 samples.get_or_add(output.device, port, None).set(column, fields[key])
     if samples and not ports:
-        log.warning(
-            "%s names its ports by object id; read a dump of %s from the same switch to join them",
-            output.source.path,
-            _NAME_MAP,
-        )
+        advice = f"read a dump of {_NAME_MAP} from the same switch to join them"
+        log.warning("%s names its ports by object id; %s", output.source.path, advice)
     for port, fields in tables["TRANSCEIVER_PM"].items():
         sample = samples.get_or_add(output.device, port, None)
         sample.set("pre_fec_ber", fields.get("prefec_ber_avg"))
@@ -158,14 +162,3 @@ def _profile(fields: JsonDict) -> str | None:
     if fields.get("fec") != "rs" or not lanes or not re.fullmatch(r"\d{1,9}", speed_mbps):
         return None
     return "rs528" if int(speed_mbps) / len(lanes.split(",")) <= 25_000 else "rs544"
-
-
-SONIC_DB = CommandFormat(
-    name="sonic_db",
-    marker=r'\{\s*"(?:[A-Z][A-Z_]+[|:][^"\n]*|COUNTERS_\w+_MAP)"\s*:\s*\{'
-    r'|"TRANSCEIVER_\w+\||"expireat"\s*:',
-    read=_read,
-    empty_hint=f"{NO_DIAGNOSTICS}, "
-    "or the dump has no TRANSCEIVER_DOM_SENSOR, PORT_TABLE or COUNTERS keys",
-    once_per_run=r'"(?:TRANSCEIVER_DOM_SENSOR\||COUNTERS:oid)[^"]+"(?=\s*:)',
-)

@@ -76,11 +76,14 @@ def split_commands(source: Source) -> list[CommandOutput]:
     return [output for output in found if output.text.strip()]
 
 
+Reader = Callable[[CommandOutput], Iterable[Item]]
+
+
 class CommandFormat(NamedTuple):
     name: str
+    read: Reader
     marker: str
     """A pattern unique to this output. It must not match a log line or a cell that quotes it."""
-    read: Callable[[CommandOutput], Iterable[Item]]
     empty_hint: str
     """Why its output may give no rows, and what to do about it."""
     once_per_run: str | None = None
@@ -91,6 +94,11 @@ class CommandFormat(NamedTuple):
 
     def detect(self, source: Source) -> bool:
         return self.matches(strip_terminal_codes(source.head))
+
+
+def command_format(**recognition: str) -> Callable[[Reader], CommandFormat]:
+    """Declare a format on its reader, whose name it takes."""
+    return lambda read: CommandFormat(read.__name__, read, **recognition)
 
 
 def as_formats(formats: Sequence[CommandFormat]) -> list[Format]:

@@ -145,9 +145,5 @@ def check_other_columns(header: Header, cells: Sequence[str], path: Path) -> Non
         if normalize_name(cell) in keys:
             raise RefusedError(f"has the column {cell!r} twice; remove or rename one")
         if close := get_close_matches(cell.lower(), unused, n=1, cutoff=0.75):
-            log.warning(
-                "%s: column %r is not read; if it is %s, rename it or map it in flapcast.toml",
-                path,
-                cell,
-                close[0],
-            )
+            advice = f"if it is {close[0]}, rename it or map it in flapcast.toml"
+            log.warning("%s: column %r is not read; %s", path, cell, advice)

@@ -25,10 +25,8 @@ def select_columns(frame: pl.DataFrame, header: Header, names: list[str]) -> pl.
         return _from_long(frame, header, names, cells)
     lanes = sorted({lane for positions in wide.values() for lane in positions})
     for name, positions in wide.items():
-        cells[name] = pl.concat_list(
-            (_cell(positions[lane]) if lane in positions else pl.lit(None)).cast(TEXT)
-            for lane in lanes
-        )
+        by_lane = (_cell(positions[lane]) if lane in positions else pl.lit(None) for lane in lanes)
+        cells[name] = pl.concat_list(cell.cast(TEXT) for cell in by_lane)
     cells["lane"] = pl.lit(lanes)
     return frame.select("line", "fault", **cells).explode("lane", *wide)
 

@@ -122,10 +122,8 @@ def _uses_decimal_comma(cells: list[str], default: bool) -> bool:
 
     def votes(mark: str, other: str) -> int:
         fraction = re.compile(rf"[+−-]?[\d{other}]*[{mark}]\d+([eE][+-]?\d+)?")
-        return sum(
-            bool(fraction.fullmatch(cell)) and not _GROUPED_BY[mark].fullmatch(cell)
-            for cell in cells
-        )
+        fractions = filter(fraction.fullmatch, cells)
+        return sum(not _GROUPED_BY[mark].fullmatch(cell) for cell in fractions)
 
     commas, points = votes(",", "."), votes(".", ",")
     return default if commas == points else commas > points

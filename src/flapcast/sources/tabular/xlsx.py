@@ -12,6 +12,7 @@ from flapcast.sources.limits import MAX_SHEET_CELLS, check_document, check_expan
 from flapcast.sources.reader import Format, Rows, Source
 from flapcast.sources.tabular.header import HEADER_ROWS, header_score
 from flapcast.sources.tabular.sheet import NO_HEADER, Sheet, read_sheet, with_line_numbers
+from flapcast.tables.schema import FLOAT, TEXT
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]+)(\d+)"[^>/]*>')
 
@@ -66,13 +67,11 @@ def _grid(book: fastexcel.ExcelReader, name: str) -> pl.DataFrame:
     texts = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
     numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
     # As text the library rounds to nine decimals, which turns a BER of 1e-12 into 0.
-    return pl.select(
-        pl.when(text.cast(pl.Float64, strict=False) != number)
-        .then(number.cast(pl.String))
-        .otherwise(text)
-        .alias(str(i))
-        for i, (text, number) in enumerate(zip(texts, numbers, strict=True))
+    exact = (
+        pl.when(text.cast(FLOAT, strict=False) != number).then(number.cast(TEXT)).otherwise(text)
+        for text, number in zip(texts, numbers, strict=True)
     )
+    return pl.select(cells.alias(str(i)) for i, cells in enumerate(exact))
 
 
 def _sheet(grid: pl.DataFrame, source: Source) -> Sheet | None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from flapcast.sources.parsing.commands import CommandFormat, CommandOutput
+from flapcast.sources.parsing.commands import CommandOutput, command_format
 from flapcast.sources.parsing.names import adapter_port, format_guid
 from flapcast.sources.reader import Item, PortName, Record, Unread, alias_record, link_record
 
@@ -92,7 +92,11 @@ class End(NamedTuple):
     port_guid: str | None = None
 
 
-def _read(output: CommandOutput) -> Iterator[Item]:
+@command_format(
+    marker=rf'^ *(?:(?:Switch|Ca|Hca|Rt)\s+\d+\s+"[SHR]-|{_END}\s|# Topology file: gen)',
+    empty_hint="it lists no port with a cable to another node",
+)
+def ibnetdiscover(output: CommandOutput) -> Iterator[Item]:
     node, cables = None, []
     for number, line in output.lines():
         if head := _NODE.match(line):
@@ -137,11 +141,3 @@ def _records(cables: list[tuple[int, End, End]]) -> Iterator[Record]:
                 aliases.setdefault(other, alias_record(line, other, target))
     yield from links.values()
     yield from aliases.values()
-
-
-IBNETDISCOVER = CommandFormat(
-    name="ibnetdiscover",
-    marker=rf'^ *(?:(?:Switch|Ca|Hca|Rt)\s+\d+\s+"[SHR]-|{_END}\s|# Topology file: gen)',
-    read=_read,
-    empty_hint="it lists no port with a cable to another node",
-)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from flapcast.sources.parsing.commands import CommandFormat, CommandOutput
+from flapcast.sources.parsing.commands import CommandOutput, command_format
 from flapcast.sources.parsing.documents import as_dict, as_dicts, find, parse_json
 from flapcast.sources.parsing.junos_rpc import rpc_elements, rpc_text
 from flapcast.sources.reader import Item, Unread
@@ -43,7 +43,13 @@ _LABELS = {
 _LOCAL = re.compile(r"Interface (\S+) detected \d|Local Interface\s*: (\S+)")
 
 
-def _read(output: CommandOutput) -> Iterator[Item]:
+@command_format(
+    marker=r'"(?:lldpNeighbors|TABLE_nbor(?:_detail)?)"\s*:|[<"]lldp-neighbors?-information'
+    rf"|^ *(?:{'|'.join(_TABLES)}|Interface \S+ detected \d+ LLDP|Local Port id: "
+    r"|LLDP Neighbor Information:)",
+    empty_hint="it lists no neighbor, or only those of management ports",
+)
+def lldp(output: CommandOutput) -> Iterator[Item]:
     replies = [*_from_json(output), *_from_junos_rpc(output)]
     rows = [*(replies or _from_blocks(output) or _from_table(output))]
     yield from (row for row in rows if isinstance(row, Unread))
@@ -115,13 +121,3 @@ def _from_table(output: CommandOutput) -> Iterator[Neighbor | Unread]:
             above = line  # NX-OS gives a long name a line of its own
         else:
             yield Unread(number, line, "expected a local port, a neighbor and its port")
-
-
-LLDP = CommandFormat(
-    name="lldp",
-    marker=r'"(?:lldpNeighbors|TABLE_nbor(?:_detail)?)"\s*:|[<"]lldp-neighbors?-information'
-    rf"|^ *(?:{'|'.join(_TABLES)}|Interface \S+ detected \d+ LLDP|Local Port id: "
-    r"|LLDP Neighbor Information:)",
-    read=_read,
-    empty_hint="it lists no neighbor, or only those of management ports",
-)

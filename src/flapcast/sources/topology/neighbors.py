@@ -51,9 +51,7 @@ def neighbor_links(device: str, neighbors: Iterable[Neighbor]) -> Iterator[Item]
             yield from _link((device, port), named[0])
         else:
             text = f"{port}: {', '.join(map(' '.join, peers))}"
-            reason = (
-                "the port has several neighbors; say in a links table which one it is cabled to"
-            )
+            reason = "the port has several neighbors; say in a links table which one is cabled"
             yield Unread(seen[0].line, text, reason)
 
 
@@ -66,9 +64,8 @@ def _link(near: tuple[str, str], neighbor: Neighbor) -> Iterator[Item]:
     if _HOST_PORT.fullmatch(neighbor.port):
         yield link_record(line, far, near, role="host")
     else:
-        yield link_record(
-            line, near, far, role="fabric" if _SWITCH_PORT.fullmatch(far[1]) else None
-        )
+        role = "fabric" if _SWITCH_PORT.fullmatch(far[1]) else None
+        yield link_record(line, near, far, role=role)
     if (port_id := _physical(neighbor.port_id)) not in ("", neighbor.port):
         yield alias_record(line, (neighbor.device, port_id), far)
 

@@ -103,9 +103,7 @@ def _cable(line: int | None, a: list[End], z: list[End], rack: str | None = None
     if any(_NOT_A_DATA_PORT.search(end.kind + end.port) or not is_cabled(end.port) for end in ends):
         return
     if any(_PANEL.search(end.kind) for end in ends):
-        reason = (
-            "the cable ends at a patch panel or circuit; export interfaces, which NetBox traces"
-        )
+        reason = "it ends at a patch panel or circuit; export interfaces, which NetBox traces"
         yield Unread(line, text, reason)
     elif len(a) != len(z) or not all(end.device and end.port for end in ends):
         yield Unread(line, text, "expected a device and a port at B for each one at A")

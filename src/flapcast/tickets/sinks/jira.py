@@ -56,9 +56,7 @@ class Jira(Tracker):
             return reopened
         self._edit(remote_id, ticket)
         if not self._move(remote_id, to_open=False):
-            raise DeliveryError(
-                "its workflow offers no transition to a done status; close it by hand"
-            )
+            raise DeliveryError("its workflow has no transition to a done status; close it by hand")
         return True
 
     def _edit(self, remote_id: str, ticket: Ticket) -> None:
@@ -83,9 +81,8 @@ def _is_open(status: dict[str, Any]) -> bool:
 
 def _fields(ticket: Ticket) -> dict[str, Any]:
     """A text node of the Atlassian Document Format is never markup, and may not be empty."""
-    paragraphs = [
-        {"type": "paragraph", "content": _lines(block)} for block in ticket.body.split("\n\n")
-    ]
+    blocks = ticket.body.split("\n\n")
+    paragraphs = [{"type": "paragraph", "content": _lines(block)} for block in blocks]
     return {
         "summary": f"[{ticket.work.priority}] {ticket.title}",
         "description": {"type": "doc", "version": 1, "content": paragraphs},

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date
-from itertools import groupby
+from itertools import groupby, product
 from statistics import median
 
 from flapcast.queries.results import Row
@@ -66,24 +66,18 @@ def series_of(readings: list[Row], lasers: list[Row]) -> list[Series]:
     lanes = defaultdict(list)
     for row in readings:
         lanes[row["side"], row["lane"]].append(row)
-    return [
-        Series(signal, *lane, values)
-        for signal in SIGNALS
-        for lane, rows in lanes.items()
-        if (
-            values := _bias_rise(rows, rises.get(lane))
-            if signal == "bias_rise_pct"
-            else {row["day"]: row[signal] for row in rows if row[signal] is not None}
-        )
-    ]
+    series = []
+    for signal, (lane, rows) in product(SIGNALS, lanes.items()):
+        values = {row["day"]: row[signal] for row in rows if row.get(signal) is not None}
+        if values := _bias_rise(rows, rises.get(lane)) if signal == "bias_rise_pct" else values:
+            series.append(Series(signal, *lane, values))
+    return series
 
 
 def _bias_rise(rows: list[Row], rise_pct: float | None) -> dict[date, float]:
-    """Each module against its own start. That of the last may be long ago: the forecast knows."""
+    """Each module against its own start. The last one's may be older, so its forecast gives it."""
     lit = (row for row in rows if row["bias_ma"])
-    by_module = [
-        list(module_rows) for _, module_rows in groupby(lit, key=lambda row: row["swap_day"])
-    ]
+    by_module = [list(group) for _, group in groupby(lit, key=lambda row: row["swap_day"])]
     rises: dict[date, float] = {}
     for module_rows in by_module:
         bias_ma = [row["bias_ma"] for row in module_rows]

@@ -1,0 +1,79 @@
+"""A link's recent weeks, as the report and `flapcast show` present them."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+from functools import cached_property
+
+from flapcast.publish.series import Series, series_of
+from flapcast.queries.results import Results, Row
+from flapcast.queries.story import story_rows
+
+
+@dataclass(frozen=True)
+class Story:
+    link: Row
+    since: date
+    until: date
+    """The last day of the fleet's data."""
+    as_of: date
+    readings: list[Row]
+    ber_forecasts: list[Row]
+    laser_forecasts: list[Row]
+    events: list[Row]
+    modules: list[Row]
+    risk_history: list[Row]
+
+    @cached_property
+    def series(self) -> list[Series]:
+        return series_of(self.readings, self.laser_forecasts)
+
+    @property
+    def sides(self) -> str:
+        return "az" if self.link["z_device"] else "a"
+
+    @cached_property
+    def crossings(self) -> dict[tuple[str, str, int | None], list[float]]:
+        """By signal, side and lane: the early, likely and late days to a limit still ahead."""
+        return {
+            (signal, row["side"], row["lane"]): [
+                math.inf if row[column + end] is None else row[column + end]
+                for end in ("_low", "", "_high")
+            ]
+            for signal, rows, column in (
+                ("ber", self.ber_forecasts, "days_to_limit"),
+                ("bias_rise_pct", self.laser_forecasts, "days_to_eol"),
+            )
+            for row in rows
+            if row[column]
+        }
+
+    def by_day(self, *kinds: str) -> Counter[date]:
+        """How many events of these kinds began on each of the story's days."""
+        days = (row["ts"].date() for row in self.events if row["kind"] in kinds)
+        return Counter(day for day in days if day >= self.since)
+
+    def end(self, side: str) -> str:
+        return f"{self.link[f'{side}_device']}:{self.link[f'{side}_port']}"
+
+    def module(self, side: str) -> Row | None:
+        """The last one seen at this end."""
+        end = self.end(side)
+        return next((m for m in self.modules if f"{m['device']}:{m['port']}" == end), None)
+
+    def lanes(self, signal: str, sides: str = "az") -> list[Series]:
+        return [each for each in self.series if each.signal == signal and each.side in sides]
+
+
+def stories(results: Results, links: Sequence[Row], days: int) -> list[Story]:
+    """The stories end at as_of, and begin `days` before the data does, which may be stale."""
+    as_of, newest = results.run["as_of"], results.run["newest_ts"]
+    until = newest.date() if newest else as_of - timedelta(1)
+    since = until - timedelta(days - 1)
+    rows = story_rows(results, [link["link_id"] for link in links], since)
+    return [
+        Story(link, since, until, as_of, **{name: of[link["link_id"]] for name, of in rows.items()})
+        for link in links
+    ]
