@@ -16,6 +16,7 @@ lint: install
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
+	.venv/bin/lint-imports --no-cache
 
 docs: install
 	.venv/bin/python docs/generate.py
