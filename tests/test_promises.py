@@ -1,7 +1,12 @@
 """What a release offered, every later one offers."""
 
+import hashlib
 import inspect
 import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
 from dataclasses import fields
 from pathlib import Path
 
@@ -12,8 +17,10 @@ from flapcast.cli.main import flapcast as group
 from flapcast.flows.orchestration import FLOWS
 from flapcast.publish.catalog import PUBLISHED
 from flapcast.settings.file import headings
+from tests.tickets import servers
 
 HERE = Path(__file__).parent
+LATER = HERE / "workspaces/later.csv"
 
 
 def commands(name, command):
@@ -48,7 +55,7 @@ def test_a_released_workspace_opens_whole(archive, workspace):
     """It holds the inputs beside it, after one night and with a `clean` marked."""
     shutil.unpack_archive(archive, workspace.root)
     ticket = flapcast.table(workspace.root, "tickets").row(0, named=True)
-    flapcast.run(workspace.root, HERE / "workspaces/later.csv")
+    flapcast.run(workspace.root, LATER)
 
     def count(table):
         return len(flapcast.table(workspace.root, table))
@@ -66,3 +73,66 @@ def test_a_released_workspace_opens_whole(archive, workspace):
     assert flapcast.table(workspace.root, "tickets")["ticket_key"].to_list() == [
         ticket["ticket_key"]
     ]
+
+
+@pytest.fixture
+def format_1(workspace):
+    shutil.unpack_archive(HERE / "workspaces/format-1.tar.xz", workspace.root)
+    return workspace
+
+
+def test_a_released_workspace_can_be_read_before_its_next_night(format_1, cli):
+    assert "5 unplanned flaps in 5 episodes" in cli("top").out
+    assert "heavy offender" in cli("show", "leaf1:Ethernet9").out
+
+
+def test_a_released_workspace_resends_no_ticket(format_1, monkeypatch):
+    """A sink is sent each ticket whose revision differs from the one that the release stored."""
+    monkeypatch.setenv(servers.Receiver.variable, servers.SECRET)
+    with servers.Receiver() as receiver:
+        (format_1.root / "flapcast.toml").write_text(f'[tickets.webhook]\nurl = "{receiver.url}"')
+        place = hashlib.sha256(f'{{"url":"{receiver.url}"}}'.encode()).hexdigest()[:8]
+        sent = (f"webhook-{place}", "FC-20250304-b20d7e84", "cee123b6dbf44c84")
+        with closing(sqlite3.connect(format_1.state_file)) as db, db:
+            db.execute("INSERT INTO deliveries VALUES (?, ?, NULL, NULL, ?, 0, NULL, 0)", sent)
+        results = [flapcast.run(format_1.root), flapcast.run(format_1.root, LATER)]
+        receiver.shutdown()
+    assert [result.sink_failures for result in results] == [[], []]
+    assert receiver.writes == 0
+
+
+NEW_COLUMNS = [
+    ("tables/inputs.py", 'Column("snr_db"', 'Column("osnr_db", FLOAT, "New."), '),
+    ("tables/rollups.py", 'Column("snr_mean_db"', 'Column("osnr_mean_db", FLOAT, "New."), '),
+    ("tables/scores.py", 'Column("basis"', 'Column("spread", FLOAT, "New."), '),
+    ("tables/records.py", 'Column("newest_ts"', 'Column("host", TEXT, "New."), '),
+    ("storage/state.py", "def open_state", 'MIGRATIONS += ("ALTER TABLE runs ADD host TEXT",)\n'),
+]
+COUNTS = """SELECT (SELECT [count(*), count(osnr_db)] FROM optics),
+    (SELECT [count(*), count(osnr_mean_db)] FROM optics_daily),
+    (SELECT [count(*), count(spread)] FROM risk_history), (SELECT count(spread) FROM risk),
+    (SELECT [count(*), count(host)] FROM runs)"""
+NEXT_RELEASE = """
+import sys, flapcast
+root, new_rows, query = sys.argv[1:]
+print(flapcast.query(root, query).row(0))
+flapcast.run(root, new_rows)
+print(flapcast.query(root, query).row(0))
+"""
+
+
+def test_a_later_release_can_add_columns(format_1, tmp_path, write):
+    """To an input, a rollup, a result and the state. Today's release then refuses that state."""
+    source = shutil.copytree(Path(flapcast.__file__).parent, tmp_path / "next/flapcast")
+    for name, before, addition in NEW_COLUMNS:
+        (source / name).write_text((source / name).read_text().replace(before, addition + before))
+    rows = "ts,device,port,lane,rx_power_dbm,osnr_db\n2025-03-03 12:00,leaf1,Ethernet1,1,-2.1,31"
+    more = f"{rows}\n2025-03-04 12:00,leaf1,Ethernet1,1,-2.1,30"
+    command = [sys.executable, "-c", NEXT_RELEASE, format_1.root, write("new.csv", more), COUNTS]
+    done = subprocess.run(command, cwd=source.parent, capture_output=True, text=True)
+    assert done.stdout.splitlines() == [
+        "([6, 0], [6, 0], [2, 0], 0, [1, 0])",
+        "([7, 2], [7, 0], [4, 0], 0, [2, 0])",
+    ], done.stderr
+    with pytest.raises(flapcast.FlapcastError, match="A newer Flapcast wrote"):
+        flapcast.run(format_1.root)

@@ -94,9 +94,57 @@ def test_a_scheduled_night_fires(schedule):
     risk = flapcast.table(schedule.workspace.root, "risk")
     assert risk.select("link_id", "status").rows() == [("leaf1:e1", "down")]
     assert risk["as_of"][0] == datetime.fromisoformat(run["start_time"]).date()
-    summary = json.loads(schedule.ask("artifacts")[0]["data"])
-    assert {"what": "down", "value": "1"} in summary
+    artifacts = {each["key"]: json.loads(each["data"]) for each in schedule.ask("artifacts")}
+    assert {"what": "down", "value": "1"} in artifacts["flapcast-nightly"]
+    assert {"what": "basis", "value": "prior"} in artifacts["flapcast-model"]
+    assert artifacts["flapcast-worst-links"][0]["link_id"] == "leaf1:e1"
+    assert "unique_key" in [check["expectation"] for check in artifacts["flapcast-quality"]]
     until(lambda: "Scoring 1 link" in [line["message"] for line in schedule.ask("logs")])
+
+
+def run_by_hand(schedule, workspace, *files):
+    """The command's exit code, and its flow run."""
+    done = schedule.command(*FLAPCAST, "run", *files, "-w", workspace.root)
+    runs = schedule.ask("flow_runs", sort="START_TIME_DESC")
+    return done.returncode, next(run for run in runs if not run["deployment_id"])
+
+
+def test_a_refused_file_fails_the_night_after_its_whole_graph(schedule, workspace, write):
+    log = write("log.csv", "ts,device,port,state\n2025-03-01 10:00,leaf1,e1,down")
+    code, run = run_by_hand(schedule, workspace, log, write("notes.txt", "no data here"))
+    assert (code, run["state_type"], run["state_name"]) == (3, "FAILED", "FileRefused")
+    assert "notes.txt was refused" in run["state"]["message"]
+
+    def upstream():
+        tasks = schedule.ask("task_runs", flow_runs={"id": {"any_": [run["id"]]}})
+        names = {task["id"]: task["name"].rpartition("-")[0] for task in tasks}
+        return len(tasks) == 11 and {
+            names[task["id"]]: {names[of["id"]] for by in task["task_inputs"].values() for of in by}
+            for task in tasks
+        }
+
+    assert until(upstream) == {
+        "ingest": set(),
+        "validate": {"ingest"},
+        "load_history": {"validate"},
+        "train": {"load_history"},
+        "score": {"load_history", "train"},
+        "recommend": {"load_history", "score"},
+        "record_tickets": {"load_history", "score", "recommend"},
+        "publish": {"load_history", "score", "recommend", "record_tickets"},
+        "write_report": {"publish"},
+        "send_tickets": {"publish"},
+        "expire_samples": {"publish"},
+    }
+
+
+def test_a_failed_sink_fails_the_night(schedule, workspace, write):
+    workspace.create()
+    url = f"http://127.0.0.1:{free_port()}/"
+    (workspace.root / "flapcast.toml").write_text(f'[tickets.webhook]\nurl = "{url}"')
+    log = write("log.csv", "ts,device,port,state\n2025-03-01 10:00,leaf1,e1,down")
+    code, run = run_by_hand(schedule, workspace, log)
+    assert (code, run["state_type"], run["state_name"]) == (4, "FAILED", "SinkFailed")
 
 
 def test_the_deployment_file_deploys_every_flow(schedule):

@@ -108,3 +108,15 @@ def test_a_bad_cohort_is_flagged_and_a_small_one_with_a_lemon_is_not(scored):
     ]
     assert cohorts["rate_ratio"][0] == pytest.approx((15 / 40) / (5 / 160))
     assert cohorts.filter(firmware="small")["rate_ratio_low"].item() < 1
+
+
+def test_one_vendors_parts_at_either_end_are_both_cohorts(scored):
+    ports = pl.DataFrame({"port": ["1", "2", "3"]})
+    links = ports.select(
+        a_device=pl.lit("host"), a_port="port", z_device=pl.lit("leaf"), z_port="port"
+    )
+    parts = pl.DataFrame({"device": ["host", "leaf"], "part_number": ["DR4", "DR8"], "vendor": "V"})
+    modules = parts.join(ports, how="cross").with_columns(serial=pl.col("device") + pl.col("port"))
+    optics = modules.join(pl.DataFrame({"day": [-2.9, -0.1]}), how="cross")
+    cohorts = scored(links=links, optics=optics)["cohorts"]
+    assert set(cohorts["part_number", "modules"].rows()) == {("DR4", 3), ("DR8", 3), (None, 6)}

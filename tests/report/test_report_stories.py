@@ -9,8 +9,8 @@ from flapcast.publish import wording
 from flapcast.publish.report.alarms import worst_alarms
 from flapcast.publish.report.link_charts import draw_story
 from flapcast.publish.report.svg import page_style
-from flapcast.queries.series import series_of
-from flapcast.queries.story import Story
+from flapcast.publish.series import series_of
+from flapcast.publish.story import Story
 
 AS_OF = date(2026, 3, 31)
 LEVELS = {"ber": 2.4e-4, "rx_dbm": -5.9, "tx_dbm": -2.9, "bias_rise_pct": 20, "temperature_c": 70}
