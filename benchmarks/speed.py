@@ -1,7 +1,7 @@
-"""Speed and memory against their targets: `python -m benchmarks.speed FOLDER`.
+"""Speed and memory: `python -m benchmarks.speed FOLDER`.
 
 Every command runs once, in a process of its own, and without Prefect, whose cost is all start-up.
-Times are net of the same command on a tiny input, except those with a target in seconds.
+Times are net of the same command on a tiny input, except in the last three rows.
 """
 
 import os
@@ -42,7 +42,6 @@ class Row(NamedTuple):
     seconds: str
     peak_gib: str
     result: str
-    target: str
 
 
 @click.command(help=__doc__)
@@ -74,27 +73,27 @@ def rows(folder: Path, links: int) -> Iterator[Row]:
 
     floor = net(bare, unit, "polars")
 
-    def ratio(measure: str, cost: Cost, target: str = "", against: Cost = floor) -> Row:
-        return row(measure, cost, f"{cost.seconds / against.seconds:.2f}×", target)
+    def ratio(measure: str, cost: Cost, against: Cost = floor) -> Row:
+        return row(measure, cost, f"{cost.seconds / against.seconds:.2f}×")
 
     yield ratio("Floor: bare Polars", floor)
     yield ratio("The same in pandas", net(bare, unit, "pandas"))
-    yield ratio("Ingest", net(ingest, unit), "2× the floor, 4 GiB")
-    yield Row("Lake size", "", "", f"{bytes_a_row(unit, work):.1f} bytes a row", "12")
-    yield ratio("The night without training", whole := net(night, unit), "5× the floor, 4 GiB")
-    yield ratio("Retraining", net(retrain, unit), "10× the floor, 4 GiB")
+    yield ratio("Ingest", net(ingest, unit))
+    yield Row("Lake size", "", "", f"{bytes_a_row(unit, work):.1f} bytes a row")
+    yield ratio("The night without training", whole := net(night, unit))
+    yield ratio("Retraining", net(retrain, unit))
     yield row(f"The night of {links // 10:,} links", small := net(night, tenth))
-    yield ratio("Ten times the links", whole, "11× the time", small)
-    yield ratio("400 days of history against 60", net(night, old), "1.2× the time", small)
-    yield row(f"{links * 10:,} links, 4 samples, 7 days", first_night(huge, work), target="8 GiB")
-    yield row(f"{lines:,} syslog lines", first_ingest(log, work), target="20 s")
-    yield row(f"{files:,} mlxlink files", first_ingest(captures, work), target="60 s")
+    yield ratio("Ten times the links", whole, small)
+    yield ratio("400 days of history against 60", net(night, old), small)
+    yield row(f"{links * 10:,} links, 4 samples, 7 days", first_night(huge, work))
+    yield row(f"{lines:,} syslog lines", first_ingest(log, work))
+    yield row(f"{files:,} mlxlink files", first_ingest(captures, work))
     shutil.rmtree(work)
 
 
-def row(measure: str, cost: Cost, result: str = "", target: str = "") -> Row:
+def row(measure: str, cost: Cost, result: str = "") -> Row:
     print(f"{measure}: {cost.seconds:.1f} s, {cost.gib:.1f} GiB {result}", file=sys.stderr)
-    return Row(measure, f"{cost.seconds:.1f}", f"{cost.gib:.1f}", result, target)
+    return Row(measure, f"{cost.seconds:.1f}", f"{cost.gib:.1f}", result)
 
 
 def bare(case: Path, work: Path, library: str) -> Cost:
@@ -137,7 +136,7 @@ def copied(case: Path, work: Path) -> Path:
 
 
 def without_models(workspace: Path) -> Path:
-    """Yesterday's model has seen every day, and would leave none to hold a trial on."""
+    """Yesterday's model has seen every day, and would leave none for a holdout test."""
     shutil.rmtree(workspace / "models", ignore_errors=True)
     return workspace
 
