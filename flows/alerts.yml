@@ -18,6 +18,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The last night or its quality gate failed, so the advice is an earlier night's.
+      # This must fire while Flapcast is not running: its two days, and half a day for the night.
       - alert: FlapcastSamplesStale
         expr: time() - flapcast_newest_data_timestamp_seconds{source!="events"} > 60 * 3600
         labels: {severity: warning}

@@ -67,7 +67,8 @@ _MODULE: RepairStep = Repair.REPLACE_MODULE, "suspect"
 _FAR_MODULE: RepairStep = Repair.REPLACE_MODULE, "far"
 _FIBER: RepairStep = Repair.REPLACE_FIBER, "suspect"
 _FOR_DIRT = (_CLEAN, _FIBER, _MODULE)
-_ANY_PART = (_RESEAT, _MODULE, _FAR_MODULE, _FIBER)
+_NEW_PARTS = (_MODULE, _FAR_MODULE, _FIBER)
+_ANY_PART = (_RESEAT, *_NEW_PARTS)
 
 
 class Cause(StrEnum):
@@ -77,7 +78,7 @@ class Cause(StrEnum):
     """
 
     LASER_AGING = "laser_aging", "laser aging", "the laser is wearing out", (_MODULE,)
-    BER_DRIFT = "ber_drift", "BER drift", "errors rise while the light holds", _ANY_PART[1:]
+    BER_DRIFT = "ber_drift", "BER drift", "errors rise while the light holds", _NEW_PARTS
     CONTAMINATION = "contamination", "contamination", "light is lost in one direction", _FOR_DIRT
     FIBER = "fiber", "fiber", "light is lost in both directions", (_FIBER, _MODULE, _FAR_MODULE)
     INTERMITTENT = "intermittent", "intermittent", "the link is unsteady", _ANY_PART

@@ -50,13 +50,15 @@ def test_flaps_either_side_of_midnight_are_one_episode(run, workspace):
     assert flapcast.table(workspace.root, "flaps")["episode_id"].n_unique() == 1
 
 
-def test_a_module_pulled_and_put_back_counts_as_reseated(run):
+def test_a_module_pulled_and_put_back_counts_as_reseated(run, cli):
     pulled = [f"2026-03-01 20:00,{PORT},module_removed", f"2026-03-01 20:05,{PORT},up"]
     assert all(row["repair"] is None for row in run(2, [*flaps(2, 4, 6, 8), *pulled]))
     [advice] = run(3, flaps(26, 28, 30, 32))
     assert advice["repair"] == "replace_module"
     assert "repaired or reseated 1 day ago" in advice["reasons"]
     assert "reseating at leaf0:u0 on 2026-03-01 did not cure it" in advice["reasons"]
+    [story] = cli("show", "leaf0:u0", "-o", "json").rows
+    assert [(row["repair"], row["flapped_again"]) for row in story["repairs"]] == [("reseat", True)]
 
 
 def test_a_semicolon_in_a_name_splits_no_reason(run, workspace, write, cli):

@@ -89,6 +89,7 @@ def _details(story: "Story") -> dict[str, Any]:
         "laser_forecast": story.laser_forecasts,
         "modules": story.modules,
         "history": story.events,
+        "repairs": story.repairs,
     }
 
 

@@ -27,7 +27,7 @@ class History:
     modules: pl.DataFrame
     """The `module_history` table, with `side`."""
     repairs: pl.DataFrame
-    """`link_id`, and the fields of `PastRepair`."""
+    """The `repairs` table."""
     quarantines: pl.DataFrame
     """`link_id`, `start_ts`, and `end_ts`, which is null while the quarantine stands."""
     optics: pl.LazyFrame

@@ -64,6 +64,7 @@ def _ends(history: History, links: pl.DataFrame) -> pl.DataFrame:
 
 
 def _quarantines(history: History, now: datetime) -> pl.DataFrame:
+    """A quarantine that ran out counts as a release."""
     releases = pl.col("end_ts").filter(pl.col("end_ts") >= now - LOOKBACK)
     return history.quarantines.group_by("link_id").agg(
         quarantined_ts=pl.col("start_ts").max(),

@@ -65,7 +65,7 @@ class Condition:
         return repair.outcome(self.now, fault_seen_ts if shows else None, self.failing)
 
     @property
-    def repaired_ts(self) -> datetime | None:
+    def last_repair_ts(self) -> datetime | None:
         """When it was repaired for its present trouble, unless that repair has failed."""
         if not self.repairs or self.outcome_of(last := self.repairs[-1]) == Outcome.FAILED:
             return None
@@ -75,7 +75,7 @@ class Condition:
 
     @property
     def symptomatic(self) -> bool:
-        """Its readings show something, whatever its flaps say."""
+        """It has readings, and a cause was diagnosed."""
         return self.sampled and self.cause not in (None, Cause.UNKNOWN)
 
     @property
@@ -89,5 +89,5 @@ class Condition:
             return timedelta(0)
         # Where a link only ever had logs, silence is health.
         seen_until = self.last_seen_ts if self.sampled else self.now
-        marks = (self.flapped_ts, self.repaired_ts, since, self.now - LOOKBACK)
+        marks = (self.flapped_ts, self.last_repair_ts, since, self.now - LOOKBACK)
         return seen_until - max(mark for mark in marks if mark)

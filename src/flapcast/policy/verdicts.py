@@ -30,7 +30,7 @@ def decide(
     unrecovered = not recovered(link, policy)
     if unrecovered and (why := _quarantine_reason(link, idle_gpus, policy)):
         return Verdict(Action.QUARANTINE, [why])
-    unrepaired_fault = link.symptomatic and not link.repaired_ts
+    unrepaired_fault = link.symptomatic and not link.last_repair_ts
     if last_action == Action.QUARANTINE and (unrecovered or unrepaired_fault):
         return Verdict(Action.QUARANTINE, [Why.ADVISED_EARLIER()])
     reuse_penalty = policy.dampen_penalty / 2
@@ -76,7 +76,7 @@ def ticket_resolves(link: Condition, needed_as_of: date, policy: PolicySettings)
     if link.failing or link.symptomatic:
         return False
     least = timedelta(days=policy.resolve_days)
-    if link.repaired_ts:
+    if link.last_repair_ts:
         return link.quiet_for() >= least
     settled = not link.sampled or link.quiet_for(midnight(needed_as_of)) >= least
     return settled and recovered(link, policy)
@@ -97,21 +97,21 @@ def _quarantine_reason(link: Condition, idle_gpus: float, policy: PolicySettings
 
 
 def _in_quarantine(link: Condition, last_action: str | None, policy: PolicySettings) -> Verdict:
-    quiet = link.quiet_for(None if link.repaired_ts else link.quarantined_ts)
+    quiet = link.quiet_for(None if link.last_repair_ts else link.quarantined_ts)
     # A quarantine hides flaps, so quiet says little about a link that is still at risk.
-    doublings = link.release_count + (link.status == Status.AT_RISK and not link.repaired_ts)
+    doublings = link.release_count + (link.status == Status.AT_RISK and not link.last_repair_ts)
     hold = _hold_down(link, policy) * 2 ** min(doublings, _MAX_DOUBLINGS)
     probation = Why.PROBATION(days=policy.probation_days)
     if link.status == Status.UNKNOWN or link.last_seen_ts is None:
         waiting = Why.NOT_REPORTED()
     elif link.failing or link.symptomatic:
         waiting = Why.STILL_FAULTY()
-    elif link.down and link.repaired_ts and not link.sampled:
+    elif link.down and link.last_repair_ts and not link.sampled:
         return Verdict(Action.RELEASE, [Why.RETURN_TO_TEST(), probation])
     elif link.down:
         waiting = Why.STILL_SHUT()
     elif quiet >= hold:
-        kind = Why.QUIET_SINCE_REPAIR if link.repaired_ts else Why.QUIET
+        kind = Why.QUIET_SINCE_REPAIR if link.last_repair_ts else Why.QUIET
         return Verdict(Action.RELEASE, [kind(quiet=quiet), probation])
     else:
         waiting = Why.HOLD_DOWN(quiet=quiet, hold=hold)
@@ -122,7 +122,7 @@ def _in_quarantine(link: Condition, last_action: str | None, policy: PolicySetti
 
 
 def _hold_down(link: Condition, policy: PolicySettings) -> timedelta:
-    return timedelta(hours=policy.verify_hours if link.repaired_ts else 24 * policy.hold_days)
+    return timedelta(hours=policy.verify_hours if link.last_repair_ts else 24 * policy.hold_days)
 
 
 def _on_probation(link: Condition, policy: PolicySettings) -> bool:

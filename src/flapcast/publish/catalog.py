@@ -7,14 +7,14 @@ from flapcast.errors import UsageError
 from flapcast.tables import records
 from flapcast.tables.advice import FINDINGS, RECOMMENDATIONS, TICKETS
 from flapcast.tables.columns import LINK_ID
-from flapcast.tables.facts import FLAPS, FLEET, LINK_DAILY, LINK_PORTS, MODULE_HISTORY, SIDE
+from flapcast.tables.facts import FACTS, LINK_DAILY, SIDE
 from flapcast.tables.inputs import ACTIONS, INPUTS
 from flapcast.tables.records import FILE_ID
 from flapcast.tables.rollups import COUNTERS_DAILY, OPTICS_DAILY
 from flapcast.tables.schema import Table
 from flapcast.tables.scores import SCORES
 
-RESULTS = (*SCORES, RECOMMENDATIONS, FINDINGS, FLAPS, FLEET, LINK_PORTS, MODULE_HISTORY)
+RESULTS = (*SCORES, RECOMMENDATIONS, FINDINGS, *FACTS)
 """What a night computes."""
 LEDGERS = (records.RUNS, records.QUALITY_CHECKS, records.FILES)
 """Copies of the SQLite state."""

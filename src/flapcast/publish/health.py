@@ -69,7 +69,7 @@ def _results(db: Database, workspace: Workspace) -> Iterator[HealthCheck]:
 
 
 def _sources(workspace: Workspace, now: datetime) -> Iterator[HealthCheck]:
-    found = {each.source: each for each in freshness(workspace.lake, now)}
+    found = {each.source: each for each in freshness(workspace, now)}
     for name in (table.name for table in OBSERVATIONS):
         if not (source := found.get(name)):
             yield HealthCheck(name, "none", "no rows")

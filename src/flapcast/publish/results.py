@@ -12,7 +12,7 @@ from flapcast.models.scoring import Scores
 from flapcast.policy.advice import Recommendation
 from flapcast.policy.reasons import Cost, Held, Why
 from flapcast.tables.advice import FINDINGS, RECOMMENDATIONS
-from flapcast.tables.facts import FLAPS, FLEET, LINK_PORTS, MODULE_HISTORY
+from flapcast.tables.facts import FLAPS, FLEET, LINK_PORTS, MODULE_HISTORY, REPAIR_HISTORY
 from flapcast.tables.schema import TEXT
 from flapcast.tables.scores import RISK
 
@@ -33,6 +33,7 @@ def result_tables(
         LINK_PORTS.name: history.ports,
         FLAPS.name: history.flaps,
         MODULE_HISTORY.name: history.modules,
+        REPAIR_HISTORY.name: history.repairs,
     }
 
 

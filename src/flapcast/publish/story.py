@@ -23,6 +23,7 @@ class Story:
     ber_forecasts: list[Row]
     laser_forecasts: list[Row]
     events: list[Row]
+    repairs: list[Row]
     modules: list[Row]
     risk_history: list[Row]
 
@@ -50,9 +51,9 @@ class Story:
             if row[column]
         }
 
-    def by_day(self, *kinds: str) -> Counter[date]:
-        """How many events of these kinds began on each of the story's days."""
-        days = (row["ts"].date() for row in self.events if row["kind"] in kinds)
+    def by_day(self, kind: str) -> Counter[date]:
+        """How many events of this kind began on each of the story's days."""
+        days = (row["ts"].date() for row in self.events if row["kind"] == kind)
         return Counter(day for day in days if day >= self.since)
 
     def end(self, side: str) -> str:

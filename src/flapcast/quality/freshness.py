@@ -35,19 +35,17 @@ def newest_rows(lake: Lake, before: date | None = None) -> dict[str, datetime]:
     return newest
 
 
-def freshness(lake: Lake, now: datetime, before: date | None = None) -> list[Freshness]:
-    """Old samples are stale. An old log is not, as long as samples still arrive."""
-    newest = newest_rows(lake, before)
-    old = {source for source, ts in newest.items() if now - ts > STALE_AFTER}
+def freshness(workspace: Workspace, now: datetime, before: date | None = None) -> list[Freshness]:
+    """Old samples are stale. An old log is not while samples still arrive, nor is the demo."""
+    newest, is_real = newest_rows(workspace.lake, before), not workspace.simulated_mark.exists()
+    old = {source for source, ts in newest.items() if is_real and now - ts > STALE_AFTER}
     stale = old if old == newest.keys() else old - {EVENTS.name}
     return [Freshness(source, ts, now - ts, source in stale) for source, ts in newest.items()]
 
 
 def stale_warnings(workspace: Workspace, as_of: date) -> list[str]:
-    """What a reader of that day's results must be told. The demo's data never goes stale."""
-    if workspace.simulated_mark.exists():
-        return []
-    if not (sources := freshness(workspace.lake, datetime.now(UTC), before=as_of)):
+    """What a reader of that day's results must be told."""
+    if not (sources := freshness(workspace, datetime.now(UTC), before=as_of)):
         return ["there is no observation before this day, so every link is unknown"]
     stale = [(f"{each.source} row", each) for each in sources if each.stale]
     if len(stale) == len(sources):

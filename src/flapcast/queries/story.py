@@ -50,6 +50,8 @@ _EVENTS = """
 
 _MODULES = "FROM module_history WHERE link_id IN $links AND fitted ORDER BY link_id, device, port"
 
+_REPAIRS = "FROM repairs WHERE link_id IN $links AND ts >= $since ORDER BY ALL"
+
 _RISKS = """
     SELECT link_id, as_of, p_flap_7d FROM risk_history
     WHERE link_id IN $links AND as_of BETWEEN $since AND $as_of ORDER BY ALL
@@ -69,6 +71,7 @@ def story_rows(results: Results, link_ids: list[str], since: date) -> dict[str, 
         "ber_forecasts": by_link(_FORECASTS.format(table="ber_forecast")),
         "laser_forecasts": by_link(_FORECASTS.format(table="laser_forecast")),
         "events": by_link(_EVENTS, **window),
+        "repairs": by_link(_REPAIRS, since=since),
         "modules": by_link(_MODULES),
         "risk_history": by_link(_RISKS, **window),
     }

@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
+from flapcast.enums import REPAIRS
 from flapcast.tables.columns import DAY, DEVICE, LINK_ID, PORT
 from flapcast.tables.inputs import ENDS, LINK_DETAILS, MODULE
-from flapcast.tables.schema import BOOL, FLOAT, INT, TEXT, TIME, Column, Table
+from flapcast.tables.schema import BOOL, FLOAT, INT, TEXT, TIME, Column, Table, one_of
 
 LAST_SEEN = Column("last_seen_ts", TIME, "The newest sample or event from either end.")
 QUARANTINED = Column("quarantined", BOOL, "The actions table says that the link is out of service.")
@@ -79,6 +80,21 @@ MODULE_HISTORY = Table(
     ),
     key=("serial", "first_ts", "device", "port"),
 )
+
+REPAIR_HISTORY = Table(
+    "repairs",
+    "One row per repair: logged, or seen as a new serial or as a module pulled and put back.",
+    (
+        LINK_ID,
+        Column("ts", TIME, "When it was done."),
+        Column("repair", TEXT, one_of(REPAIRS)),
+        SIDE,
+        Column("flapped_again", BOOL, "The link has had an unplanned flap since."),
+    ),
+    key=("link_id", "ts", "repair", "side"),
+)
+
+FACTS = (FLAPS, FLEET, LINK_PORTS, MODULE_HISTORY, REPAIR_HISTORY)
 
 LINK_DAILY = Table(
     "link_daily",

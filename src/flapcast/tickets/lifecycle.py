@@ -183,7 +183,7 @@ class TicketPlanner:
 
 
 def _noting_repair(ticket: Ticket, links: list[Condition]) -> Ticket:
-    day = max((link.repaired_ts.date() for link in links if link.repaired_ts), default=None)
+    day = max((link.last_repair_ts.date() for link in links if link.last_repair_ts), default=None)
     if day is None or day < ticket.opened_as_of:
         return ticket
     return replace(ticket, note=f"Repaired on {day}. Nothing to do while that is verified.")

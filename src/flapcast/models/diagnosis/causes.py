@@ -37,6 +37,7 @@ def _main_symptom() -> pl.Expr:
     steady = ~col("ber_drifting")
     faint_loss = col("loss_db") > pl.max_horizontal(0.4, 8 * col("loss_noise_db"))
     rules = [
+        # The worst symptom in the light, then faint ones that explain a BER, then any that shows.
         *((each.name, each.shows & (each.size == worst_of_light)) for each in light),
         ("loss", SYMPTOMS["ber"].shows & faint_loss & (col("loss_side") == col("ber_side"))),
         ("dip", steady & (col("dip_earlier_db") >= 0.5)),

@@ -1,8 +1,9 @@
 """Each symptom, declared once: how it is measured, the cause that it shows, and its wording.
 
-To add a cause, list it in `Cause` and declare its symptom here. A symptom named `x` is located by
-the features `x_side`, `x_lane` and `x_lanes`, where they exist; `series.at_worst` makes the first
-two. A measurement that no model needs can be declared beside it with `@reading_features()`.
+To add a cause, list it in `Cause` and declare its symptom here, with a `@reading_features()`
+function beside it if nothing measures it yet. A symptom takes the name of its function. For `x`,
+the feature `x_side` gives the suspect end, and `x_lanes` with `x_lane` the lanes; see
+`series.at_worst` and `series.affected_lanes`. The `ber_*` features are in decades.
 """
 
 import math
@@ -26,7 +27,7 @@ class Symptom:
     """In units of the least that counts: the symptom shows from 1."""
     cause: pl.Expr
     watch: pl.Expr | bool
-    """It puts the link on watch, even while the risk of a flap is low."""
+    """When it puts the link on watch, even while the risk of a flap is low."""
     describe: Wording
 
     @property
@@ -35,17 +36,18 @@ class Symptom:
 
 
 SYMPTOMS: dict[str, Symptom] = {}
-"""Of several that show, the first is blamed, unless `causes._main_symptom` knows better."""
+"""Of several that show, one in the light is blamed, else the first; see `causes._main_symptom`."""
 
 
 def symptom(
     size: pl.Expr, cause: Cause | pl.Expr, watch: pl.Expr | bool = False
 ) -> Callable[[Wording], Wording]:
-    """Declare a symptom, on the function that words it from a link's features."""
+    """Declare a symptom, on the function that words it. `watch=True` is whenever it shows."""
 
     def declare(describe: Wording) -> Wording:
         name, blamed = describe.__name__, cause if isinstance(cause, pl.Expr) else pl.lit(cause)
-        SYMPTOMS[name] = Symptom(name, size.fill_null(0), blamed, watch, describe)
+        watched = size >= 1 if watch is True else watch
+        SYMPTOMS[name] = Symptom(name, size.fill_null(0), blamed, watched, describe)
         return describe
 
     return declare

@@ -3,10 +3,10 @@
 import numpy as np
 
 from flapcast.models.features import series
+from flapcast.models.features.compensation import at_equal_temperature
 from flapcast.models.features.jumps import find_jumps
 from flapcast.models.features.ramps import Ramp, fit_ramp
 from flapcast.models.features.series import Z_80, Array, Columns, by_day, select_series
-from flapcast.models.features.temperature import at_equal_temperature
 from flapcast.physics.fec import q_from_ber
 
 NO_ERRORS = -20.0

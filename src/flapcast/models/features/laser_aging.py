@@ -6,10 +6,10 @@ Power control raises the bias as a laser wears. When the driver has no more to g
 import numpy as np
 
 from flapcast.models.features import series
+from flapcast.models.features.compensation import at_equal_temperature
 from flapcast.models.features.jumps import find_jumps
 from flapcast.models.features.ramps import Ramp, fit_ramp
 from flapcast.models.features.series import Z_80, Array, Columns, by_day, select_series
-from flapcast.models.features.temperature import at_equal_temperature
 
 _END_OF_LIFE_DB = 2.0
 _PRIOR_PER_C, _PRIOR_SD_PER_C = 0.008, 0.007  # From cooled lasers at 0 to 2% a degree.

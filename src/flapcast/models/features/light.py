@@ -72,8 +72,8 @@ def snr_features(signals: Signals) -> Columns:
 def _since_new_modules(panel: Panel) -> Array:
     """A new module brings a new baseline, unless light that was already lost stayed lost."""
     rx_dbm = panel.lanes["rx"]
-    since_swap = panel.since(panel.fitted().max(axis=1), rx_dbm)
-    swapped = np.isfinite(panel.fitted()).any(axis=1)
+    since_swap = panel.since(panel.arrivals().max(axis=1), rx_dbm)
+    swapped = np.isfinite(panel.arrivals()).any(axis=1)
     if swapped.any():
         before = np.where(np.isnan(since_swap[:, swapped]), rx_dbm[:, swapped], np.nan)
         low = series.best_mean(before) - _STILL_LOST_DB

@@ -41,7 +41,7 @@ class Panel:
         start = np.searchsorted(self.days, self.cutoff - days)
         return self._part(slice(min(int(start), len(self.days) - 1), None))
 
-    def fitted(self, swaps_only: bool = True) -> Array:
+    def arrivals(self, swaps_only: bool = True) -> Array:
         """When each end's present module arrived, as (link, side); -inf where it always was."""
         modules = self.batch.modules.filter(pl.col("time") < self.cutoff)
         modules = modules.filter("swapped_in") if swaps_only else modules
@@ -60,8 +60,8 @@ class Panel:
 
     def lasers(self) -> Columns:
         """The readings of the modules now fitted, with those from their earlier ports."""
-        fitted, arrived = self.fitted(), self.fitted(swaps_only=False)
-        own = {name: self.since(fitted, self.lanes[name]) for name in readings.LASER_READINGS}
+        swapped, arrived = self.arrivals(), self.arrivals(swaps_only=False)
+        own = {name: self.since(swapped, self.lanes[name]) for name in readings.LASER_READINGS}
         rows = self.batch.earlier_ports.filter(pl.col("lane") < self.lanes["tx"].shape[-1])
         rows = rows.filter(arrived[rows["row"], rows["side"]] == rows["time"].to_numpy())
         cells = (np.searchsorted(self.days, rows["day"]), *rows["row", "side", "lane"])

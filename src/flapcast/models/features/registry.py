@@ -1,4 +1,4 @@
-"""Where features are declared. A new one is a decorated function in this package."""
+"""Where features are declared. A new one is a decorated function."""
 
 from collections.abc import Callable
 from typing import TypeVar

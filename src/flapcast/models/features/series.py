@@ -70,7 +70,7 @@ def changes(values: Array) -> Array:
 
 
 def newest(values: Array, count: int) -> Array:
-    """The last few readings, newest first, however long ago they were."""
+    """The last few days, newest first; if they are all gaps, the last few readings before."""
     flat = values.reshape(len(values), -1)
     found = np.full((count, flat.shape[1]), np.nan, values.dtype)
     found[: len(flat)] = flat[::-1][:count]

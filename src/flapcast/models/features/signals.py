@@ -48,7 +48,7 @@ def _ber(panel: Panel, log_ber: Array, log_limit: Array) -> Columns:
 
 def _lasers(panel: Panel) -> Columns:
     present = has_any(panel.lanes["bias"]) | has_any(panel.lanes["tx"])
-    has_serial = np.broadcast_to(np.isfinite(panel.fitted(False))[..., None], present.shape)
+    has_serial = np.broadcast_to(np.isfinite(panel.arrivals(False))[..., None], present.shape)
     lasers = {name: select_series(values, present) for name, values in panel.lasers().items()}
     found = forecast_lasers(lasers, panel.times, has_serial[present], panel.batch.end_of_life_pct)
     return series.expand(found, present) | {"present": present}

@@ -9,7 +9,6 @@ from markupsafe import Markup
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
 
-from flapcast.enums import REPAIRS
 from flapcast.physics import fec
 from flapcast.publish.report.strip import Strip
 from flapcast.publish.report.svg import WIDTH_PT, inline, new_figure
@@ -20,7 +19,6 @@ from flapcast.publish.wording import reading
 _DASHES = ((), (5, 2), (1.5, 1.5), (6, 1.5, 1.5, 1.5))
 _AHEAD_DAYS = 21
 _TITLE_PT, _AXIS_PT, _LEFT_PT, _RIGHT_PT, _FLAPS_PT = 26, 22, 42, 12, 34
-_WORK = (*REPAIRS, "new_module")
 
 
 @dataclass(frozen=True)
@@ -83,8 +81,8 @@ def _draw(story: Story, panels: dict[_Panel, list[Series]], levels: dict[str, fl
         figure.artists.append(strip)
         if story.crossings:
             strip.area([0, last], low, high, "muted", alpha=0.08)
-        if work := _by_day(story, *_WORK):
-            strip.posts(dict.fromkeys(work, high), "accent", dashes=(2, 2))
+        if repairs := {_x(story, row["ts"].date()): high for row in story.repairs}:
+            strip.posts(repairs, "accent", dashes=(2, 2))
         return strip
 
     for panel, lanes in panels.items():
@@ -159,8 +157,8 @@ def _draw_flaps(strip: Strip, story: Story) -> None:
     strip.label_x({x: f"{day.day} {day:%b}" for x, day in dates.items()})
 
 
-def _by_day(story: Story, *kinds: str) -> dict[int, float]:
-    return {_x(story, day): count for day, count in story.by_day(*kinds).items()}
+def _by_day(story: Story, kind: str) -> dict[int, float]:
+    return {_x(story, day): count for day, count in story.by_day(kind).items()}
 
 
 def _x(story: Story, day: date) -> int:

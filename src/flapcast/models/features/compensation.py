@@ -1,4 +1,4 @@
-"""Taking out of a reading what the module's temperature explains."""
+"""Temperature compensation: taking out of a reading what the module's temperature explains."""
 
 import numpy as np
 
