@@ -6,11 +6,12 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import fields
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 import flapcast
 from flapcast.cli.main import flapcast as group
@@ -81,9 +82,16 @@ def format_1(workspace):
     return workspace
 
 
-def test_a_released_workspace_can_be_read_before_its_next_night(format_1, cli):
-    assert "5 unplanned flaps in 5 episodes" in cli("top").out
-    assert "heavy offender" in cli("show", "leaf1:Ethernet9").out
+@pytest.mark.parametrize("busy", [False, True])
+def test_a_released_workspace_can_be_read_before_its_next_night(format_1, cli, busy):
+    """A reader does not wait for the run that holds the lock, and then changes nothing."""
+    released = format_1.database.read_bytes()
+    with FileLock(format_1.data / ".lock") if busy else nullcontext():
+        assert "  5 unplanned flaps in 5 episodes" in cli("top").out
+        [story] = cli("show", "leaf1:Ethernet9", "-o", "json").rows
+    kinds = [text.partition(":")[0] for text in story["advice_findings"][:2]]
+    assert kinds == ["heavy offender", "held by capacity"]
+    assert (format_1.database.read_bytes() == released) == busy
 
 
 def test_a_released_workspace_resends_no_ticket(format_1, monkeypatch):

@@ -5,6 +5,7 @@ from datetime import date
 import pytest
 
 NEW_SERIAL = ["@01 12:00,sw,e1,1,-2,OLD", "@02 12:00,sw,e1,1,-2,NEW"]
+LONG_PULL = ["@02 09:00,sw,e1,module_removed", "@02 09:45,sw,e1,module_inserted"]
 PULL = ["@02 09:00,sw,e1,module_removed", "@02 09:05,sw,e1,up"]
 
 
@@ -14,6 +15,8 @@ PULL = ["@02 09:00,sw,e1,module_removed", "@02 09:05,sw,e1,up"]
         ({"optics": NEW_SERIAL}, [("replace_module", "02 12:00")]),
         ({"events": PULL}, [("reseat", "02 09:05")]),
         ({"events": PULL[:1]}, []),
+        ({"events": [PULL[0], "@02 09:00:15,far,e1,up"], "links": ["sw,e1,far,e1"]}, []),
+        ({"events": LONG_PULL, "actions": ["@02 09:00,sw,e1,clean"]}, [("clean", "02 09:00")]),
         ({"events": PULL, "optics": NEW_SERIAL}, [("replace_module", "02 09:05")]),
         ({"events": PULL, "actions": ["@02 09:10,sw,e1,clean"]}, [("clean", "02 09:10")]),
         (
@@ -21,7 +24,6 @@ PULL = ["@02 09:00,sw,e1,module_removed", "@02 09:05,sw,e1,up"]
             [("replace_module", "02 09:10")],
         ),
     ],
-    ids=["serial", "pull", "still out", "pull and serial", "pull and log", "all three"],
 )
 def test_one_visit_is_one_repair(history_of, tables, repairs):
     found = history_of(**tables).repairs
@@ -40,6 +42,7 @@ def test_only_a_change_of_serial_is_a_swap(history_of):
     ("marks", "periods"),
     [
         (["quarantine"], [(1, None)]),
+        (["quarantine", "retire", "quarantine"], [(1, None)]),
         (["quarantine", "quarantine", "release"], [(1, 3)]),
         (["release", "quarantine", "clean", "release", "quarantine"], [(2, 4), (5, None)]),
     ],
@@ -50,3 +53,9 @@ def test_a_quarantine_lasts_from_its_first_mark_to_a_release(history_of, marks, 
     found = history.quarantines["start_ts", "end_ts"].rows()
     assert [(start.day, end and end.day) for start, end in found] == periods
     assert history.links["quarantined"].item() == (periods[-1][1] is None)
+
+
+def test_a_retired_link_is_no_sibling_on_its_module(history_of):
+    optics = [f"@01 12:00,sw,e{port},1,-2,ONE" for port in (1, 2, 3)]
+    ends = history_of(optics=optics, actions=["@01 13:00,sw,e3,retire"]).ends
+    assert dict(ends["port", "sibling_links"].rows()) == {"e1": ["sw:e2"], "e2": ["sw:e1"]}

@@ -95,7 +95,9 @@ def test_the_suite_follows_the_tables_declaration(week):
 def test_a_rollup_that_breaks_its_declaration_fails(week):
     rows = week.lake.read(OPTICS_DAILY, "2025-03-07")
     week.lake.write(OPTICS_DAILY, "2025-03-07", rows.vstack(rows.head(1)))
-    with pytest.raises(QualityError, match=r"unique_key \(optics_daily, 2025-03-07\).* 2 of 41"):
+    with pytest.raises(
+        QualityError, match=r"unique_key \(optics_daily, 2025-03-07\).* 2 unexpected"
+    ):
         judge(week)
 
 
@@ -107,7 +109,7 @@ def test_a_users_expectation_joins_the_gate_and_the_data_docs(week, write, cli):
     outcome = cli("run")
     assert outcome.code == 3
     assert "ours (optics_daily, 2025-03-08)" in outcome.err
-    assert "1 of 40 rows fail" in outcome.err
+    assert "1 unexpected, such as <script>" in outcome.err
     assert f"Data Docs: {week.data_docs / 'index.html'}" in outcome.err
     [page] = week.data_docs.glob("validations/optics_daily/**/*.html")
     assert "alert(1)" in page.read_text()
@@ -130,3 +132,10 @@ def test_a_wrong_expectation_is_named(week, cli, kind, kwargs, complaint):
     assert outcome.err.startswith("Error: quality.expectations.ours ")
     assert complaint in outcome.err
     assert "Traceback" not in outcome.err
+
+
+def test_data_docs_in_a_folder_with_a_dollar_sign(tmp_path, write, cli):
+    root = tmp_path / "fleet$HOME${x}"
+    assert cli("ingest", write("day.csv", optics([1])), "-w", root).code == 0
+    assert cli("validate", "-w", root).code == 0
+    assert (root / "data/data_docs/index.html").exists()

@@ -26,12 +26,10 @@ def test_a_link_is_found_by_any_of_its_names(logged_fleet, name):
 
 
 def test_a_serial_finds_the_link_that_it_was_last_in(demo_fleet):
-    module_rows = (
-        flapcast.table(demo_fleet.root, "module_history").sort("first_ts").row(-1, named=True)
-    )
-    [row] = rows(demo_fleet, module_rows["serial"])
-    assert row["link_id"] == module_rows["link_id"]
-    assert module_rows["serial"] in [module["serial"] for module in row["modules"]]
+    module = flapcast.table(demo_fleet.root, "module_history").sort("first_ts").row(-1, named=True)
+    [row] = rows(demo_fleet, module["serial"])
+    assert row["link_id"] == module["link_id"]
+    assert module["serial"] in [module["serial"] for module in row["modules"]]
 
 
 @pytest.mark.parametrize(

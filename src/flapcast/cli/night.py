@@ -72,11 +72,12 @@ def start_night(workspace: "Workspace", request: "Request", prefect: bool) -> "R
 @workspace_option
 def validate(as_of: date | None, workspace: "Workspace") -> None:
     """Run the quality gate alone, and write its Data Docs. Nothing is published or recorded."""
+    from flapcast.ingest.damage import explaining_damage
     from flapcast.links.loading import default_as_of
     from flapcast.quality.gate import report_quality
 
     as_of = as_of or default_as_of(workspace)
-    with workspace.locked():
+    with workspace.locked(), explaining_damage(workspace):
         say(report_quality(workspace, as_of))
 
 

@@ -42,5 +42,5 @@ class History:
     @cached_property
     def ends(self) -> pl.DataFrame:
         """Each link's `side`, `device` and `port`, with the module that is fitted there."""
-        fitted = fitted_modules(self.modules)
+        fitted = fitted_modules(self.modules.join(self.links, on="link_id", how="semi"))
         return ends_of(self.links).join(fitted, on=PORT_KEY, how="left", maintain_order="left")

@@ -65,7 +65,7 @@ def counted_outages(steps: pl.DataFrame, logged: pl.DataFrame) -> pl.DataFrame:
     )
     chosen = clusters.join(best_reporters, on=["cluster", "reporter"]).sort("ts")
     logs = clusters.filter(in_log).sort("ts")
-    next_count = next_after(logs, "ts", chosen, "ts", by="cluster")
+    next_count = next_after(logs, "ts", chosen, "ts", "cluster")
     explained = logs.with_columns(ts=next_count).group_by("cluster", "ts").len("explained")
     unexplained = pl.col("link_downs") - pl.col("explained").fill_null(0)
     return (
@@ -89,7 +89,7 @@ def _close_by_far_end(reports: pl.DataFrame, events: pl.DataFrame) -> pl.DataFra
         .filter(is_up & ends_up.over("link_id"))
     )
     reports = reports.sort("down_ts")
-    far_up_ts = next_after(reports, "down_ts", recoveries, "ts")
+    far_up_ts = next_after(reports, "down_ts", recoveries, "ts", "link_id")
     return reports.with_columns(pl.col("up_ts").fill_null(far_up_ts))
 
 

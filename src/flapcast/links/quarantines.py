@@ -16,7 +16,7 @@ def find_quarantines(actions: pl.DataFrame, cutoff: datetime) -> pl.DataFrame:
     end = pl.min_horizontal(_ts.shift(-1).over("link_id"), pl.when(_until <= cutoff).then(_until))
     extends = previous_in(is_quarantine, "link_id") & (_until.shift() > _ts).fill_null(True)
     return (
-        _service_marks(actions)
+        _service_marks(actions.filter(_action != Mark.RETIRE))
         .with_columns(end_ts=end, period=(~extends.fill_null(False)).cum_sum())
         .filter(is_quarantine)
         .group_by("link_id", "period", maintain_order=True)

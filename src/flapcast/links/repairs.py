@@ -50,16 +50,16 @@ def find_repairs(
     One visit may show in all three ways, and counts once: a log names it best, and a pull dates it.
     """
     logged = logged_repairs(actions).select(*_END, "ts", repair="action")
-    swaps = modules.filter("swapped_in").select(*_END, ts="first_ts")
+    swaps = modules.filter("swapped_in").select(*_END, ts="first_ts", start_ts="first_ts")
     pulls = _pulls(events)
     pulls = pulls.filter(~_near(pulls, logged, ["link_id"], AROUND_REPAIR))
     new_module, reseat = pl.lit(Repair.REPLACE_MODULE), pl.lit(Repair.RESEAT)
     kind = pl.when(_near(pulls, swaps, _END, _AROUND_SWAP)).then(new_module).otherwise(reseat)
-    timed = pl.concat([logged, pulls.with_columns(repair=kind)])
+    timed = pl.concat([logged, pulls.with_columns(repair=kind)], how="diagonal")
     counted = _near(swaps, timed.filter(repair=new_module), _END, _AROUND_SWAP)
     last_flap = flaps.filter(~pl.col("planned")).group_by("link_id").agg(pl.col("down_ts").max())
     return (
-        pl.concat([timed, swaps.filter(~counted).with_columns(repair=new_module)])
+        pl.concat([timed, swaps.filter(~counted).with_columns(repair=new_module)], how="diagonal")
         .join(last_flap, on="link_id", how="left")
         .with_columns(flapped_again=(pl.col("down_ts") > pl.col("ts")).fill_null(False))
         .select("link_id", *PastRepair._fields)
@@ -69,20 +69,20 @@ def find_repairs(
 
 def with_repaired_ts(flaps: pl.DataFrame, repairs: pl.DataFrame) -> pl.DataFrame:
     """A repair sets aside the flaps before it, for the risk and for the penalty alike."""
-    return flaps.with_columns(repaired_ts=next_after(flaps, "down_ts", repairs, "ts"))
+    return flaps.with_columns(repaired_ts=next_after(flaps, "down_ts", repairs, "ts", "link_id"))
 
 
 def _pulls(events: pl.DataFrame) -> pl.DataFrame:
-    """When a pulled module came back. One that is still out has repaired nothing."""
+    """When a module was pulled, and when it came back. One that is still out repaired nothing."""
     removed = events.filter(state="module_removed").sort("ts")
-    returns = events.join(removed, on="link_id", how="semi").filter(
-        pl.col("state").is_in(["module_inserted", "up"])
-    )
-    return removed.select(*_END, ts=next_after(removed, "ts", returns, "ts")).drop_nulls().unique()
+    returns = events.filter(pl.col("state").is_in(["module_inserted", "up"]))
+    back_ts = next_after(removed, "ts", returns.join(removed, on=_END, how="semi"), "ts", *_END)
+    pulls = removed.select(*_END, ts=back_ts, start_ts="ts").drop_nulls()
+    return pulls.unique([*_END, "ts"], keep="first")
 
 
 def _near(rows: pl.DataFrame, others: pl.DataFrame, on: list[str], within: timedelta) -> pl.Series:
-    """Whether each row has one of `others` within this time."""
+    """Whether one of `others` lies between each row's `start_ts` and `ts`, or within this of it."""
     pairs = rows.with_row_index().join(others, on=on)
-    close = pairs.filter((pl.col("ts") - pl.col("ts_right")).abs() <= within)
-    return rows.with_row_index()["index"].is_in(close["index"].implode())
+    close = pl.col("ts_right").is_between(pl.col("start_ts") - within, pl.col("ts") + within)
+    return rows.with_row_index()["index"].is_in(pairs.filter(close)["index"].implode())

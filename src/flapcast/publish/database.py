@@ -51,7 +51,8 @@ def refresh(workspace: Workspace) -> None:
 
 
 def connect(workspace: Workspace) -> Database:
-    """Open read-only, in UTC. One that was moved, or is of an older release, is refreshed first."""
+    """Open read-only, in UTC. If it was moved or is of an older release, it is refreshed first;
+    where that would need a wait or a permission, for this connection only."""
     if not workspace.database.exists():
         raise UsageError(
             f"Nothing is published in {workspace.root} yet. Name another workspace with -w, "
@@ -62,11 +63,13 @@ def connect(workspace: Workspace) -> Database:
             f"{workspace.database} is damaged, or another program has it open for writing. "
             "`flapcast run` builds a new one."
         )
-    if not current and os.access(workspace.data, os.W_OK):
+    if refreshing := not current and os.access(workspace.data, os.W_OK) and not workspace.is_busy():
         with workspace.locked():
             refresh(workspace)
     db = duckdb.connect(workspace.database, read_only=True, config={**_OFFLINE})
     db.execute("SET TimeZone = 'UTC'")
+    if not (current or refreshing):
+        _fill(db, workspace, {})
     return db
 
 
@@ -97,14 +100,10 @@ def _is_current(database: Path, workspace: Workspace) -> bool | None:
 
 
 def _build(workspace: Workspace, draft: Path, results: Mapping[str, pl.DataFrame]) -> None:
-    """Results that are not given come from the draft, or else are empty."""
     _drop_log(draft)
     with duckdb.connect(draft, config={**_OFFLINE, **_READABLE_BY_1X}) as db:
         db.begin()
-        for table in outdated(db, catalog.RESULTS):
-            _put(db, table, results[table.name] if results else upgraded_rows(db, table))
-        _put_records(db, workspace)
-        _put_views(db, workspace)
+        _fill(db, workspace, results)
         db.commit()
         db.checkpoint()
     _drop_log(workspace.database)
@@ -115,13 +114,17 @@ def _drop_log(database: Path) -> None:
     database.with_name(f"{database.name}.wal").unlink(missing_ok=True)
 
 
-def _put_records(db: Database, workspace: Workspace) -> None:
+def _fill(db: Database, workspace: Workspace, results: Mapping[str, pl.DataFrame]) -> None:
+    """Results that are not given come from the database, or else are empty."""
+    for table in outdated(db, catalog.RESULTS):
+        _put(db, table, results[table.name] if results else upgraded_rows(db, table))
     with workspace.state() as state:
         _put(db, TICKETS, read_tickets(state))
         for table in catalog.LEDGERS:
             _put(db, table, read_table(state, table))
     place = {"path": str(workspace.root), "format_version": FORMAT_VERSION}
     _put(db, WORKSPACE, WORKSPACE.frame([place]))
+    _put_views(db, workspace)
 
 
 def _put_views(db: Database, workspace: Workspace) -> None:
@@ -144,7 +147,10 @@ def _put(db: Database, table: Table, rows: pl.DataFrame) -> None:
 
 
 def _create(db: Database, kind: str, table: Table, query: str) -> None:
-    statements = [f"CREATE OR REPLACE {kind} {table.name} AS {query}"]
+    [(access,)] = db.execute("SELECT current_setting('access_mode')").fetchall()
+    statements = [
+        f"CREATE OR REPLACE {'TEMP' * (access == 'read_only')} {kind} {table.name} AS {query}"
+    ]
     described = {f"{kind} {table.name}": table.description}
     described |= {f'COLUMN {table.name}."{each.name}"': each.description for each in table.columns}
     statements += (f"COMMENT ON {it} IS {views.literal(text)}" for it, text in described.items())

@@ -12,11 +12,15 @@ from flapcast.tables.facts import FLAPS, MODULE_HISTORY
 from flapcast.tables.schema import Table
 
 _DERIVED = {FLAPS.name: with_still_down, MODULE_HISTORY.name: with_swaps}
-_WHOLE_REASONS = """
-    SELECT as_of, link_id, 'model' AS source, 1 AS position, 'all' AS kind, reasons AS text
-    FROM risk WHERE reasons != ''
-    UNION ALL SELECT as_of, link_id, if(held_by IS NULL, 'policy', 'guard'), 2, 'all', reasons
-    FROM recommendations WHERE reasons != ''
+# Before there was a `findings` table, they were published only as one text.
+_FROM_REASONS = """
+    SELECT *, if(text IN evidence, 'model', if(text ^@ 'held by', 'guard', 'policy')) AS source
+    FROM (
+        SELECT as_of, link_id, unnest(texts) AS text, generate_subscripts(texts, 1) AS position,
+            string_split(risk.reasons, '; ') AS evidence
+        FROM risk LEFT JOIN recommendations AS advice USING (as_of, link_id),
+            LATERAL (SELECT string_split(coalesce(advice.reasons, risk.reasons), '; ') AS texts)
+    )
 """
 
 
@@ -30,4 +34,4 @@ def upgraded_rows(db: DuckDBPyConnection, table: Table) -> pl.DataFrame:
     if (table.name,) in db.execute("SHOW TABLES").fetchall():
         rows = pl.DataFrame(db.table(table.name).pl())
         return _DERIVED[table.name](rows) if table.name in _DERIVED else rows
-    return pl.DataFrame(db.sql(_WHOLE_REASONS).pl()) if table is FINDINGS else table.frame()
+    return pl.DataFrame(db.sql(_FROM_REASONS).pl()) if table is FINDINGS else table.frame()

@@ -88,7 +88,8 @@ class Checkpoint:
 
 
 def _context(docs: Path) -> Any:
-    store = {"class_name": "TupleFilesystemStoreBackend", "base_directory": str(docs)}
+    folder = str(docs).replace("$", r"\$")  # It would be taken for a variable.
+    store = {"class_name": "TupleFilesystemStoreBackend", "base_directory": folder}
     site = {"class_name": "SiteBuilder", "show_how_to_buttons": False, "store_backend": store}
     config = base.DataContextConfig(
         store_backend_defaults=base.InMemoryStoreBackendDefaults(init_temp_docs_sites=False),
@@ -115,7 +116,6 @@ def _checks(result: Any, table_name: str, rows: pl.DataFrame, day: date | None) 
     else:
         arguments = {key: value for key, value in config.kwargs.items() if key != "batch_id"}
         seen = f"the value is {found['observed_value']}" if "observed_value" in found else "not so"
-        if count := found.get("unexpected_count"):
-            example = found["partial_unexpected_list"][0]
-            seen = f"{count:,} of {len(rows):,} rows fail, such as {example}"
+        if (count := found.get("unexpected_count")) and found.get("partial_unexpected_list"):
+            seen = f"{count:,} unexpected, such as {found['partial_unexpected_list'][0]}"
         yield Check(name, table_name, str(day), False, count, f"{config.type} {arguments}: {seen}.")

@@ -33,10 +33,10 @@ def run_of(*names: str) -> pl.Expr:
 
 
 def next_after(
-    rows: pl.DataFrame, since: str, events: pl.DataFrame, ts: str, by: str = "link_id"
+    rows: pl.DataFrame, since: str, events: pl.DataFrame, ts: str, *by: str
 ) -> pl.Series:
     """For each row, the time of its group's next event. A group's rows must be in time order."""
-    later = events.select(by, next=ts).sort("next")
-    return rows.select(by, since).join_asof(
+    later = events.select(*by, next=ts).sort("next")
+    return rows.select(*by, since).join_asof(
         later, left_on=since, right_on="next", by=by, strategy="forward", check_sortedness=False
     )["next"]

@@ -75,7 +75,7 @@ QUALITY_CHECKS = Table(
         replace(DAY, description="The day that failed."),
         Column("passed", BOOL, "The expectation held."),
         Column("accepted", BOOL, "It failed, and someone accepted that with --accept-quality."),
-        Column("observed", FLOAT, "The measure that failed, or the number of failing rows."),
+        Column("observed", FLOAT, "The measure that failed, or the number of unexpected values."),
         Column("message", TEXT, "What was expected and what was seen."),
     ),
     key=("run_id", "expectation", "table_name", "day"),

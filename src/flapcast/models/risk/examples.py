@@ -104,7 +104,7 @@ def _with_outcomes(
 def _next(features: pl.DataFrame, events: pl.DataFrame) -> Array:
     """When each row's link next has such an event; infinity for never."""
     rows = features.select("link", pl.col("cutoff").cast(pl.Float64))
-    return next_after(rows, "cutoff", events, "time", by="link").fill_null(np.inf).to_numpy()
+    return next_after(rows, "cutoff", events, "time", "link").fill_null(np.inf).to_numpy()
 
 
 def outcomes(examples: pl.DataFrame, horizon: int, as_of: int) -> tuple[Array, Array]:
