@@ -70,11 +70,11 @@ def changes(values: Array) -> Array:
 
 
 def newest(values: Array, count: int) -> Array:
-    """The last few days, newest first; if they are all gaps, the last few readings before."""
+    """The last few readings, newest first, however long ago they were."""
     flat = values.reshape(len(values), -1)
     found = np.full((count, flat.shape[1]), np.nan, values.dtype)
     found[: len(flat)] = flat[::-1][:count]
-    gappy = np.flatnonzero(np.isnan(found).all(axis=0) & np.isfinite(flat).any(axis=0))
+    gappy = np.flatnonzero(np.isnan(found).any(axis=0) & np.isfinite(flat).any(axis=0))
     backwards = flat[::-1, gappy]
     order = np.argsort(np.isnan(backwards), axis=0, kind="stable")[:count]
     found[: len(flat), gappy] = np.take_along_axis(backwards, order, axis=0)
