@@ -3,7 +3,7 @@ from datetime import date
 import pytest
 
 from flapcast.ingest.files import ingest
-from flapcast.ingest.retention import expire_raw
+from flapcast.ingest.partitions import expire_raw
 from flapcast.tables.inputs import OPTICS
 from flapcast.tables.rollups import COUNTERS_DAILY, OPTICS_DAILY
 

@@ -133,9 +133,7 @@ def repair(workspace: "Workspace") -> None:
 @click.command()
 @click.argument("place", metavar="DEVICE:PORT")
 @click.argument("action", type=click.Choice(LOGGED_ACTIONS), metavar="ACTION")
-@click.option(
-    "--at", type=options.time, help="When it was done; by default now. UTC unless it says."
-)
+@click.option("--at", type=options.time, help="When it was done; by default now. UTC if no zone.")
 @click.option("--until", type=options.time, help="When a snooze, a quarantine or the work ends.")
 @click.option("--note", help="Free text.")
 @workspace_option

@@ -54,8 +54,7 @@ def configured_server() -> str | None:
             if error := client.api_healthcheck():
                 raise UsageError(
                     f"The Prefect server at {address} does not answer ({error}). Nothing was "
-                    "changed. Start it, or unset PREFECT_API_URL; `flapcast run --no-prefect` "
-                    "needs no server."
+                    "changed. Start it, unset PREFECT_API_URL, or use `flapcast run --no-prefect`."
                 )
     return address
 

@@ -40,9 +40,7 @@ def cluster(address: str) -> Iterator[Executor]:
     try:
         from prefect_dask.task_runners import DaskTaskRunner
     except ImportError:
-        raise UsageError(
-            "[cluster] scheduler needs Dask. Install Flapcast with its dask extra."
-        ) from None
+        raise UsageError("[cluster] scheduler needs Dask. Install flapcast[dask].") from None
 
     # A task is sent with its caller's context. A stage's would hold this executor and its client.
     in_flow = copy_context()

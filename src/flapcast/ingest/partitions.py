@@ -1,6 +1,7 @@
-"""Rewriting the lake's partitions and the rollups that depend on them."""
+"""Rewriting the lake's partitions and their rollups, and expiring old raw samples."""
 
 import hashlib
+import logging
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -17,6 +18,9 @@ from flapcast.ingest.summaries import DAY_SUMMARIES, summarise
 from flapcast.storage.lake import UNDATED, Lake, scan_files
 from flapcast.storage.ledger import Partition
 from flapcast.storage.shards import WHOLE, Shard, shards_for
+from flapcast.text import counted
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -98,3 +102,14 @@ class Rewriter:
         frames = (scan_files(table, previous_day), *(file.scan() for file in staged_files))
         before, *added = (n.item() for n in pl.collect_all(f.select(pl.len()) for f in frames))
         return shards_for(max(before, sum(added)), self.shard_rows)
+
+
+def expire_raw(lake: Lake, as_of: date, keep_days: int | None) -> None:
+    """The rollups of an expired day are final."""
+    if keep_days is None:
+        return
+    for table in (rollup.source for rollup in ROLLUPS.values()):
+        if old := [day for day in lake.days(table) if day < as_of - timedelta(days=keep_days)]:
+            log.info("Expiring %s of raw %s", counted(len(old), "day"), table.name)
+        for day in old:
+            lake.expire(table, day)

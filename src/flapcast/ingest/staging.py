@@ -130,9 +130,8 @@ def _as_rejects(table: Table, faulty: pl.LazyFrame) -> pl.DataFrame:
 
 
 def _labelled(rows: Rows, file_id: int) -> pl.LazyFrame:
-    return rows.frame.with_columns(
-        pl.col("line").cast(LINE.dtype), file_id=pl.lit(file_id, FILE_ID.dtype)
-    )
+    line = pl.col("line").cast(LINE.dtype)
+    return rows.frame.with_columns(line, file_id=pl.lit(file_id, FILE_ID.dtype))
 
 
 @contextmanager

@@ -45,9 +45,7 @@ def summarise(daily: pl.LazyFrame) -> pl.DataFrame:
         if rolled in daily.collect_schema():
             value = pl.col(rolled)
             absent = value.is_null()
-            if (
-                name == "rx_power_dbm"
-            ):  # A dark lane is a symptom of the link, not a gap in the data.
+            if name == "rx_power_dbm":  # A dark lane is a symptom, not a gap in the data.
                 absent &= pl.col("dark_samples") == 0
             statistics |= {
                 f"{name}_null_share": absent.mean(),

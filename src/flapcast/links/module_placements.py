@@ -31,10 +31,10 @@ def module_placements(lake: Lake, rollup: Table, as_of: date, cache: Path) -> pl
     if found := [number for number, entry in enumerate(entries, 1) if entry.exists()]:
         placements, since = pl.read_parquet(entries[found[-1] - 1], glob=False), found[-1]
     cacheable = max(since, sum(day < as_of - _CACHED_AFTER for day in days))
-    placements = _extended(placements, lake, rollup, days[since:cacheable])
+    placements = _extend(placements, lake, rollup, days[since:cacheable])
     if cacheable > since:
         _write_cache(placements, entries[cacheable - 1])
-    return _extended(placements, lake, rollup, days[cacheable:])
+    return _extend(placements, lake, rollup, days[cacheable:])
 
 
 def reporting_spans(
@@ -68,16 +68,13 @@ def _write_cache(rows: pl.DataFrame, entry: Path) -> None:
         old.unlink(missing_ok=True)
 
 
-def _extended(
-    placements: pl.DataFrame, lake: Lake, rollup: Table, days: list[date]
-) -> pl.DataFrame:
+def _extend(placements: pl.DataFrame, lake: Lake, rollup: Table, days: list[date]) -> pl.DataFrame:
     batch: list[Path] = []
     for day in days:
         batch += lake.files(rollup, day)
         if day == days[-1] or sum(file.stat().st_size for file in batch) > _READ_AT_ONCE_BYTES:
-            placements = _joined(
-                pl.concat([placements, _daily_placements(scan_files(rollup, batch))])
-            )
+            daily = _daily_placements(scan_files(rollup, batch))
+            placements = _joined(pl.concat([placements, daily]))
             batch = []
     return placements
 

@@ -22,9 +22,8 @@ def logged_outages(events: pl.DataFrame) -> pl.DataFrame:
     is_down = pl.col("is_down")
     changes = (
         events.filter(pl.col("state").is_in([*_DOWN_STATES, "up"]))
-        .select(
-            "link_id", "ts", "turn", side=pl.col("side") == "z", is_down=pl.col("state") != "up"
-        )
+        .with_columns(side=pl.col("side") == "z", is_down=pl.col("state") != "up")
+        .select(*end, "ts", "turn", "is_down")
         .sort(*end, "ts", "turn", ~is_down)
         .filter(is_down != previous_in(is_down, *end).fill_null(False))
     )

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from flapcast.errors import RefusedError
 from flapcast.executor import Executor
-from flapcast.ingest.retention import expire_raw
+from flapcast.ingest.partitions import expire_raw
 from flapcast.links import loading
 from flapcast.models import scoring
 from flapcast.models.risk.training import train_when_due

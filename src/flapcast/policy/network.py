@@ -65,9 +65,8 @@ class Network:
         users: dict[Unit, int] = {}
         for link_id in link_ids:
             for unit, route in self._routes.get(link_id, ()):
-                left = sum(
-                    path.isdisjoint(self.out) and path.isdisjoint(link_ids) for path in route
-                )
+                whole = (path for path in route if path.isdisjoint(self.out))
+                left = sum(path.isdisjoint(link_ids) for path in whole)
                 shares[unit] = min(shares.get(unit, 1), left / len(route))
                 users[unit] = 0 if unit.spare_paths else self._links[link_id].gpus or 1
         cut_off = [unit for unit, share in shares.items() if share == 0]

@@ -115,10 +115,9 @@ def _in_quarantine(link: Condition, last_action: str | None, policy: PolicySetti
         return Verdict(Action.RELEASE, [kind(quiet=quiet), probation])
     else:
         waiting = Why.HOLD_DOWN(quiet=quiet, hold=hold)
-    faulty = (
-        last_action == Action.QUARANTINE or link.failing or link.penalty > policy.dampen_penalty
-    )
-    return Verdict(Action.QUARANTINE if faulty else Action.WATCH, [waiting])
+    faulty = link.failing or link.penalty > policy.dampen_penalty
+    stays_out = faulty or last_action == Action.QUARANTINE
+    return Verdict(Action.QUARANTINE if stays_out else Action.WATCH, [waiting])
 
 
 def _hold_down(link: Condition, policy: PolicySettings) -> timedelta:

@@ -148,9 +148,8 @@ def _put(db: Database, table: Table, rows: pl.DataFrame) -> None:
 
 def _create(db: Database, kind: str, table: Table, query: str) -> None:
     [(access,)] = db.execute("SELECT current_setting('access_mode')").fetchall()
-    statements = [
-        f"CREATE OR REPLACE {'TEMP' * (access == 'read_only')} {kind} {table.name} AS {query}"
-    ]
+    temporary = "TEMP" if access == "read_only" else ""
+    statements = [f"CREATE OR REPLACE {temporary} {kind} {table.name} AS {query}"]
     described = {f"{kind} {table.name}": table.description}
     described |= {f'COLUMN {table.name}."{each.name}"': each.description for each in table.columns}
     statements += (f"COMMENT ON {it} IS {views.literal(text)}" for it, text in described.items())

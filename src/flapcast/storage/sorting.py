@@ -32,11 +32,9 @@ def run_of(*names: str) -> pl.Expr:
     return pl.any_horizontal(changed).cum_sum().set_sorted().alias("run")
 
 
-def next_after(
-    rows: pl.DataFrame, since: str, events: pl.DataFrame, ts: str, *by: str
-) -> pl.Series:
+def next_after(rows: pl.DataFrame, at: str, events: pl.DataFrame, ts: str, *by: str) -> pl.Series:
     """For each row, the time of its group's next event. A group's rows must be in time order."""
     later = events.select(*by, next=ts).sort("next")
-    return rows.select(*by, since).join_asof(
-        later, left_on=since, right_on="next", by=by, strategy="forward", check_sortedness=False
+    return rows.select(*by, at).join_asof(
+        later, left_on=at, right_on="next", by=by, strategy="forward", check_sortedness=False
     )["next"]

@@ -19,9 +19,7 @@ _SPAN = (
 )
 _BER = (
     Column("ber_mean", FLOAT, "Mean pre-FEC BER; averages since a clear are differenced first."),
-    _extreme(
-        "ber_max", "pre_fec_ber", "Highest pre-FEC BER; the mean, for averages since a clear."
-    ),
+    _extreme("ber_max", "pre_fec_ber", "Highest pre-FEC BER; the mean for averages since a clear."),
     Column("ber_log_mean", FLOAT, "Mean of log10 BER over the samples above zero."),
     Column("ber_log_sd", FLOAT, "Standard deviation of log10 BER over the samples above zero."),
     Column("ber_zero_share", FLOAT, "Share of the BER samples that saw no errors."),

@@ -14,9 +14,7 @@ SUSPECT = (
     Column("suspect_port", TEXT, "The transmitter for a laser, else the receiver that suffers."),
     Column("suspect_lane", INT, "The lane, where one stands out."),
 )
-REASONS = Column(
-    "reasons", TEXT, "The evidence in words, strongest first, separated by semicolons."
-)
+REASONS = Column("reasons", TEXT, "The evidence in words, strongest first, joined by semicolons.")
 
 
 def _days_to(name: str, what: str) -> tuple[Column, ...]:
