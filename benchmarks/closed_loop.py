@@ -120,22 +120,22 @@ def follow_flapcast(site: Site, folder: Path) -> Callable[[list[Rows]], None]:
 
 def follow_rule(site: Site, rule: pl.Expr, seed: int) -> Callable[[list[Rows]], None]:
     """A flagged link waits for its visit in quarantine, and returns the night after it."""
-    rng, waiting, mended = np.random.default_rng(seed), set(), set()
+    rng, waiting, repaired = np.random.default_rng(seed), set(), set()
 
     def night(days: list[Rows]) -> None:
-        for link_id in sorted(mended & site.out):
+        for link_id in sorted(repaired & site.out):
             site.mark(link_id, "release")
         signs = signs_of(site.fleet, days[-1]).sort("penalty", "link_id", descending=True)
-        waiting.update(set(signs.filter(rule)["link_id"]) - mended)
+        waiting.update(set(signs.filter(rule)["link_id"]) - repaired)
         queue = [link_id for link_id in signs["link_id"] if link_id in waiting]
         for link_id in queue:
             if link_id not in site.out and site.may_lose(link_id):
                 site.mark(link_id, "quarantine")
-        mended.clear()
+        repaired.clear()
         queue.sort(key=lambda link_id: link_id in site.out)
-        mended.update(list(filter(site.may_visit, queue))[: site.visits_a_day])
-        waiting.difference_update(mended)
-        for link_id in sorted(mended):
+        repaired.update(list(filter(site.may_visit, queue))[: site.visits_a_day])
+        waiting.difference_update(repaired)
+        for link_id in sorted(repaired):
             site.visit(link_id, *technicians_choice(site, link_id, rng))
 
     return night
@@ -152,15 +152,15 @@ def technicians_choice(site: Site, link_id: str, rng: np.random.Generator) -> tu
 def signs_of(fleet: Fleet, day: Rows) -> pl.DataFrame:
     links, port = fleet.inventory(), ["device", "port"]
     ends = pl.concat(links.select("link_id", device=f"{s}_device", port=f"{s}_port") for s in "az")
-    heat = col("temperature_c")
+    temperature = col("temperature_c")
     optics = (
         day["optics"]
         .sort("ts")
         .group_by(port)
         .agg(
             col("rx_power_dbm").filter(col("rx_power_dbm") > -40).min(),
-            heat.max(),
-            temperature_jump_c=heat.diff().max(),
+            temperature.max(),
+            temperature_jump_c=temperature.diff().max(),
         )
     )
     errors = col("symbol_errors", "fec_uncorrectable").cast(pl.Float64).diff().max()
@@ -184,7 +184,7 @@ def signs_of(fleet: Fleet, day: Rows) -> pl.DataFrame:
     return signs.with_columns(col("penalty").fill_null(0))
 
 
-def trial(advisor: str, seed: int, links: int, nights: int, visits: int) -> dict[str, object]:
+def simulate(advisor: str, seed: int, links: int, nights: int, visits: int) -> dict[str, object]:
     site = Site(seed, links, visits)
     days = [site.fleet.step() for _ in range(WARM_UP_DAYS)]
     start = site.fleet.today
@@ -211,7 +211,7 @@ def main(seeds: list[int], advisors: list[str], links: int, nights: int, visits:
     results = []
     for seed in seeds:
         for advisor in advisors:
-            results.append(trial(advisor, seed, links, nights, visits))
+            results.append(simulate(advisor, seed, links, nights, visits))
             click.echo(results[-1], err=True)
     means = pl.DataFrame(results).drop("seed").group_by("advisor", maintain_order=True).mean()
     click.echo(means.write_csv(float_precision=0))
