@@ -68,8 +68,11 @@ def series_of(readings: list[Row], lasers: list[Row]) -> list[Series]:
         lanes[row["side"], row["lane"]].append(row)
     series = []
     for signal, (lane, rows) in product(SIGNALS, lanes.items()):
-        values = {row["day"]: row[signal] for row in rows if row.get(signal) is not None}
-        if values := _bias_rise(rows, rises.get(lane)) if signal == "bias_rise_pct" else values:
+        if signal == "bias_rise_pct":
+            values = _bias_rise(rows, rises.get(lane))
+        else:
+            values = {row["day"]: row[signal] for row in rows if row.get(signal) is not None}
+        if values:
             series.append(Series(signal, *lane, values))
     return series
 

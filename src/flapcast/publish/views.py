@@ -35,11 +35,13 @@ def lake_sql(lake: Lake, table: Table, sql_types: list[str]) -> str:
     empty = "SELECT " + ", ".join(f'NULL::{kind} AS "{name}"' for kind, name in typed) + " LIMIT 0"
     if not lake.files(table):
         return empty
-    rows = f"read_parquet({literal(lake.glob(table))}, hive_partitioning = false"
+    files = f"{literal(lake.glob(table))}, hive_partitioning = false"
     # Matching by name opens every file for every query, so it is done only where it is needed.
     if lake.lacks_columns(table):
-        rows = f"(({empty}) UNION ALL BY NAME FROM {rows}, union_by_name = true)"
-    return "SELECT " + ", ".join(f'"{name}"' for name in table.names) + f" FROM {rows})"
+        rows = f"(({empty}) UNION ALL BY NAME FROM read_parquet({files}, union_by_name = true))"
+    else:
+        rows = f"read_parquet({files})"
+    return "SELECT " + ", ".join(f'"{name}"' for name in table.names) + f" FROM {rows}"
 
 
 def with_link_sql(rows_sql: str, table: Table, timestamp: str) -> str:

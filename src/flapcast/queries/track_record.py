@@ -1,5 +1,6 @@
 """How earlier predictions came true."""
 
+from collections import defaultdict
 from datetime import date
 from typing import Any
 
@@ -51,7 +52,9 @@ def _nights(results: Results) -> list[date]:
 
 
 def _totals(rows: list[Row], by: str) -> dict[Any, Row]:
-    groups = {row[by]: [each for each in rows if each[by] == row[by]] for row in rows}
+    groups = defaultdict(list)
+    for row in rows:
+        groups[row[by]].append(row)
     return {
         key: {name: sum(row[name] for row in group) for name in ("calls", "flapped", "expected")}
         for key, group in groups.items()

@@ -93,8 +93,11 @@ def find(db: sqlite3.Connection, file: Path, sha256: str | None) -> dict[int, st
     wanted = os.path.normpath(file.absolute())
     here = [row for row in rows if row[1] == wanted]
     # A path may have held a new export each night: the present content is the one meant.
-    same = [row for row in rows if row[2] == sha256]
-    for matches in ([row for row in here if row in same], here, same):
+    for matches in (
+        [row for row in here if row[2] == sha256],
+        here,
+        [row for row in rows if row[2] == sha256],
+    ):
         if matches:
             return {row[0]: row[1] for row in matches}
     named = {row[0]: row[1] for row in rows if Path(row[1]).name == file.name}
