@@ -56,6 +56,26 @@ class Mark(StrEnum):
     RETIRE = auto()
 
 
+class WarningKind(StrEnum):
+    """What can be wrong with the data itself, rather than with a link."""
+
+    SILENT = auto()
+    NO_READINGS = auto()
+    FROZEN = auto()
+    WRONG_UNIT = auto()
+    BAD_VALUES = auto()
+    COUNTER_GLITCH = auto()
+    COUNTER_SATURATED = auto()
+    BER_ROUNDING = auto()
+    WRONG_CLOCK = auto()
+    REPEATED_HOUR = auto()
+    CUT_LINE = auto()
+    RENAMED_PORT = auto()
+    AMBIGUOUS_NAME = auto()
+    PORT_CLAIMED_TWICE = auto()
+    AMBIGUOUS_ROWS = auto()
+
+
 REPAIRS = tuple(repair.value for repair in Repair if repair != Repair.INVESTIGATE)
 """The repairs that are done to a port."""
 LOGGED_ACTIONS = (*REPAIRS, *map(str, Mark))

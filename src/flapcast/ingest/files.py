@@ -22,6 +22,7 @@ from flapcast.storage import ledger
 from flapcast.storage.atomic import empty_folder
 from flapcast.storage.ledger import FileOutcome, Partition
 from flapcast.storage.workspace import Workspace
+from flapcast.tables.data_warnings import FILE_WARNINGS
 from flapcast.tables.inputs import ACTIONS, INPUTS
 from flapcast.tables.records import REJECTS
 from flapcast.text import counted
@@ -112,6 +113,9 @@ class _Writer:
         self._rewrite(self.staging.partitions, leaving=set())
         for (file_id,), rows in rejects.partition_by("file_id", as_dict=True).items():
             self.workspace.lake.write(REJECTS, str(file_id), rows)
+        for file_id, warnings in self.staging.warnings.items():
+            rows = FILE_WARNINGS.frame(each._asdict() | {"file_id": file_id} for each in warnings)
+            self.workspace.lake.write(FILE_WARNINGS, str(file_id), rows)
         with self.db:
             for outcome in fresh:
                 ledger.finish(self.db, outcome)
@@ -122,7 +126,8 @@ class _Writer:
         file_ids, partitions = ledger.unfinished(self.db)
         self._rewrite(dict.fromkeys(partitions, ()), file_ids)
         for file_id in file_ids:
-            self.workspace.lake.drop(REJECTS, str(file_id))
+            for table in (REJECTS, FILE_WARNINGS):
+                self.workspace.lake.drop(table, str(file_id))
         with self.db:
             ledger.erase(self.db, file_ids)
 

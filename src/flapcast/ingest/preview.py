@@ -13,7 +13,7 @@ from flapcast.ingest.merge import STORED, merge
 from flapcast.ingest.staged_files import StagedFile
 from flapcast.ingest.staging import StagingArea
 from flapcast.sources.files import open_source, read_source
-from flapcast.sources.reader import ReadOptions
+from flapcast.sources.reader import FileWarning, ReadOptions, Unused
 from flapcast.storage.ledger import FileOutcome
 from flapcast.storage.workspace import Workspace
 from flapcast.tables.inputs import INPUTS
@@ -26,6 +26,8 @@ class Preview:
     tables: dict[str, pl.DataFrame]
     rejects: pl.DataFrame
     refusal: str | None
+    warnings: list[FileWarning]
+    unused: list[str]
 
     def rows_of(self, name: str) -> pl.DataFrame:
         return self.rejects if name == REJECTS.name else self.tables.get(name, INPUTS[name].frame())
@@ -46,7 +48,9 @@ def preview(workspace: Workspace, file: Path, options: ReadOptions) -> Preview:
         for partition, files in staging.partitions.items():
             staged[partition.table_name] += files
         tables = {name: _merged(name, staged[name]) for name in INPUTS if staged[name]}
-    return Preview(format, tables, rejects, outcome.refusal)
+    unused = sorted({item.name for item in items if isinstance(item, Unused)})
+    warnings = staging.warnings[outcome.file_id]
+    return Preview(format, tables, rejects, outcome.refusal, warnings, unused)
 
 
 def _merged(name: str, staged: list[StagedFile]) -> pl.DataFrame:

@@ -14,7 +14,7 @@ from flapcast.errors import RefusedError
 from flapcast.ingest.merge import STORED, number_events
 from flapcast.ingest.row_rules import apply_row_rules
 from flapcast.ingest.staged_files import StagedFile, write_partitioned
-from flapcast.sources.reader import Item, Record, Rows, Unread
+from flapcast.sources.reader import FileWarning, Item, Record, Rows, Unread
 from flapcast.storage.lake import UNDATED
 from flapcast.storage.ledger import FileOutcome, Partition
 from flapcast.storage.shards import shards_for
@@ -33,6 +33,7 @@ class StagingArea:
     def __init__(self, folder: Path, now: datetime) -> None:
         self.outcomes: dict[int, FileOutcome] = {}
         self.partitions: defaultdict[Partition, list[StagedFile]] = defaultdict(list)
+        self.warnings: defaultdict[int, list[FileWarning]] = defaultdict(list)
         self._folders = (folder / str(number) for number in count())
         self._now = now
         self._records: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
@@ -57,6 +58,8 @@ class StagingArea:
                 self._records[item.table.name].append(row)
             elif isinstance(item, Unread):
                 self._unread.append({**item._asdict(), "file_id": file_id})
+            elif isinstance(item, FileWarning):
+                self.warnings[file_id].append(item)
         if sum(map(len, self._records.values())) > _BATCH_RECORDS:
             self._flush()
 

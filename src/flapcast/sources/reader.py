@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
+from flapcast.enums import WarningKind
 from flapcast.settings.sources import SourceSettings
 from flapcast.sources.limits import check_document
 from flapcast.tables.inputs import ALIASES, LINKS
@@ -77,7 +78,25 @@ class Unread(NamedTuple):
     reason: str
 
 
-Item = Record | Rows | Unread
+class FileWarning(NamedTuple):
+    """Something that looks wrong with a collector. It becomes a row of `data_warnings`."""
+
+    kind: WarningKind
+    device: str | None
+    port: str | None
+    detail: str
+    """One sentence, with no semicolon: what was seen, and what was done or is to be checked."""
+    ts: datetime | None = None
+    """The true time of the last row concerned; without one, the time of reading stands in."""
+
+
+class Unused(NamedTuple):
+    """Something that a file holds and no table takes, such as a metric. `inspect` lists it."""
+
+    name: str
+
+
+Item = Record | Rows | Unread | FileWarning | Unused
 PortName = tuple[str, str | None]
 """A device and a port; without a port, the whole device."""
 

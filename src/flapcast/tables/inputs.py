@@ -30,6 +30,12 @@ MODULE = (
     Column("part_number", TEXT, "The module's part number."),
     Column("firmware", TEXT, "The module's firmware version."),
 )
+ALARMS = (
+    replace(_POWER, name="rx_low_alarm_dbm", description="The module's own low alarm for Rx."),
+    replace(_POWER, name="tx_low_alarm_dbm", description="The module's own low alarm for Tx."),
+    Column("bias_high_alarm_ma", FLOAT, "Its high alarm for bias.", bounds=(0, 1100)),
+    Column("temperature_high_alarm_c", FLOAT, "Its high alarm for heat.", bounds=(-50, 150)),
+)
 ENDS = (
     Column("a_device", TEXT, "The device at the A end; the host, on a host link.", required=True),
     Column("a_port", TEXT, "The port at the A end.", required=True),
@@ -94,6 +100,7 @@ OPTICS = Table(
         *_BER,
         Column("snr_db", FLOAT, "Signal-to-noise ratio.", bounds=(0, 100)),
         *MODULE,
+        *ALARMS,
     ),
     key=("device", "port", "lane", "ts"),
 )
