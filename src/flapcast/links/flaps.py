@@ -6,7 +6,7 @@ import polars as pl
 
 from flapcast.links.outages import counted_outages, logged_outages
 from flapcast.links.repairs import AROUND_REPAIR, logged_repairs
-from flapcast.storage.sorting import previous_in
+from flapcast.storage.sorting import overlaps, previous_in
 from flapcast.tables.facts import FLAPS
 
 _MINUTE = timedelta(minutes=1)
@@ -114,16 +114,14 @@ def _falls_together(flaps: pl.DataFrame, ends: pl.DataFrame) -> pl.DataFrame:
 
 def _planned_reasons(flaps: pl.DataFrame, windows: pl.DataFrame) -> pl.DataFrame:
     """A command's own outage is in the log, so it explains no further count of a counter."""
-    by_command = pl.col("planned_reason").is_in(["admin", "module_removed"])
-    return (
-        flaps.lazy()
-        .join(windows.lazy(), on="link_id")
-        .filter(pl.col("start") <= pl.col("down_ts"), pl.col("since_ts") <= pl.col("end"))
-        .filter((pl.col("source") == "log") | ~by_command)
-        .group_by("flap")
-        .agg(pl.col("planned_reason").min())
-        .collect()
-    )
+    falls = flaps.select("link_id", start="since_ts", end="down_ts")
+    reasons = []
+    for reason in _PRECEDENCE.categories:
+        applies = pl.lit(overlaps(falls, windows.filter(planned_reason=reason), "link_id"))
+        if reason in ("admin", "module_removed"):
+            applies &= pl.col("source") == "log"
+        reasons.append(pl.when(applies).then(pl.lit(reason, _PRECEDENCE)))
+    return flaps.select("flap", planned_reason=pl.coalesce(reasons))
 
 
 def _episode_id() -> pl.Expr:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import polars as pl
 
 from flapcast.enums import REPAIRS, Repair
-from flapcast.storage.sorting import next_after
+from flapcast.storage.sorting import next_after, overlaps
 
 AROUND_REPAIR = timedelta(minutes=30)
 """People log a repair somewhat before or after doing it."""
@@ -83,6 +83,5 @@ def _pulls(events: pl.DataFrame) -> pl.DataFrame:
 
 def _near(rows: pl.DataFrame, others: pl.DataFrame, on: list[str], within: timedelta) -> pl.Series:
     """Whether one of `others` lies between each row's `start_ts` and `ts`, or within this of it."""
-    pairs = rows.with_row_index().join(others, on=on)
-    close = pl.col("ts_right").is_between(pl.col("start_ts") - within, pl.col("ts") + within)
-    return rows.with_row_index()["index"].is_in(pairs.filter(close)["index"].implode())
+    spans = rows.select(*on, start=pl.col("start_ts") - within, end=pl.col("ts") + within)
+    return overlaps(spans, others.select(*on, start="ts", end="ts"), *on)

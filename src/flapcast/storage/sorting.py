@@ -38,3 +38,19 @@ def next_after(rows: pl.DataFrame, at: str, events: pl.DataFrame, ts: str, *by: 
     return rows.select(*by, at).join_asof(
         later, left_on=at, right_on="next", by=by, strategy="forward", check_sortedness=False
     )["next"]
+
+
+def overlaps(spans: pl.DataFrame, others: pl.DataFrame, *by: str) -> pl.Series:
+    """For each span, whether one of `others` in its group meets it. Both have `start` and `end`.
+
+    No pairs are formed: of the others that start in time, only the latest end matters.
+    """
+    reach = others.sort("start").select(*by, began="start", reach=pl.col("end").cum_max().over(by))
+    met = (
+        spans.select(*by, "start", "end")
+        .with_row_index()
+        .sort("end")
+        .join_asof(reach, left_on="end", right_on="began", by=by, check_sortedness=False)
+        .sort("index")
+    )
+    return (met["reach"] >= met["start"]).fill_null(False)
