@@ -6,10 +6,11 @@ import polars as pl
 
 from flapcast.links.outages import counted_outages, logged_outages
 from flapcast.links.repairs import AROUND_REPAIR, logged_repairs
-from flapcast.storage.sorting import overlaps, previous_in
+from flapcast.storage.sorting import next_after, overlaps, previous_in
 from flapcast.tables.facts import FLAPS
 
 _MINUTE = timedelta(minutes=1)
+_INSTANT = timedelta(microseconds=1)
 _EPISODE_GAP = timedelta(hours=1)
 _AROUND_BOOT = timedelta(minutes=15)
 _RESTART_LINKS = 4
@@ -95,20 +96,28 @@ def _falls_together(flaps: pl.DataFrame, ends: pl.DataFrame) -> pl.DataFrame:
 
     A counter that rose by several shows a flapping link, which a restart would not explain.
     """
-    needed = pl.max_horizontal(_RESTART_LINKS, pl.col("links") * _RESTART_SHARE)
-    gap = pl.col("down_ts") - previous_in(pl.col("down_ts"), "device")
-    burst = (gap > _MINUTE).fill_null(True).cum_sum()
-    return (
+    falls = (
         flaps.filter("alone")
         .join(ends, on="link_id")
-        .sort("device", "down_ts")
-        .with_columns(burst=burst)
-        .filter(pl.col("link_id").n_unique().over("burst") >= needed)
-        .rolling("down_ts", period=_MINUTE, closed="both", group_by="device")
-        .agg(together=pl.col("link_id").n_unique() >= needed.first(), start=pl.col("down_ts").min())
-        .filter("together")
-        .select("device", "start", end="down_ts")
-        .unique()
+        .select("device", "links", "link_id", ts="down_ts")
+        .sort("ts")
+    )
+    ts, step = pl.col("ts"), pl.col("step")
+    # A running sum counts the links: each is in it for a minute from its fall, or until its next.
+    leaves = pl.min_horizontal(ts + _MINUTE + _INSTANT, ts.shift(-1).over("device", "link_id"))
+    needed = pl.max_horizontal(_RESTART_LINKS, pl.col("links") * _RESTART_SHARE)
+    windows = (
+        pl.concat([falls.with_columns(step=1), falls.with_columns(ts=leaves, step=-1)])
+        .sort("device", "ts", "step")
+        .filter(step > 0, step.cum_sum() >= needed)
+        .select("device", start=ts - _MINUTE, end=ts)
+    )
+    apart = (pl.col("start") > previous_in(pl.col("end"), "device")).fill_null(True)
+    return (
+        windows.with_columns(start=next_after(windows, "start", falls, "ts", "device"))
+        .group_by("device", window=apart.cum_sum())
+        .agg(pl.col("start").min(), pl.col("end").max())
+        .drop("window")
     )
 
 
