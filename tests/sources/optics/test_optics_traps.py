@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from flapcast.errors import RefusedError
-from flapcast.sources.optics.quantities import measurement
+from flapcast.sources.optics.quantities import link_profile, measurement
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 UNSAID = {"device": "box", "port": "p1", "at": datetime(2025, 3, 1, tzinfo=UTC)}
@@ -55,9 +55,23 @@ def test_no_light_has_one_value_and_units_are_converted_once(text, unit, dbm):
     assert measurement("rx_power_dbm", text, unit) == dbm
 
 
-@pytest.mark.parametrize(("text", "ber"), [("2E-9", 2e-9), ("15E-255", 0), ("-1", None)])
+@pytest.mark.parametrize(
+    ("text", "ber"), [("2E-9", 2e-9), ("15E-255", 0), ("-1", None), ("1.0", None)]
+)
 def test_a_ber_keeps_its_exponent_and_its_floor_means_no_errors(text, ber):
     assert measurement("pre_fec_ber", text) == ber
+
+
+@pytest.mark.parametrize(
+    ("speed", "fec", "profile"),
+    [
+        ("IB-HDR", "LL-FEC - (271,257) + PLR", "infiniband"),
+        ("IB-EDR", "Standard RS-FEC - RS(528,514)", "infiniband"),
+        ("200G", "Ethernet_Consortium_LL_50G_RS_FEC- (272,257+1)", "rs272"),
+    ],
+)
+def test_infiniband_keeps_its_profile_under_any_code(speed, fec, profile):
+    assert link_profile(speed, fec) == profile
 
 
 def test_mlxlink_keys_match_whole_and_absent_counters_stay_null(read):

@@ -85,3 +85,10 @@ def test_a_netbox_export_without_devices_says_which_one_has_them(read, text):
 def test_netbox_saved_by_a_spreadsheet_gives_the_same_links(read):
     text = "Cables\r\n\r\nSIDE A; Termination A ;Side B;Termination B\r\nsw1;Et1;sw2;Et2\r\n;;;\r\n"
     assert read(text)["links"].select(ENDS).rows() == [("sw1", "Et1", "sw2", "Et2")]
+
+
+def test_netbox_devices_without_a_name_stay_apart(read):
+    text = "Device A,Termination A,Device B,Termination B\n"
+    text += 'Maker X1 (17),"Et1 (up, left)",Maker X1 (18),Et2\n'
+    rows = read(text)["links"].select(ENDS).rows()
+    assert rows == [("Maker X1 (17)", "Et1", "Maker X1 (18)", "Et2")]

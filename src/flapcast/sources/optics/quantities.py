@@ -11,12 +11,15 @@ NO_ERRORS_BER = 1e-200
 """NVIDIA's tools write "no errors" as 15E-255, the least that their registers can hold."""
 PROFILE_PATTERNS = {
     "nvlink": r"(?i)nvl",
+    "infiniband": r"(?i)\bib\b|infiniband|[fehnx]dr\b",
     "rs272": r"27[12]",
     "rs528": r"528",
-    "infiniband": r"(?i)\bib\b|infiniband|[ehnx]dr\b",
     "rs544": r"544",
 }
-"""The first that a port's speed or FEC mode matches is its profile."""
+"""The first that a port's speed or FEC mode matches is its profile.
+
+NVIDIA gives InfiniBand one BER limit, whichever code a port runs.
+"""
 
 _MISSING = re.compile(r"|-+|n/?a\b.*|nan|none|null|un(known|available|supported).*|not .*", re.I)
 _NUMBER = r"[-+]? ?(?:inf(?:inity)?|(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)"
@@ -47,8 +50,10 @@ def measurement(column: str, raw: Any, unit: str = "") -> float | None:
         if unit in ("w", "mw", "uw"):
             value = 10 * math.log10(value) if value > 0 else -math.inf
         return max(value, NO_LIGHT_DBM)
+    if column == "pre_fec_ber" and (value < 0 or value == 1):
+        return None  # SONiC writes -1 before its first poll, and 1 when no bits arrived
     if column == "pre_fec_ber" and value < NO_ERRORS_BER:
-        return None if value < 0 else 0.0  # SONiC starts at -1, before its first poll
+        return 0.0
     return value
 
 

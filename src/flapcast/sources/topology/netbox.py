@@ -9,7 +9,7 @@ import polars as pl
 from flapcast.errors import RefusedError
 from flapcast.sources.parsing.documents import JsonDict, as_dicts, dig, parse_json_file
 from flapcast.sources.parsing.names import is_cabled
-from flapcast.sources.reader import Format, Item, Source, Unread, link_record
+from flapcast.sources.reader import Format, Item, Source, Unread, Unused, link_record
 from flapcast.sources.tabular.delimited import delimited_sheet
 from flapcast.sources.tabular.header import normalize_name
 
@@ -19,6 +19,12 @@ _HEADER = re.compile(r"(?i)\b(?:termination[ _]a|side_a_name)(?:_type)?\b.*[,;\t
 _REPLY = re.compile(r'"(?:a_terminations|termination_a|connected_endpoints)"\s*:')
 _NOT_A_DATA_PORT = re.compile(r"(?i)power|console|psu\d")
 _PANEL = re.compile(r"(?i)(?:front|rear) ?port|circuit")
+# An export adds a port's label, a device's asset tag and a rack's facility id in brackets.
+# A device without a name is "Maker Model (id)", and only its id tells it from the next.
+_BRACKETED = re.compile(r"(\S+) \(.*\)|(.*) \((?!\d+\)).*\)")
+_COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^(]*\))")
+_PLANNED = Unused("planned cables")
+_NOT_DATA = Unused("power, console and management cables")
 
 
 class End(NamedTuple):
@@ -35,7 +41,7 @@ def _detect(source: Source) -> bool:
 
 def _read(source: Source) -> list[Item]:
     items = list(_from_replies(source) if _REPLY.search(source.head) else _from_table(source))
-    if not items:
+    if all(isinstance(item, Unused) for item in items):
         raise RefusedError("lists no installed cable between two interfaces")
     return items
 
@@ -58,19 +64,29 @@ def _from_table(source: Source) -> Iterator[Item]:
         row = {key: (cell or "").strip() for key, cell in zip(keys, cells, strict=True)}
         if fault:
             yield Unread(line, ",".join(row.values()), fault)
-        elif row.get("status", "").lower() != "planned" and row.get("type", "").lower() != "power":
-            yield from _cable(line, _row_ends(row, "a"), _row_ends(row, "b"), row.get("racka"))
+        elif row.get("status", "").lower() == "planned":
+            yield _PLANNED
+        elif row.get("type", "").lower() == "power":
+            yield _NOT_DATA
+        else:
+            yield from _row_cable(line, row)
 
 
-def _row_ends(row: dict[str, str], side: str) -> list[End]:
-    def cell(*names: str) -> str:
+def _row_cable(line: int, row: dict[str, str]) -> Iterator[Item]:
+    def cell(side: str, *names: str) -> str:
         return next((row[key] for name in names if (key := name.format(side)) in row), "")
 
-    # A port with a label is shown as "name (label)", and a breakout lists several ports.
-    ports = [port.strip() for port in re.sub(r" \([^()]*\)", "", cell(*_PORT)).split(",")]
-    devices = [device.strip() for device in cell(*_DEVICE).split(",")]
-    devices = devices if len(devices) == len(ports) else [cell(*_DEVICE)] * len(ports)
-    return [End(*names, cell("side{}type")) for names in zip(devices, ports, strict=True)]
+    def name(shown: str) -> str:
+        found = _BRACKETED.fullmatch(shown) if "terminationa" in row else None
+        return found[1] or found[2] if found else shown
+
+    a, z = (End(cell(s, *_DEVICE), cell(s, *_PORT), cell(s, "side{}type")) for s in "ab")
+    if _carries_data([a, z]) and any(_COMMA_OUTSIDE_BRACKETS.search(end.port) for end in (a, z)):
+        reason = "NetBox exports a breakout's ends in no order; give its links in a links table"
+        yield Unread(line, _describe([a], [z]), reason)
+    else:
+        a, z = (End(name(end.device), name(end.port), end.kind) for end in (a, z))
+        yield from _cable(line, [a], [z], name(row.get("racka", "")))
 
 
 def _from_replies(source: Source) -> Iterator[Item]:
@@ -82,7 +98,9 @@ def _from_replies(source: Source) -> Iterator[Item]:
             if "connected_endpoints" in row:  # an interface, traced through any patch panels
                 if far := [_reply_end(end) for end in as_dicts(row["connected_endpoints"])]:
                     yield from _cable(None, [_reply_end(row)], far)
-            elif "status" in row and dig(row, "status", "value") != "planned":
+            elif dig(row, "status", "value") == "planned":
+                yield _PLANNED
+            elif "status" in row:
                 yield from _cable(None, _reply_ends(row, "a"), _reply_ends(row, "b"))
 
 
@@ -98,11 +116,10 @@ def _reply_end(port: Any, kind: Any = "") -> End:
 
 
 def _cable(line: int | None, a: list[End], z: list[End], rack: str | None = None) -> Iterator[Item]:
-    ends = [*a, *z]
-    text = " -- ".join(", ".join(f"{end.device}:{end.port}" for end in side) for side in (a, z))
-    if any(_NOT_A_DATA_PORT.search(end.kind + end.port) or not is_cabled(end.port) for end in ends):
-        return
-    if any(_PANEL.search(end.kind) for end in ends):
+    ends, text = [*a, *z], _describe(a, z)
+    if not _carries_data(ends):
+        yield _NOT_DATA
+    elif any(_PANEL.search(end.kind) for end in ends):
         reason = "it ends at a patch panel or circuit; export interfaces, which NetBox traces"
         yield Unread(line, text, reason)
     elif len(a) != len(z) or not all(end.device and end.port for end in ends):
@@ -110,6 +127,14 @@ def _cable(line: int | None, a: list[End], z: list[End], rack: str | None = None
     else:
         for near, far in zip(a, z, strict=True):
             yield link_record(line, near[:2], far[:2], rack=rack or None)
+
+
+def _carries_data(ends: list[End]) -> bool:
+    return all(is_cabled(e.port) and not _NOT_A_DATA_PORT.search(e.kind + e.port) for e in ends)
+
+
+def _describe(a: list[End], z: list[End]) -> str:
+    return " -- ".join(", ".join(f"{end.device}:{end.port}" for end in side) for side in (a, z))
 
 
 NETBOX = Format("netbox", _detect, _read)
