@@ -3,15 +3,21 @@
 import json
 import re
 from base64 import b64encode
+from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from threading import Thread
+from threading import Event, Thread
 from urllib.parse import parse_qsl, urlsplit
 
 from standardwebhooks import Webhook
 
 SECRET = "c2VjcmV0LW9mLXRoZS10ZXN0cw=="
 _BASIC = "Basic " + b64encode(f"bot:{SECRET}".encode()).decode()
+_ENDLESS = {
+    "slow headers": (b"HTTP/1.0 200 OK\r\nServer: ", b"x", 0.02),
+    "slow body": (b"HTTP/1.0 200 OK\r\n\r\n", b" ", 0.02),
+    "huge body": (b"HTTP/1.0 200 OK\r\n\r\n", b" " * 1_000_000, 0),
+}
 
 
 @dataclass
@@ -31,7 +37,7 @@ class Server(HTTPServer):
         self.issues = {}
         self.writes = 0
         self.faults = []
-        """What happens to the next requests: a status and headers, or "lose" for the reply."""
+        """What happens to the next requests: a status and headers, or a fault of the reply."""
         self.lagging = False
         Thread(target=self.serve_forever, args=[0.005], daemon=True).start()
 
@@ -58,12 +64,20 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             server.writes += self.command != "GET"
             status, reply, headers = server.answer(self)
-        if fault != "lose":
+        if isinstance(fault, str) and fault in _ENDLESS:
+            self.never_end(*_ENDLESS[fault])
+        elif fault != "lose":
             self.send_response(status)
             for name, value in headers.items():
                 self.send_header(name, value)
             self.end_headers()
             self.wfile.write(b"" if status == 204 else json.dumps(reply).encode())
+
+    def never_end(self, start, more, every_s):
+        with suppress(OSError):
+            self.wfile.write(start)
+            while not Event().wait(every_s):
+                self.wfile.write(more)
 
     do_GET = do_POST = do_PUT = do_PATCH = handle_any  # noqa: N815
 

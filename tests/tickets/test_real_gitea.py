@@ -18,6 +18,7 @@ import flapcast
 from flapcast.settings import Settings
 from flapcast.tickets.outbox import deliver
 from flapcast.tickets.sinks.gitea import Gitea
+from flapcast.tickets.sinks.http import open_http
 from tests.policy.bench import Bench, link
 
 pytestmark = pytest.mark.skipif(not shutil.which("gitea"), reason="gitea is not on PATH")
@@ -143,7 +144,7 @@ def test_names_stay_text_issues_are_found_again_and_a_person_has_the_last_word(g
     assert "<a " not in html
     assert not gitea.get("/api/v1/repos/net/names/issues/1/timeline").json()
 
-    with httpx.Client() as client:
+    with open_http(Settings().tickets) as client:
         tracker = Gitea(bench.settings.tickets.gitea, client)
         for ticket in bench.tickets():
             (found,) = tracker.find(ticket["ticket_key"], datetime(2020, 1, 1, tzinfo=UTC))

@@ -3,11 +3,13 @@
 import logging
 import time
 from contextlib import suppress
+from datetime import UTC, datetime
 
 import pytest
 
 from flapcast.settings import Settings
 from flapcast.tickets.outbox import deliver, pending
+from flapcast.tickets.sinks import http
 from flapcast.tickets.ticket_store import TicketStore
 from tests.policy.bench import Bench, clos
 from tests.tickets import servers
@@ -80,6 +82,59 @@ def test_a_long_rate_limit_is_respected_by_later_runs(bench, server):
     assert (len(send(bench)), server.writes) == (1, 0)
     assert send(bench, hours_later=2) == []
     assert_in_step(bench, server)
+
+
+@pytest.mark.parametrize("server", [servers.Gitea], indirect=True)
+@pytest.mark.parametrize("until", ["1800000000", "9" * 400, "Fri, 31 Dec 2399 23:59:59 GMT"])
+def test_a_pause_ends_by_the_next_night_and_says_when(bench, server, until):
+    server.faults = [(429, {"Retry-After": until})]
+    noon = datetime(2025, 3, 1, 12, tzinfo=UTC).timestamp()
+    for now in (noon, noon + 3600):
+        (failure,) = deliver(bench.db, bench.settings, lambda now=now: now)
+        assert failure.endswith("2 tickets for a run after 2025-03-02 11:00 UTC.")
+    assert deliver(bench.db, bench.settings, lambda: noon + 86_400) == []
+    assert_in_step(bench, server)
+
+
+@pytest.mark.parametrize("server", [servers.Gitea], indirect=True)
+def test_a_stored_pause_of_years_is_void(bench, server):
+    server.faults = [(429, {"Retry-After": "3600"})]
+    send(bench)
+    bench.db.execute("UPDATE sink_pauses SET until = until + 1e9")
+    assert send(bench) == []
+
+
+@pytest.mark.parametrize("server", [servers.Gitea, servers.Receiver], indirect=True)
+@pytest.mark.parametrize(
+    ("fault", "timeout_s", "words"),
+    [("slow headers", 0.2, "0.2 s"), ("slow body", 0.2, "0.2 s"), ("huge body", 20, "20 MB")],
+)
+def test_a_reply_without_end_is_given_up(bench, server, fault, timeout_s, words):
+    server.faults = [fault]
+    hasty = Settings(tickets={server.name: server.settings(), "timeout_s": timeout_s})
+    assert words in deliver(bench.db, hasty)[0]
+    assert send(bench, hours_later=1) == []
+    assert_in_step(bench, server)
+
+
+@pytest.mark.parametrize("server", [servers.Gitea], indirect=True)
+def test_a_sink_that_is_out_of_time_is_sent_the_rest_later(bench, server):
+    server.faults = ["slow body"]
+    limits = {"timeout_s": 0.3, "total_timeout_s": 0.3}
+    failures = deliver(bench.db, Settings(tickets={"gitea": server.settings(), **limits}))
+    assert "(total_timeout_s). The outbox keeps 2 tickets" in failures[-1]
+    assert send(bench, hours_later=1) == []
+    assert_in_step(bench, server)
+
+
+@trackers_only
+def test_a_search_without_a_last_page_is_given_up(bench, server, monkeypatch):
+    server.faults = ["lose"]
+    send(bench)
+    page = [] if server.name == "gitea" else {"issues": [], "result": [], "nextPageToken": "more"}
+    monkeypatch.setattr(http, "_MAX_PAGES", 5)
+    monkeypatch.setattr(server, "answer", lambda _: (200, page, {"Link": '</n>; rel="next"'}))
+    assert "over 5 pages" in send(bench)[-1]
 
 
 @pytest.mark.parametrize("status", [302, 401, 503])

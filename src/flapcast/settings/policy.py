@@ -119,7 +119,9 @@ class TicketSettings(Section):
     """Where tickets go besides tickets.json: to at most one tracker, and to a webhook."""
 
     timeout_s: float = Field(20, gt=0, le=600)
-    """How long to wait for a server."""
+    """How long one request may take, from connecting to the end of the reply."""
+    total_timeout_s: float = Field(900, gt=0, le=86_400)
+    """How long each sink may take in one night. What is not sent by then waits for the next."""
     jira: JiraSettings | None = None
     servicenow: ServiceNowSettings | None = None
     gitea: GiteaSettings | None = None

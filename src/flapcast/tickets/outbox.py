@@ -4,16 +4,22 @@ so nothing can be lost between a change and its sending."""
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
 from hashlib import sha256
 from typing import Any, NamedTuple
 
-import httpx
-
 from flapcast.settings import Settings
+from flapcast.settings.policy import TicketSettings
 from flapcast.text import counted
 from flapcast.tickets.sender import TicketSender
 from flapcast.tickets.sinks.gitea import Gitea
-from flapcast.tickets.sinks.http import DeliveryError
+from flapcast.tickets.sinks.http import (
+    LONGEST_PAUSE_S,
+    DeliveryError,
+    Http,
+    OutOfTimeError,
+    open_http,
+)
 from flapcast.tickets.sinks.jira import Jira
 from flapcast.tickets.sinks.servicenow import ServiceNow
 from flapcast.tickets.sinks.webhook import Webhook
@@ -40,11 +46,12 @@ class _Sink(NamedTuple):
 
 def deliver(db: sqlite3.Connection, settings: Settings, clock: Clock = time.time) -> list[str]:
     """Send what is due, and notice what people have closed. Gives the failures."""
-    store, failures = TicketStore(db), []
-    for sink in _sinks(settings):
-        with httpx.Client(timeout=settings.tickets.timeout_s) as client:
-            failures += [f"{sink.name}: {why}" for why in _deliver_to(sink, client, store, clock)]
-    return failures
+    store = TicketStore(db)
+    return [
+        f"{sink.name}: {why}"
+        for sink in _sinks(settings)
+        for why in _deliver_to(sink, settings.tickets, store, clock)
+    ]
 
 
 def pending(db: sqlite3.Connection, settings: Settings) -> list[str]:
@@ -78,25 +85,29 @@ def _tracked(sink: _Sink, store: TicketStore) -> list[tuple[Ticket, Delivery]]:
 
 
 def _deliver_to(
-    sink: _Sink, client: httpx.Client, store: TicketStore, clock: Clock
+    sink: _Sink, settings: TicketSettings, store: TicketStore, clock: Clock
 ) -> Iterator[str]:
     tracked = _tracked(sink, store)
     store.save(*(delivery for _, delivery in tracked))
     try:
-        if tracked and (why := store.paused(sink.id, clock())):
-            raise DeliveryError(f"it asked for a pause with {why}")
-        yield from _send_all(_connect(sink, client, store, clock), tracked, store)
+        if tracked and (pause := store.paused(sink.id, clock(), LONGEST_PAUSE_S)):
+            raise DeliveryError(f"it asked for a pause with {pause[1]}")
+        with open_http(settings) as http:
+            yield from _send_all(_connect(sink, http, store, clock), tracked, store)
     except DeliveryError as error:
         if error.pause_s > 0:
             store.pause(sink.id, clock() + error.pause_s, str(error))
         due = sum(ticket.revision != each.revision for ticket, each in _tracked(sink, store))
-        yield f"{error}. The outbox keeps {counted(due, 'ticket')} for a later run."
+        later = "a later run"
+        if pause := store.paused(sink.id, clock(), LONGEST_PAUSE_S):
+            later = f"a run after {datetime.fromtimestamp(pause[0], UTC):%F %R} UTC"
+        yield f"{error}. The outbox keeps {counted(due, 'ticket')} for {later}."
 
 
-def _connect(sink: _Sink, client: httpx.Client, store: TicketStore, clock: Clock) -> Send:
+def _connect(sink: _Sink, http: Http, store: TicketStore, clock: Clock) -> Send:
     if sink.name in _TRACKERS:
-        return TicketSender(_TRACKERS[sink.name](sink.settings, client), store, clock).deliver
-    webhook = Webhook(sink.settings, client)
+        return TicketSender(_TRACKERS[sink.name](sink.settings, http), store, clock).deliver
+    webhook = Webhook(sink.settings, http)
 
     def post(ticket: Ticket, delivery: Delivery) -> None:
         if delivery.revision != ticket.revision:
@@ -115,6 +126,8 @@ def _send_all(
         try:
             _send(send, ticket, delivery)
             delivery.failures = in_a_row = 0
+        except OutOfTimeError:
+            raise
         except DeliveryError as error:
             delivery.failures += 1
             in_a_row += 1

@@ -89,9 +89,10 @@ class TicketStore:
         with self._db:
             insert(self._db, "sink_pauses", sink=sink, until=until, why=why)
 
-    def paused(self, sink: str, now: float) -> str | None:
-        query = "SELECT why FROM sink_pauses WHERE sink = ? AND until > ?"
-        return next((why for (why,) in self._db.execute(query, [sink, now])), None)
+    def paused(self, sink: str, now: float, longest_s: float) -> tuple[float, str] | None:
+        """Until when, and why. A pause that ends later than any can is void."""
+        query = "SELECT until, why FROM sink_pauses WHERE sink = ? AND until > ? AND until <= ?"
+        return next(self._db.execute(query, [sink, now, now + longest_s]), None)
 
     def _insert(self, ticket: Ticket, as_of: date) -> None:
         version = {"ticket": _JSON.dump_json(ticket).decode(), "by_person": ticket.closed_by_person}

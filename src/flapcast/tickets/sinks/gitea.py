@@ -3,12 +3,9 @@
 import re
 from collections.abc import Iterator
 from datetime import datetime
-from itertools import count
-
-import httpx
 
 from flapcast.settings.policy import GiteaSettings
-from flapcast.tickets.sinks.http import secret
+from flapcast.tickets.sinks.http import Http, page_numbers, secret
 from flapcast.tickets.sinks.tracker import Remote, Tracker, logged_in
 from flapcast.tickets.ticket import Ticket, signature
 
@@ -16,9 +13,9 @@ _WORD_JOINER = "\u2060"
 
 
 class Gitea(Tracker):
-    def __init__(self, settings: GiteaSettings, client: httpx.Client) -> None:
+    def __init__(self, settings: GiteaSettings, http: Http) -> None:
         token = secret("FLAPCAST_GITEA_TOKEN")
-        self.http = logged_in(client, settings.url, f"token {token}", token)
+        self.http = logged_in(http, settings.url, f"token {token}", token)
         self._issues = f"api/v1/repos/{settings.repository}/issues"
 
     def create(self, ticket: Ticket) -> Remote:
@@ -28,8 +25,8 @@ class Gitea(Tracker):
     def find(self, ticket_key: str, since: datetime) -> Iterator[Remote]:
         """A listing reads the database, where a search would read an index that lags."""
         query = {"state": "all", "type": "issues", "since": f"{since:%Y-%m-%dT%H:%M:%SZ}"}
-        for page in count(1):
-            response = self.http.send("GET", self._issues, params={**query, "page": page})
+        for page in page_numbers():
+            response = self.http.send("GET", self._issues, params={**query, "page": page + 1})
             for issue in response.json():
                 if signature(ticket_key) in issue["body"].splitlines():
                     yield Remote(str(issue["number"]), str(issue["number"]))

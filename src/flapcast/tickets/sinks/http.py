@@ -1,13 +1,16 @@
-"""Requests to a sink, with timeouts and back-off, and errors that hold no secret."""
+"""Requests to a sink, with time limits and back-off, and errors that hold no secret."""
 
 import os
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any
 
+import anyio
 import httpx
+from anyio.from_thread import BlockingPortal, start_blocking_portal
 from tenacity import (
     RetryCallState,
     Retrying,
@@ -16,18 +19,25 @@ from tenacity import (
     wait_exponential,
 )
 
+from flapcast.settings.policy import TicketSettings
 from flapcast.text import for_terminal
+
+LONGEST_PAUSE_S = 7 * 86_400
 
 _ATTEMPTS = 3
 _BACK_OFF = wait_exponential(exp_base=4)  # 1 s, then 4 s.
 _LONGEST_WAIT_S = 30
-_NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout)
+_LONGEST_RETRY_AFTER_S = 23 * 3600  # So that the next night tries again.
+_MAX_REPLY_MB = 20
+_MAX_PAGES = 500
 
 
 @dataclass(eq=False)
 class DeliveryError(Exception):
     message: str
     status: int | None = None
+    temporary: bool = False
+    """The same request may succeed a moment later."""
     outcome_unknown: bool = False
     """The request may have been carried out."""
     pause_s: float = 0
@@ -37,6 +47,10 @@ class DeliveryError(Exception):
         return self.message
 
 
+class OutOfTimeError(DeliveryError):
+    """The sink has had its share of the night."""
+
+
 def secret(variable: str) -> str:
     value = os.environ.get(variable, "").strip()
     if not (value and value.isascii() and value.isprintable()):
@@ -44,11 +58,25 @@ def secret(variable: str) -> str:
     return value
 
 
-class Http:
-    """Redirects are not followed, so a secret goes only where the settings say."""
+def page_numbers() -> Iterator[int]:
+    """From 0. A listing that has not ended by the last of them never will."""
+    yield from range(_MAX_PAGES)
+    raise DeliveryError(f"its search for the ticket gave over {_MAX_PAGES} pages; check the url")
 
-    def __init__(self, client: httpx.Client, *secrets: str) -> None:
-        self.client, self._secrets = client, secrets
+
+class Http:
+    """Redirects are not followed, so a secret goes only where the settings say.
+
+    The client is asynchronous because only then can a whole request be cancelled. The timeouts of
+    httpx apply to each read, so a reply that trickles in would never end.
+    """
+
+    def __init__(
+        self, portal: BlockingPortal, client: httpx.AsyncClient, settings: TicketSettings
+    ) -> None:
+        self.client, self._portal, self._settings = client, portal, settings
+        self.secrets: list[str] = []
+        self._deadline = time.monotonic() + settings.total_timeout_s
 
     def send(self, method: str, url: str, *, once: bool = False, **options: Any) -> httpx.Response:
         """A request that must happen only `once` is repeated only if it surely had no effect."""
@@ -56,8 +84,7 @@ class Http:
         def worth_repeating(error: BaseException) -> bool:
             if not isinstance(error, DeliveryError) or (once and error.outcome_unknown):
                 return False
-            temporary = error.status is None or error.status == 429 or error.status >= 500
-            return temporary and error.pause_s <= _LONGEST_WAIT_S
+            return error.temporary and error.pause_s <= _LONGEST_WAIT_S
 
         retrying = Retrying(
             retry=retry_if_exception(worth_repeating),
@@ -68,24 +95,55 @@ class Http:
         return retrying(self._attempt, method, url, options)
 
     def _attempt(self, method: str, url: str, options: dict[str, Any]) -> httpx.Response:
+        if time.monotonic() > self._deadline:
+            limit_s = self._settings.total_timeout_s
+            raise OutOfTimeError(f"it has taken over {limit_s:g} s tonight (total_timeout_s)")
         try:
-            response = self.client.request(method, url, **options)
+            response: httpx.Response = self._portal.call(self._request, method, url, options)
+        except TimeoutError:
+            message = f"no whole reply came within {self._settings.timeout_s:g} s (timeout_s)"
+            raise DeliveryError(message, outcome_unknown=True) from None
         except httpx.RequestError as error:
             message = self._safe(f"{type(error).__name__}: {error}")
-            raise DeliveryError(message, outcome_unknown=not isinstance(error, _NOT_SENT)) from None
+            sent = not isinstance(error, httpx.ConnectError)
+            raise DeliveryError(message, temporary=True, outcome_unknown=sent) from None
         if response.is_success:
             return response
+        retry_after_s = _retry_after_s(response.headers.get("Retry-After", ""))
         raise DeliveryError(
             self._safe(f"HTTP {response.status_code} {response.reason_phrase} {response.text}"),
             status=response.status_code,
+            temporary=response.is_server_error or response.status_code == 429,
             outcome_unknown=response.is_server_error,
-            pause_s=_retry_after_s(response.headers.get("Retry-After", "")),
+            pause_s=min(retry_after_s, _LONGEST_RETRY_AFTER_S),
         )
 
+    async def _request(self, method: str, url: str, options: dict[str, Any]) -> httpx.Response:
+        body = bytearray()
+        with anyio.fail_after(self._settings.timeout_s):
+            async with self.client.stream(method, url, **options) as reply:
+                async for chunk in reply.aiter_bytes():
+                    body += chunk
+                    if len(body) > _MAX_REPLY_MB * 1e6:
+                        message = f"its reply is over {_MAX_REPLY_MB} MB; check the url"
+                        raise DeliveryError(message, outcome_unknown=True)
+        reply.headers.pop("Content-Encoding", None)  # The body is decoded already.
+        return httpx.Response(reply.status_code, headers=reply.headers, content=bytes(body))
+
     def _safe(self, text: str) -> str:
-        for each in self._secrets:
+        for each in self.secrets:
             text = text.replace(each, "[secret]")
         return for_terminal(" ".join(text.split())[:300])
+
+
+@contextmanager
+def open_http(settings: TicketSettings) -> Iterator[Http]:
+    try:
+        client = httpx.AsyncClient(timeout=None)
+    except (ValueError, ImportError, OSError, httpx.InvalidURL):  # Its words may hold a password.
+        raise DeliveryError("check HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE") from None
+    with start_blocking_portal() as portal, portal.wrap_async_context_manager(client):
+        yield Http(portal, client, settings)
 
 
 def _wait_s(state: RetryCallState) -> float:
@@ -96,7 +154,7 @@ def _wait_s(state: RetryCallState) -> float:
 def _retry_after_s(header: str) -> float:
     """It is a number of seconds, or a date."""
     with suppress(ValueError):
-        return int(header)
-    with suppress(ValueError):
+        return max(0, int(header))
+    with suppress(ValueError, OverflowError):
         return parsedate_to_datetime(header).timestamp() - time.time()
     return 0

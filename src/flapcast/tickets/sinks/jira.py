@@ -4,10 +4,8 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-import httpx
-
 from flapcast.settings.policy import JiraSettings
-from flapcast.tickets.sinks.http import DeliveryError, secret
+from flapcast.tickets.sinks.http import DeliveryError, Http, page_numbers, secret
 from flapcast.tickets.sinks.tracker import Remote, Tracker, basic_login
 from flapcast.tickets.ticket import Ticket
 
@@ -17,8 +15,8 @@ _ISSUE = "rest/api/3/issue"
 class Jira(Tracker):
     lag_s = 1800  # Its search trails its writes by seconds to minutes.
 
-    def __init__(self, settings: JiraSettings, client: httpx.Client) -> None:
-        self.http = basic_login(client, settings.url, settings.user, secret("FLAPCAST_JIRA_TOKEN"))
+    def __init__(self, settings: JiraSettings, http: Http) -> None:
+        self.http = basic_login(http, settings.url, settings.user, secret("FLAPCAST_JIRA_TOKEN"))
         self._settings = settings
 
     def create(self, ticket: Ticket) -> Remote:
@@ -33,7 +31,7 @@ class Jira(Tracker):
     def find(self, ticket_key: str, since: datetime) -> Iterator[Remote]:
         jql = f'project = "{self._settings.project}" AND labels = "{ticket_key}"'
         query = {"jql": jql, "fields": "labels"}
-        while True:
+        for _ in page_numbers():
             page = self.http.send("GET", "rest/api/3/search/jql", params=query).json()
             yield from (Remote(issue["id"], issue["key"]) for issue in page["issues"])
             if not page.get("nextPageToken"):

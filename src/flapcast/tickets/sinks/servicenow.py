@@ -2,13 +2,10 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from itertools import count
-
-import httpx
 
 from flapcast.enums import Priority
 from flapcast.settings.policy import ServiceNowSettings
-from flapcast.tickets.sinks.http import secret
+from flapcast.tickets.sinks.http import Http, page_numbers, secret
 from flapcast.tickets.sinks.tracker import Remote, Tracker, basic_login
 from flapcast.tickets.ticket import Ticket
 
@@ -20,9 +17,9 @@ _URGENCY = {Priority.HIGH: "1", Priority.MEDIUM: "2", Priority.LOW: "3"}
 
 
 class ServiceNow(Tracker):
-    def __init__(self, settings: ServiceNowSettings, client: httpx.Client) -> None:
+    def __init__(self, settings: ServiceNowSettings, http: Http) -> None:
         password = secret("FLAPCAST_SERVICENOW_PASSWORD")
-        self.http = basic_login(client, settings.url, settings.user, password)
+        self.http = basic_login(http, settings.url, settings.user, password)
         self._settings = settings
 
     def create(self, ticket: Ticket) -> Remote:
@@ -39,7 +36,8 @@ class ServiceNow(Tracker):
             "sysparm_fields": "sys_id,number,correlation_id",
             "sysparm_limit": _PAGE,
         }
-        for offset in count(0, _PAGE):
+        for page in page_numbers():
+            offset = page * _PAGE
             response = self.http.send("GET", _INCIDENTS, params={**query, "sysparm_offset": offset})
             for incident in response.json()["result"]:
                 if incident["correlation_id"] == ticket_key:

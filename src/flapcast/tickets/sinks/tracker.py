@@ -41,12 +41,13 @@ class Tracker(ABC):
         """Make the issue match the ticket. False if the tracker will not reopen it."""
 
 
-def basic_login(client: httpx.Client, url: HttpUrl, user: str, password: str) -> Http:
+def basic_login(http: Http, url: HttpUrl, user: str, password: str) -> Http:
     credentials = b64encode(f"{user}:{password}".encode()).decode()
-    return logged_in(client, url, f"Basic {credentials}", credentials, password)
+    return logged_in(http, url, f"Basic {credentials}", credentials, password)
 
 
-def logged_in(client: httpx.Client, url: HttpUrl, authorization: str, *secrets: str) -> Http:
-    client.base_url = httpx.URL(str(url))
-    client.headers.update({"Authorization": authorization, "Accept": "application/json"})
-    return Http(client, *secrets)
+def logged_in(http: Http, url: HttpUrl, authorization: str, *secrets: str) -> Http:
+    http.client.base_url = httpx.URL(str(url))
+    http.client.headers.update({"Authorization": authorization, "Accept": "application/json"})
+    http.secrets += secrets
+    return http

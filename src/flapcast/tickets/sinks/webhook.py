@@ -10,21 +10,21 @@ from datetime import date
 import httpx
 
 from flapcast.settings.policy import WebhookSettings
-from flapcast.tickets.sinks.http import DeliveryError, Http, secret
+from flapcast.tickets.sinks.http import LONGEST_PAUSE_S, DeliveryError, Http, secret
 from flapcast.tickets.ticket import Ticket
 
 _VARIABLE = "FLAPCAST_WEBHOOK_SECRET"
-_GONE_PAUSE_S = 7 * 86_400
 
 
 class Webhook:
-    def __init__(self, settings: WebhookSettings, client: httpx.Client) -> None:
+    def __init__(self, settings: WebhookSettings, http: Http) -> None:
         encoded = secret(_VARIABLE).removeprefix("whsec_")
         try:
             self._key = b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
         except binascii.Error:
             raise DeliveryError(f"set {_VARIABLE} to whsec_ and then the key in base64") from None
-        self._http, self._url = Http(client, encoded), str(settings.url)
+        http.secrets.append(encoded)
+        self._http, self._url = http, str(settings.url)
 
     def post(self, ticket: Ticket) -> None:
         """A repeat has the same `webhook-id`, by which the receiver drops it."""
@@ -42,5 +42,5 @@ class Webhook:
             self._http.send("POST", self._url, content=body, headers=headers)
         except DeliveryError as error:
             if error.status == httpx.codes.GONE:
-                error.pause_s = _GONE_PAUSE_S
+                error.pause_s = LONGEST_PAUSE_S
             raise
