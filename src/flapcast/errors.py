@@ -1,10 +1,15 @@
 """Failures that the user can fix. Each says what was wrong and what to do about it."""
 
+from flapcast.text import without_passwords
+
 
 class FlapcastError(Exception):
     """A failure with a message meant for the user."""
 
     exit_code = 1
+
+    def __str__(self) -> str:
+        return without_passwords(super().__str__())
 
 
 class UsageError(FlapcastError):

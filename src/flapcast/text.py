@@ -17,6 +17,11 @@ def for_terminal(text: str) -> str:
     return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
+def without_passwords(text: str) -> str:
+    """The user and password of each URL are left out."""
+    return re.sub(r"(?<=://)\S+@", "", text)
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

@@ -33,6 +33,35 @@ def test_a_mistyped_setting_gets_a_suggestion(cli, write):
     assert "Did you mean min_capacity under [policy]?" in outcome.err
 
 
+@pytest.mark.parametrize(
+    "setting",
+    [
+        'webhook.url = "htp://bot:hunter2@127.0.0.1/"',
+        'webhook.url = "http://bot:hunter2@127.0.0.1/"',
+        'webhook.url = "http://bot:a b/hunter2@127.0.0.1/"',
+        'webhook.url = "127.0.0.1/?token=hunter2"',
+        'webhook = "bot:hunter2@127.0.0.1"',
+        'webhook = [{password = "hunter2"}]',
+    ],
+)
+def test_a_wrong_setting_shows_no_password(cli, write, setting):
+    write("workspace/flapcast.toml", f"[tickets]\n{setting}")
+    outcome = cli("run")
+    assert (outcome.code, "tickets.webhook" in outcome.err) == (2, True)
+    assert "hunter2" not in outcome.err
+
+
+@pytest.mark.parametrize("kind", [flapcast.FlapcastError, RuntimeError])
+def test_no_error_shows_the_password_of_an_address(cli, monkeypatch, kind):
+    error = kind("http://bot:a@hunter2@127.0.0.1/api is away")
+
+    def fail(*_):
+        raise error
+
+    monkeypatch.setattr("flapcast.cli.night.start_night", fail)
+    assert " http://127.0.0.1/api is away" in cli("run").err
+
+
 def test_inspect_prints_rows_and_rejects_and_stores_nothing(cli, write, workspace):
     file = write("a.csv", FALL.format("a") + "2025-03-01 11:00:00,a,e1,sideways\n")
     outcome = cli("inspect", file, "--output", "json")

@@ -16,7 +16,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from flapcast.text import for_spreadsheet, for_terminal
+from flapcast.text import for_spreadsheet, for_terminal, without_passwords
 
 Row = Sequence[Any]
 
@@ -29,7 +29,7 @@ _messages = Console(stderr=True, soft_wrap=True)
 class MessageHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         label, style = _STYLES.get(record.levelno, ("", ""))
-        say(label + record.getMessage(), style)
+        say(label + without_passwords(record.getMessage()), style)
 
 
 def say(text: str, style: str = "") -> None:

@@ -72,7 +72,7 @@ def _explain(error: ErrorDetails) -> str:
     if error["type"] == "missing":
         return f"{place} is required. Add it."
     if error["type"] != "extra_forbidden":
-        found = "" if isinstance(error["input"], dict) else f", but it is {error['input']!r}"
+        found = "" if _may_be_secret(error) else f", but it is {error['input']!r}"
         return f"{place}: {error['msg'].removeprefix('Value error, ').rstrip('.')}{found}."
     known: dict[str, str] = {}
     for heading in headings():
@@ -81,6 +81,14 @@ def _explain(error: ErrorDetails) -> str:
     close = get_close_matches(str(error["loc"][-1]), known, n=1)
     hint = f"Did you mean {known[close[0]]}?" if close else "`flapcast init` lists them all."
     return f"{place} is not a setting. {hint}"
+
+
+def _may_be_secret(error: ErrorDetails) -> bool:
+    """A mistyped address cannot be parsed for its password, so none of it is shown."""
+    value = error["input"]
+    if isinstance(value, str):
+        return error["loc"][-1:] == ("url",) or "@" in value or "://" in value
+    return isinstance(value, dict | list)
 
 
 def _section_in(annotation: Any) -> type[Section] | None:
