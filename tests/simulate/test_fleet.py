@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+from flapcast.simulate.crew import CARELESS, Crew
 from flapcast.simulate.faults import CAUSES
 from flapcast.simulate.files import write_days
 from flapcast.simulate.fleet import Fleet
@@ -141,3 +142,49 @@ def test_sampling_can_be_made_denser_between_days():
     stamps = fleet.step()["optics"]["ts"]
     assert stamps.dt.date().unique().to_list() == [day]
     assert stamps.dt.hour().n_unique() == 24
+
+
+def test_a_careless_crew_works_at_any_hour_and_its_log_is_late_or_missing():
+    fleet = Fleet(1, links=200, samples_per_day=1, background_repairs=False, crew=CARELESS)
+    for link_id in fleet.inventory()["link_id"]:
+        fleet.apply(link_id, "clean")
+    first_day, later = fleet.step()["actions"], run(fleet, 6)["actions"]
+    visits = fleet.visits().filter(action="clean").join(fleet.inventory(), on="link_id")
+    assert len(visits) == 200
+    assert visits["ts"].dt.hour().n_unique() == 24
+    assert (visits["wrong_end"] == (visits["device"] == visits["z_device"])).all()
+    assert 0.04 < visits["wrong_end"].mean() < 0.2
+    assert 0.07 < visits["logged_ts"].is_null().mean() < 0.25
+    assert 0.3 < (visits["logged_ts"] > visits["ts"]).mean() < 0.5
+    log = pl.concat([first_day, later]).filter(action="clean")
+    assert len(first_day) < len(log)
+    assert set(log["ts", "device", "port"].rows()) == set(
+        visits["logged_ts", "a_device", "a_port"].drop_nulls().rows()
+    )
+
+
+def test_a_shut_port_sends_no_light_until_it_is_enabled():
+    fleet = Fleet(1, links=2, fault_scale=0, crew=Crew(shuts_port=1))
+    near, far = {"device": "gpu001"}, {"device": "leaf01", "port": "Ethernet1/1"}
+    fleet.apply("link-0001", "quarantine")
+    shut = run(fleet, 2)
+    assert shut["events"].filter(**near)["state"].to_list() == ["admin_down"]
+    assert set(shut["optics"].filter(**near)["tx_power_dbm", "bias_ma"].rows()) == {(-40, 0)}
+    assert set(shut["optics"].filter(**far)["rx_power_dbm"]) == {-40}
+    fleet.apply("link-0001", "enable")
+    enabled = fleet.step()
+    assert enabled["events"].filter(**near)["state"].to_list() == ["up"]
+    assert enabled["optics"]["rx_power_dbm"].min() > -10
+
+
+def test_bad_links_are_bad_on_the_first_day():
+    fleet = Fleet(1, links=40, fault_scale=0, bad_links=5)
+    day = fleet.step()
+    ends = {end.pop("defect"): end for end in fleet.defects().drop("link_id").rows(named=True)}
+    optics = {defect: day["optics"].filter(**end) for defect, end in ends.items()}
+    assert optics["dark_lane"]["tx_power_dbm"].min() == -40
+    assert -9 < optics["weak_tx"]["tx_power_dbm"].min() < -5
+    assert optics["loss"]["rx_power_dbm"].max() < -7
+    assert optics["hot"]["temperature_c"].min() > 75
+    counters = day["counters"].filter(**ends["high_ber"])
+    assert counters["fec_uncorrectable"].max() > 1000

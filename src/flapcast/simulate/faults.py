@@ -92,6 +92,20 @@ def active(faults: np.ndarray, day: float) -> Bools:
     return np.asarray((faults["onset"] <= day) & (day < faults["ended"]))
 
 
+def repair(
+    rng: np.random.Generator, faults: np.ndarray, link: int, end: int, action: str, day: float
+) -> tuple[int, int]:
+    """End some of a link's faults, by chance. Gives how many it had, and how many ended."""
+    present, ended = faults[(faults["link"] == link) & active(faults, day)], 0
+    for fault in present:
+        if rng.random() < REPAIR_SUCCESS[action][int(fault["end"] != end)][fault["cause"]]:
+            # Repairing one retimer fixes all the links that it serves.
+            repaired = (faults["onset"] == fault["onset"]) & active(faults, day)
+            faults["ended"][repaired], faults["repaired"][repaired] = day, True
+            ended += 1
+    return len(present), ended
+
+
 class Damage:
     """What the faults do to each lane at one moment."""
 

@@ -8,17 +8,26 @@ import numpy as np
 import polars as pl
 
 from flapcast.enums import REPAIRS
-from flapcast.simulate import faults, operations
+from flapcast.simulate import defects, faults, operations
+from flapcast.simulate.crew import PUNCTUAL, Crew, Schedule, Visit
 from flapcast.simulate.link_model import LaneState, LinkModel
 from flapcast.simulate.modules import CATALOG, Modules
-from flapcast.simulate.outages import Outage, Outages, episodes
+from flapcast.simulate.outages import Outage, Outages, episodes, logged_at
 from flapcast.simulate.telemetry import Telemetry
 from flapcast.simulate.topology import DAY_S, Topology
 from flapcast.tables.inputs import ACTIONS, COUNTERS, EVENTS, MAINTENANCE, OPTICS
-from flapcast.tables.schema import TIME
+from flapcast.tables.schema import BOOL, TEXT, TIME
 
 _PAST_DAYS = 100
-_STREAMS = ("build", "faults", "links", "flaps", "devices", "swaps", "repairs", "logs", "telemetry")
+_STREAMS = (
+    *("build", "faults", "links", "flaps", "devices", "swaps", "repairs", "logs", "telemetry"),
+    *("orders", "callouts", "late shift", "defects"),
+)
+_MARKS = ("quarantine", "release", "enable")
+_VISITS = pl.Schema(
+    {"link_id": TEXT, "ts": TIME, "action": TEXT, "device": TEXT, "port": TEXT, "wrong_end": BOOL}
+    | {"logged_ts": TIME, "arrival_ts": TIME, "faulty": BOOL, "cured": BOOL}
+)
 
 
 class Fleet:
@@ -34,6 +43,8 @@ class Fleet:
         *,
         fault_scale: float = 1,
         background_repairs: bool = True,
+        crew: Crew = PUNCTUAL,
+        bad_links: int = 0,
     ) -> None:
         self.start, self.today = start, start
         """`today` is the day that `step` gives next, and so the `as_of` of the rows so far."""
@@ -41,19 +52,23 @@ class Fleet:
         """It may be raised between days."""
         self._seed, self._mix, self._fault_scale = seed, faults.MIXES[mix], fault_scale
         self._background_repairs = background_repairs
+        self._crew, self._schedule = crew, Schedule(crew)
         rng = self._rng("build", 0)
         self._topology = Topology(links)
         self._modules = Modules(rng, links)
         self._link_model = LinkModel(rng, self._topology)
         self._is_bad = self._modules.installed["model"] == self._modules.bad_model
-        self._faults = self._initial_faults(rng)
+        self._defects, built_in = defects.plant(self._rng("defects", 0), self._modules, bad_links)
+        self._faults = np.concatenate([self._initial_faults(rng), built_in])
         self._telemetry = Telemetry(rng, self._topology, self._lane_state(rng, 0))
         self._outages = Outages(links)
         self._link_number = {name: link for link, name in enumerate(self.inventory()["link_id"])}
         self._quarantined = np.zeros(links, bool)
+        self._shut = np.zeros((links, 2), bool)
         self._recent_flaps = np.zeros(links)
         self._orders: list[operations.Job] = []
         self._flaps: list[tuple[int, float, float, bool]] = []
+        self._visits: list[tuple[Visit, bool, bool]] = []
         self._rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
 
     def inventory(self) -> pl.DataFrame:
@@ -63,7 +78,7 @@ class Fleet:
         self, link_id: str, action: str, device: str | None = None, port: str | None = None
     ) -> None:
         """Order work for the next day, at the named end or else at A."""
-        if action not in (*faults.REPAIR_SUCCESS, "quarantine", "release"):
+        if action not in (*faults.REPAIR_SUCCESS, *_MARKS):
             raise ValueError(f"the simulator knows no action {action!r}")
         link = self._link_number[link_id]
         z_end = self._topology.port_name(link, 1)
@@ -74,13 +89,24 @@ class Fleet:
         """The next day's optics, counters, events, maintenance and actions."""
         day = (self.today - self.start).days
         self._faults = np.concatenate([self._faults, self._new_faults(day)])
-        jobs = self._apply_orders(day)
+        first_tick = day * self.samples_per_day
+        shift_tick = first_tick + int(0.4 * self.samples_per_day)
+        shift_day = shift_tick / self.samples_per_day + 60 / DAY_S
+        self._apply_orders(day, shift_day)
         samples = []
-        for slot in range(self.samples_per_day):
-            tick = day * self.samples_per_day + slot
-            if slot == int(0.4 * self.samples_per_day):
-                self._run_jobs(tick, jobs)
+        for tick in range(first_tick, first_tick + self.samples_per_day):
+            rng = self._rng("repairs", tick)
+            if tick == shift_tick:
+                self._call_out(rng, tick, shift_day)
+            self._work_until(rng, (tick + 0.5) / self.samples_per_day)
+            if tick == shift_tick:
+                self._exchange_modules(rng, shift_day)
             samples.append(self._sample(tick))
+        self._work_until(self._rng("late shift", day), day + 1)
+        self._rows["actions"] += [
+            self._row(visit.link, visit.logged_end, visit.logged_day, action=visit.action)
+            for visit in self._schedule.log_until(day + 1)
+        ]
         self._recent_flaps *= 0.9
         self.today += timedelta(days=1)
         rows, self._rows = self._rows, defaultdict(list)
@@ -114,6 +140,15 @@ class Fleet:
             }
         )
 
+    def defects(self) -> pl.DataFrame:
+        """The links that were bad from the start."""
+        link_ids = self.inventory()["link_id"]
+        rows = [
+            {"link_id": link_ids[link], **self._topology.port_name(link, end), "defect": defect}
+            for link, end, defect in self._defects
+        ]
+        return pl.DataFrame(rows, dict.fromkeys(["link_id", "device", "port", "defect"], TEXT))
+
     def flaps(self) -> pl.DataFrame:
         """Every unplanned flap so far; those that a quarantine `averted` are in no log."""
         link, down_day, up_day, averted = np.array(self._flaps).reshape(-1, 4).T
@@ -123,6 +158,33 @@ class Fleet:
                 "down_ts": self._timestamps(down_day),
                 "up_ts": self._timestamps(up_day),
                 "averted": averted.astype(bool),
+            }
+        )
+
+    def visits(self) -> pl.DataFrame:
+        """Every visit so far, at the end worked on. It `cured` a link if it left it no fault."""
+        rows = (
+            {
+                "link_id": self.inventory()["link_id"][visit.link],
+                **self._row(visit.link, visit.end, visit.day, action=visit.action),
+                "wrong_end": visit.end != visit.logged_end,
+                "logged_ts": self._timestamp(visit.logged_day) if visit.logged else None,
+                "arrival_ts": self._timestamp(visit.arrival_day) if visit.logged else None,
+                "faulty": faulty,
+                "cured": cured,
+            }
+            for visit, faulty, cured in self._visits
+        )
+        return pl.DataFrame(rows, _VISITS)
+
+    def silences(self) -> pl.DataFrame:
+        """Every run of polls that a device missed so far, from the first to the last of them."""
+        device, start_day, end_day = np.array(self._telemetry.silences).reshape(-1, 3).T
+        return pl.DataFrame(
+            {
+                "device": self._topology.devices[device.astype(int)],
+                "start_ts": self._timestamps(start_day),
+                "end_ts": self._timestamps(end_day),
             }
         )
 
@@ -161,10 +223,9 @@ class Fleet:
         for device, boot_day in boots:
             self._telemetry.restart(device, boot_day, lanes)
         ts = pl.lit(self._timestamp(read_day))
-        return (
-            self._telemetry.optics(rng, lanes, self._modules, is_down).with_columns(ts=ts),
-            self._telemetry.counters(rng, lanes, is_down).with_columns(ts=ts),
-        )
+        optics = self._telemetry.optics(rng, lanes, self._modules, is_down, self._shut)
+        counters = self._telemetry.counters(rng, lanes, is_down)
+        return optics.with_columns(ts=ts), counters.with_columns(ts=ts)
 
     def _draw_flaps(self, tick: int, read_day: float, lanes: LaneState) -> None:
         span_days, logs = 1 / self.samples_per_day, self._rng("logs", tick)
@@ -187,8 +248,7 @@ class Fleet:
             state = None if restart else str(rng.choice(["admin_down", "down"]))
             logs = rng.spawn(1)[0]
             for link, end in np.argwhere(self._topology.device == device):
-                states = ("down", state) if end else (state, "down")
-                self._outages.begin(logs, Outage(int(link), day, back_day, states))
+                self._outages.begin(logs, Outage(int(link), day, back_day, logged_at(end, state)))
             if restart:
                 boots.append((device, day + 0.01 * span_days))
             if announced:
@@ -201,47 +261,67 @@ class Fleet:
                 self._rows["maintenance"].append(window)
         return boots
 
-    def _apply_orders(self, day: int) -> list[operations.Job]:
-        """Apply quarantines and releases at once; return the repairs, for working hours."""
+    def _apply_orders(self, day: int, shift_day: float) -> None:
+        """Quarantines and releases take effect at once; repairs wait for a technician."""
         orders, self._orders = self._orders, []
-        for order, (link, end, action, _) in enumerate(orders):
-            if action not in faults.REPAIR_SUCCESS:
-                self._quarantined[link] = action == "quarantine"
-                logged_day = day + min(order, 600) / DAY_S
-                self._rows["actions"].append(self._row(link, end, logged_day, action=action))
-        return [job for job in orders if job.action in faults.REPAIR_SUCCESS]
+        rng = self._rng("orders", day)
+        for order, job in enumerate(orders):
+            if job.action in _MARKS:
+                self._mark(rng, job, day + min(order, 600) / DAY_S)
+            else:
+                self._schedule.add(rng, job, day, shift_day)
 
-    def _run_jobs(self, tick: int, ordered: list[operations.Job]) -> None:
-        day, rng = tick / self.samples_per_day + 60 / DAY_S, self._rng("repairs", tick)
-        jobs = [*ordered, *operations.routine_swaps(self._rng("swaps", tick), self._topology.size)]
+    def _mark(self, rng: np.random.Generator, job: operations.Job, day: float) -> None:
+        link, end, action, _ = job
+        if action != "enable":
+            self._quarantined[link] = action == "quarantine"
+            self._rows["actions"].append(self._row(link, end, day, action=action))
+        if self._shut[link].any():
+            if action != "quarantine":
+                self._shut[link] = False
+                self._outages.finish(link, day + 5 / DAY_S)
+        elif action == "quarantine" and rng.random() < self._crew.shuts_port:
+            self._withdraw_flaps(link, day)
+            outage = Outage(link, day, np.inf, logged_at(end, "admin_down"))
+            self._shut[link, end] = self._outages.begin(rng, outage)
+
+    def _call_out(self, rng: np.random.Generator, tick: int, day: float) -> None:
+        """Schedule the work that nobody ordered."""
+        jobs = list(operations.routine_swaps(self._rng("swaps", tick), self._topology.size))
         if self._background_repairs:
             present = self._faults[faults.active(self._faults, day)]
             jobs += operations.repairs(rng, self._recent_flaps, present)
+        habits = self._rng("callouts", tick)
         for job in jobs:
-            self._repair(rng, job, day)
-            self._recent_flaps[job.link] *= 0.5
-            if job.action == "replace_module":
-                self._modules.replace(rng, job.link, job.end, day)
-            if job.action in REPAIRS:
-                self._unplug(rng, job, day)
-        self._exchange_modules(rng, day)
+            self._schedule.add(habits, job, day, day)
 
-    def _repair(self, rng: np.random.Generator, job: operations.Job, day: float) -> None:
-        table = self._faults
-        for fault in table[(table["link"] == job.link) & faults.active(table, day)]:
-            chance = faults.REPAIR_SUCCESS[job.action][int(fault["end"] != job.end)][fault["cause"]]
-            if rng.random() < chance:
-                # Repairing one retimer fixes all the links that it serves.
-                repaired = (table["onset"] == fault["onset"]) & faults.active(table, day)
-                table["ended"][repaired], table["repaired"][repaired] = day, True
+    def _work_until(self, rng: np.random.Generator, until_day: float) -> None:
+        for visit in self._schedule.visits_until(until_day):
+            day, link, end, action = visit[:4]
+            present, ended = faults.repair(rng, self._faults, link, end, action, day)
+            self._visits.append((visit, present > 0, present == ended > 0))
+            self._recent_flaps[link] *= 0.5
+            if self._crew.any_hour:
+                self._withdraw_flaps(link, day)
+            if action == "replace_module":
+                self._modules.replace(rng, link, end, day)
+            if action in REPAIRS:
+                self._unplug(rng, link, end, action, day)
 
-    def _unplug(self, rng: np.random.Generator, job: operations.Job, day: float) -> None:
-        state = "module_removed" if job.action in ("reseat", "replace_module") else "down"
-        states = ("down", state) if job.end else (state, "down")
-        up_day = day + rng.uniform(60, 600) / DAY_S
-        self._outages.begin(rng, Outage(job.link, day, up_day, states))
-        if job.logged:
-            self._rows["actions"].append(self._row(job.link, job.end, day, action=job.action))
+    def _withdraw_flaps(self, link: int, day: float) -> None:
+        """Flaps are drawn up to the next reading, for the link as it was at the last one."""
+        self._outages.withdraw(link, day)
+        self._flaps = [flap for flap in self._flaps if flap[0] != link or flap[1] < day]
+
+    def _unplug(
+        self, rng: np.random.Generator, link: int, end: int, action: str, day: float
+    ) -> None:
+        state = "module_removed" if action in ("reseat", "replace_module") else "down"
+        outage = Outage(link, day, day + rng.uniform(60, 600) / DAY_S, logged_at(end, state))
+        if self._shut[link].any():
+            self._outages.log_module_only(rng, outage)
+        else:
+            self._outages.begin(rng, outage)
 
     def _exchange_modules(self, rng: np.random.Generator, day: float) -> None:
         """Occasionally two healthy modules are exchanged, without a logged action."""
@@ -252,7 +332,7 @@ class Fleet:
         if link != other and model[link] == model[other] and both_healthy:
             self._modules.exchange(link, other, 1)
             for moved in (link, other):
-                self._unplug(rng, operations.Job(moved, 1, "reseat", logged=False), day)
+                self._unplug(rng, moved, 1, "reseat", day)
 
     def _row(self, link: int, end: int, day: float, **columns: str) -> dict[str, Any]:
         return {"ts": self._timestamp(day), **self._topology.port_name(link, end), **columns}

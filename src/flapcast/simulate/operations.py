@@ -42,3 +42,7 @@ def device_maintenance(
     for device in np.flatnonzero(rng.random(len(every_days)) < span_days / every_days):
         restart = rng.random() < 0.7
         yield int(device), restart, not restart or rng.random() < 0.3
+
+
+def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
+    return float(low * (high / low) ** rng.random())

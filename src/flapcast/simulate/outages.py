@@ -16,6 +16,11 @@ class Outage(NamedTuple):
     """What each end logs as the link goes down; None from a device that is restarting."""
 
 
+def logged_at(end: int, state: str | None) -> tuple[str | None, str | None]:
+    """One end logs `state`, and the other only sees the link go down."""
+    return ("down", state) if end else (state, "down")
+
+
 class Event(NamedTuple):
     day: float
     link: int
@@ -38,6 +43,31 @@ class Outages:
         self._open.append(outage)
         self._unlogged.extend(_events(rng, outage))
         return True
+
+    def finish(self, link: int, day: float) -> None:
+        """End an outage that began with no end in sight."""
+        self._up_day[link] = day
+        self._open = [o._replace(up_day=day) if o.link == link else o for o in self._open]
+        self._unlogged = [
+            event._replace(day=day) if event.link == link and np.isinf(event.day) else event
+            for event in self._unlogged
+        ]
+
+    def withdraw(self, link: int, day: float) -> None:
+        """Take back the link's outages that have not begun by `day`."""
+        own = [outage for outage in self._open if outage.link == link]
+        if later := [outage for outage in own if outage.down_day >= day]:
+            self._open = [outage for outage in self._open if outage not in later]
+            self._up_day[link] = max((o.up_day for o in own if o not in later), default=-np.inf)
+            self._unlogged = [
+                event
+                for event in self._unlogged
+                if event.link != link or event.day < later[0].down_day
+            ]
+
+    def log_module_only(self, rng: np.random.Generator, outage: Outage) -> None:
+        """A port that is shut still logs that its module was pulled."""
+        self._unlogged += [e for e in _events(rng, outage) if e.state.startswith("module")]
 
     def read(self, day: float) -> tuple[Ints, Bools]:
         """Each link's downs since the last reading, and whether it is down now."""

@@ -28,6 +28,9 @@ class Telemetry:
         self._clear_day = self._boot_day[topology.device] * rng.uniform(0.2, 1, (topology.size, 2))
         self._unreachable_until_day = np.zeros(devices)
         self._reachable = np.ones((topology.size, 2), bool)
+        self.silences: list[list[float]] = []
+        """A device, and the days of the first and last polls that it missed in a row."""
+        self._open_silences: dict[int, list[float]] = {}
         self._read_day = 0.0
         shape = (topology.size, 2)
         self._ber_days = state.ber.mean(axis=2).clip(max=1e-6) * -self._clear_day
@@ -66,8 +69,14 @@ class Telemetry:
         self._clear(self._topology.device == device, day, state.ber.mean(axis=2))
 
     def optics(
-        self, rng: np.random.Generator, state: LaneState, modules: Modules, is_down: Bools
+        self,
+        rng: np.random.Generator,
+        state: LaneState,
+        modules: Modules,
+        is_down: Bools,
+        is_shut: Bools,
     ) -> pl.DataFrame:
+        """A port that is shut turns its laser off, and still receives the far end's light."""
         shape = state.ber.shape
         error_db = modules.installed["monitor_error_db"][..., None]
         rx_dbm = state.rx_dbm + error_db + rng.normal(0, 0.05, shape)
@@ -76,11 +85,13 @@ class Telemetry:
         temperature_c = state.temperature_c + rng.normal(0, 0.25, shape[:2])
         tx_dbm = state.tx_dbm - error_db / 2 + rng.normal(0, 0.03, shape)
         ber = _read_ber(rng, state.ber, _BITS_PER_LANE_READING)
+        laser_off = is_shut[..., None]
+        dark = is_down[:, None, None] & ~laser_off
         readings = {
             "lane": np.broadcast_to(np.arange(1, LANES + 1), shape),
-            "rx_power_dbm": np.where(is_down[:, None, None], NO_LIGHT_DBM, rx_dbm.round(2)),
-            "tx_power_dbm": tx_dbm.round(2),
-            "bias_ma": shared_ma.round(2),
+            "rx_power_dbm": np.where(dark, NO_LIGHT_DBM, rx_dbm.round(2).clip(NO_LIGHT_DBM)),
+            "tx_power_dbm": np.where(laser_off, NO_LIGHT_DBM, tx_dbm.round(2).clip(NO_LIGHT_DBM)),
+            "bias_ma": np.where(laser_off, 0, shared_ma.round(2)),
             "temperature_c": np.broadcast_to(temperature_c.round(1)[..., None], shape),
             "pre_fec_ber": np.where((self._by_lane & ~is_down[:, None])[..., None], ber, np.nan),
         }
@@ -112,6 +123,11 @@ class Telemetry:
         self._unreachable_until_day[lost] = (day + rng.exponential(1.5, devices))[lost]
         reachable = (self._unreachable_until_day <= day) & (rng.random(devices) > 0.01)
         self._reachable = reachable[self._topology.device]
+        earlier, self._open_silences = self._open_silences, {}
+        for device in np.flatnonzero(~reachable).tolist():
+            if not (silence := earlier.get(device)):
+                self.silences.append(silence := [device, day, day])
+            silence[2], self._open_silences[device] = day, silence
 
     def _clear(self, ports: Bools, day: float, ber: Floats) -> None:
         self._clear_day[ports] = day
