@@ -112,7 +112,7 @@ def preview_tickets(workspace: Workspace, history: Path, scores: Path, advice: P
     with workspace.state() as db, closing(sqlite3.connect(":memory:")) as copy:
         db.backup(copy)
         _record(copy, workspace, history, scores, advice)
-        return outbox.pending(copy, workspace.settings)
+        return outbox.preview(copy, workspace.settings)
 
 
 def publish(

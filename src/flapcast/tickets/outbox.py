@@ -55,16 +55,22 @@ def deliver(db: sqlite3.Connection, settings: Settings, clock: Clock = time.time
 
 
 def pending(db: sqlite3.Connection, settings: Settings) -> list[str]:
-    """What `deliver` would send; without a sink, what the night changes in tickets.json."""
-    store, sinks = TicketStore(db), _sinks(settings)
-    if not sinks:
-        return [_describe("tickets.json", "write", ticket) for ticket in store.changed_last_night()]
+    """What `deliver` would send."""
+    store = TicketStore(db)
     return [
         _describe(sink.name, _verb(ticket, delivery), ticket)
-        for sink in sinks
+        for sink in _sinks(settings)
         for ticket, delivery in _tracked(sink, store)
         if delivery.revision != ticket.revision
     ]
+
+
+def preview(db: sqlite3.Connection, settings: Settings) -> list[str]:
+    """What is pending after a night; without a sink, what that night changes in tickets.json."""
+    if _sinks(settings):
+        return pending(db, settings)
+    changed = TicketStore(db).changed_last_night()
+    return [_describe("tickets.json", "write", ticket) for ticket in changed]
 
 
 def _sinks(settings: Settings) -> list[_Sink]:
