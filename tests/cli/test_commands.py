@@ -114,6 +114,36 @@ def test_mark_finds_a_port_with_a_colon_and_quarantines_its_link(cli, write):
     assert cli("mark", "leaf1", "clean").code == 2
 
 
+def test_unmark_takes_back_one_mark(cli, write, workspace, lake_of):
+    cli("ingest", write("a.csv", FALL.format("a")))
+    cli("mark", "a:e1", "clean")
+    before = lake_of(workspace)
+    mark_id = int(cli("mark", "a:e1", "retire", "--at", "2025-03-01T12:00").out)
+    listed = dict(flapcast.table(workspace.root, "actions").select("action", "file_id").rows())
+    assert listed["retire"] == mark_id
+    assert "Unmarked retire on a:e1 at 2025-03-01 12:00 UTC" in cli("unmark", mark_id).err
+    assert lake_of(workspace) == before
+    log_id = flapcast.table(workspace.root, "events")["file_id"][0]
+    assert [cli("unmark", wrong).code for wrong in (mark_id, log_id, 10**30)] == [2, 2, 2]
+
+
+def test_mark_works_while_an_analyst_has_the_database_locked(cli, write, workspace):
+    cli("run", write("a.csv", FALL.format("a")))
+    script = "import sys, duckdb; db = duckdb.connect(sys.argv[1]); print(flush=True); input()"
+    command = [sys.executable, "-c", script, workspace.database]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as analyst:
+        analyst.stdout.readline()
+        outcome = cli("mark", "a:e2", "clean")
+        analyst.communicate(b"\n")
+    assert (outcome.code, "Did you mean 'a:e1'?" in outcome.err) == (0, True)
+
+
+def test_without_a_sink_no_ticket_is_unsent(cli, write, published):
+    cli("ingest", write("a.csv", FALL.format("a")))
+    assert "0 open, 0 waiting" in cli("status").out
+    assert re.search(r"[1-9]\d* open, 0 waiting", cli("status", "-w", published.root).out)
+
+
 def test_top_filters(cli, published):
     def top(*flags):
         return cli("top", "-w", published.root, "-o", "json", *flags).rows

@@ -11,6 +11,7 @@ from flapcast.storage.lake import FORMAT_VERSION
 from flapcast.storage.workspace import Workspace
 from flapcast.tables.inputs import EVENTS, OPTICS
 from flapcast.tables.records import REJECTS
+from flapcast.tables.rollups import OPTICS_DAILY
 
 FALL = "ts,device,port,state\n2025-03-01 10:00:00,leaf1,e1,down\n"
 
@@ -94,6 +95,60 @@ def test_a_path_that_holds_a_new_export_adds_to_the_old(workspace, write):
     ingest(workspace, [write("events.csv", FALL)])
     ingest(workspace, [write("events.csv", FALL.replace("03-01", "03-02"))])
     assert len(stored(workspace, EVENTS, "ts")) == 2
+
+
+def export(path, *rows):
+    """Rows of an hour of 2025-03-01, a power and a bias."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lines = [f"2025-03-01 {hour:02}:00,a,e1,1,{rx},{bias}\n" for hour, rx, bias in rows]
+    path.write_text("ts,device,port,lane,rx_power_dbm,bias_ma\n" + "".join(lines))
+    return path
+
+
+def readings(workspace):
+    return stored(workspace, OPTICS, pl.col("ts").dt.hour(), "rx_power_dbm", "bias_ma")
+
+
+@pytest.mark.parametrize("by_inbox", [False, True])
+def test_a_corrected_export_overrides_and_removes_nothing(workspace, tmp_path, by_inbox):
+    path = (workspace.inbox if by_inbox else tmp_path) / "optics.csv"
+    ingest(workspace, [export(path, (1, 0.5, 60), (2, 0.4, 61))])
+    ingest(workspace, [export(path, (1, -3, ""), (3, -5, 62))])
+    assert readings(workspace) == [(1, -3, 60), (2, 0.4, 61), (3, -5, 62)]
+    assert stored(workspace, OPTICS_DAILY, "rx_min_dbm") == [(-5,)]
+
+
+def test_a_correction_overrides_no_other_file(workspace, tmp_path):
+    ingest(workspace, [export(tmp_path / "a.csv", (1, -1, 60))])
+    ingest(workspace, [export(tmp_path / "b.csv", (1, -2, 50))])
+    ingest(workspace, [export(tmp_path / "a.csv", (1, -3, 55))])
+    assert readings(workspace) == [(1, -2, 55)]
+
+
+def test_content_that_returns_to_a_path_overrides_again(workspace):
+    known = []
+    for rx in (-3, -1, -3, -3, -1):
+        export(workspace.inbox / "a.csv", (1, rx, 60))
+        known += [outcome.known for outcome in ingest(workspace)]
+        assert readings(workspace) == [(1, rx, 60)]
+    assert known == [False, False, False, True, False]
+    assert all(outcome.known for outcome in ingest(workspace, [workspace.processed]))
+
+
+def test_forgetting_a_version_restores_the_one_before(workspace, tmp_path, lake_of):
+    path = export(tmp_path / "a.csv", (1, -1, 60), (2, -2, 60))
+    ingest(workspace, [path])
+    before = lake_of(workspace)
+    ingest(workspace, [export(path, (2, -4, 50), (3, -4, 50))])
+    assert forget(workspace, path) == ([str(path)], 0, 1)
+    assert lake_of(workspace) == before
+
+
+def test_forgetting_a_correction_does_not_bring_the_mistake_back(workspace, tmp_path):
+    for row in ((1, -2, 60), (2, 0.5, 60), (2, -3, 60)):
+        ingest(workspace, [path := export(tmp_path / "a.csv", row)])
+    assert forget(workspace, path) == ([str(path)], 1, 1)
+    assert readings(workspace) == [(1, -2, 60)]
 
 
 def test_bad_rows_are_rejected_with_their_line_while_good_ones_load(workspace, write):

@@ -1,4 +1,4 @@
-"""The commands that change a workspace's files: init, ingest, forget, repair and mark.
+"""The commands that change a workspace's files: init, ingest, forget, repair, mark and unmark.
 
 `inspect` shows what `ingest` would do.
 """
@@ -97,7 +97,8 @@ def inspect(
 def ingest(paths: tuple[Path, ...], workspace: "Workspace", **reading: Any) -> None:
     """Read, validate and store files or folders; by default the inbox.
 
-    The same file with other flags replaces its rows.
+    The same file with other flags replaces its rows. Other content at the same path overrides
+    the earlier values for the same keys, and removes nothing.
     """
     from flapcast.pipeline import writing
     from flapcast.sources.reader import ReadOptions
@@ -118,7 +119,13 @@ def forget(file: Path, workspace: "Workspace") -> None:
 
     with exclusive_write(workspace):
         forgotten = store.forget(workspace, file)
-    say(f"Forgot {', '.join(dict.fromkeys(forgotten))}. The next run scores without it.")
+    names = ", ".join(forgotten.paths)
+    if forgotten.earlier_versions:
+        names += f", and {counted(forgotten.earlier_versions, 'earlier version')} that it replaced"
+    say(f"Forgot {names}. The next run scores without it.")
+    if forgotten.remaining_versions:
+        others = counted(forgotten.remaining_versions, "other version")
+        log.warning("The rows of %s of that file stay, with the values given then.", others)
 
 
 @click.command()
@@ -150,7 +157,7 @@ def mark(
     note: str | None,
     workspace: "Workspace",
 ) -> None:
-    """Record what was done to a port.
+    """Record what was done to a port, and print the mark's id.
 
     ACTION is clean, reseat, replace_module, replace_fiber, quarantine, release, snooze or retire.
     """
@@ -164,19 +171,39 @@ def mark(
     with exclusive_write(workspace):
         device, port = _port_named(workspace, place)
         row = {"ts": at, "device": device, "port": port, "until_ts": until, "note": note}
-        add_action(workspace, row | {"action": action})
+        mark_id = add_action(workspace, row | {"action": action})
     counts_from = at.date() + timedelta(days=1)
     say(f"Marked {action} on {device}:{port} at {at:%F %R} UTC. Nights from {counts_from} see it.")
+    say(f"To take it back: flapcast unmark {mark_id}")
+    print(mark_id)
+
+
+@click.command()
+@click.argument("mark_id", metavar="ID", type=int)
+@workspace_option
+def unmark(mark_id: int, workspace: "Workspace") -> None:
+    """Take a mark back, as if it had never been made.
+
+    ID is what `mark` printed, and the row's file_id in `actions`.
+    """
+    from flapcast.ingest.files import remove_action
+    from flapcast.pipeline.writing import exclusive_write
+
+    with exclusive_write(workspace):
+        row = remove_action(workspace, mark_id)
+    what = "{action} on {device}:{port} at {ts:%F %R} UTC".format(**row) if row else mark_id
+    say(f"Unmarked {what}. The next run scores without it.")
 
 
 def _port_named(workspace: "Workspace", place: str) -> tuple[str, str]:
     """An unknown port is accepted with a warning, since its data may be yet to come."""
-    from flapcast.publish.database import open_results
+    from flapcast.publish.database import open_results, refresh
     from flapcast.queries.links import find_port, hint_for, port_splits
 
     if not (splits := port_splits(place)):
         raise UsageError(f"{place!r} is not a port. Write DEVICE:PORT, such as leaf3:Ethernet8.")
     if workspace.database.exists():
+        refresh(workspace)  # A new file, since an analyst may have the old one locked.
         with open_results(workspace) as results:
             if spelling := find_port(results, place):
                 return spelling.typed

@@ -26,7 +26,8 @@ def flapcast() -> None:
 
 
 for command in (
-    *(files.init, files.inspect, files.ingest, files.forget, files.repair, files.mark),
+    *(files.init, files.inspect, files.ingest, files.forget, files.repair),
+    *(files.mark, files.unmark),
     *(demo.demo, night.run, night.validate, night.backfill, night.schedule, backtest.backtest),
     *(lookups.top, lookups.show, lookups.status, lookups.sql, plan.plan),
 ):

@@ -18,6 +18,7 @@ from flapcast.ingest.summaries import DAY_SUMMARIES
 from flapcast.storage import ledger
 from flapcast.storage.ledger import Partition
 from flapcast.storage.shards import Shard
+from flapcast.storage.versions import Versions
 from flapcast.storage.workspace import Workspace
 from flapcast.tables.records import REJECTS
 
@@ -74,7 +75,8 @@ def repair(workspace: Workspace) -> list[str]:
             else:
                 advice = _recovery_advice(workspace, db, partition, file)
                 messages.append(f"{place} is lost. {advice}")
-    rewriter = Rewriter(workspace.lake, workspace.settings.lake.shard_rows)
+        versions = Versions(db).ranks()
+    rewriter = Rewriter(workspace.lake, workspace.settings.lake.shard_rows, versions)
     rewriter.rewrite(dict.fromkeys(outdated, ()))
     return messages
 

@@ -8,11 +8,14 @@ from contextlib import contextmanager
 from dataclasses import astuple
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import polars as pl
 
 from flapcast.errors import RefusedError, UsageError
 from flapcast.executor import Executor
 from flapcast.ingest import intake
+from flapcast.ingest.merge import STORED, unmerged
 from flapcast.ingest.partitions import Rewriter
 from flapcast.ingest.staged_files import StagedFile
 from flapcast.ingest.staging import StagingArea
@@ -20,7 +23,9 @@ from flapcast.sources.files import open_source, read_source
 from flapcast.sources.reader import ReadOptions, Record
 from flapcast.storage import ledger
 from flapcast.storage.atomic import empty_folder
+from flapcast.storage.lake import UNDATED, Lake, scan_files
 from flapcast.storage.ledger import FileOutcome, Partition
+from flapcast.storage.versions import Versions
 from flapcast.storage.workspace import Workspace
 from flapcast.tables.data_warnings import FILE_WARNINGS
 from flapcast.tables.inputs import ACTIONS, INPUTS
@@ -51,25 +56,71 @@ def ingest(
     return outcomes
 
 
-def add_action(workspace: Workspace, action: dict[str, Any]) -> None:
-    """Append one row to `actions`, as a file of its own named mark-<id>."""
+def add_action(workspace: Workspace, action: dict[str, Any]) -> int:
+    """Append one row to `actions`, as a file of its own named mark-<id>, and give that id."""
     file_id = intake.file_id_of(action)
     outcome = FileOutcome(Path(f"mark-{file_id}"), file_id, sha256="", format="mark")
     with _writing(workspace) as writer:
         writer.staging.add(outcome, [Record(ACTIONS, None, action)])
         writer.commit([outcome])
-    if outcome.refusal:
-        raise UsageError(f"Nothing was marked: {outcome.first_reject}.")
+        if outcome.refusal or outcome.rejects:
+            writer.remove([file_id])
+            raise UsageError(f"Nothing was marked: {outcome.first_reject}.")
+    return file_id
 
 
-def forget(workspace: Workspace, file: Path) -> list[str]:
-    """Take a file's rows back out, and give the paths of the readings removed."""
+def remove_action(workspace: Workspace, mark_id: int) -> dict[str, Any] | None:
+    """Take a mark back, and give its row unless damage had lost that."""
+    with _writing(workspace) as writer:
+        if not ledger.is_mark(writer.db, mark_id):
+            raise UsageError(
+                f'No mark has the id {mark_id}. `flapcast sql "FROM actions"` lists their ids as '
+                "file_id; `flapcast forget` takes out actions that came in a file."
+            )
+        stored = STORED[ACTIONS.name]
+        rows = unmerged(workspace.lake.read(stored, UNDATED), list(stored.key))
+        writer.remove([mark_id])
+    return next(rows.filter(file_id=mark_id).iter_rows(named=True), None)
+
+
+class Forgotten(NamedTuple):
+    paths: list[str]
+    earlier_versions: int
+    """Those that went with it."""
+    remaining_versions: int
+
+
+def forget(workspace: Workspace, file: Path) -> Forgotten:
+    """Take a file's rows back out.
+
+    An earlier version goes too if the file had replaced all of its rows, or else forgetting a
+    corrected export would bring the wrong one back.
+    """
     with _writing(workspace) as writer:
         matches = ledger.find(writer.db, file, intake.sha256_of(file) if file.is_file() else None)
-        with writer.db:
-            ledger.mark_leaving(writer.db, matches)
-        writer.remove_unfinished()
-    return sorted(matches.values())
+        paths, replaced = sorted(set(matches.values())), set()
+        for ids in {tuple(writer.versions.of(path)) for path in paths}:
+            newest = max((at for at, id_ in enumerate(ids) if id_ in matches), default=0)
+            earlier = set(ids[:newest]) - matches.keys()
+            replaced |= _wholly_replaced(workspace.lake, writer.db, earlier, set(matches))
+        versions = {id_ for path in paths for id_ in writer.versions.of(path)}
+        writer.remove(leaving := {*matches, *replaced})
+    return Forgotten(paths, len(replaced), len(versions - leaving))
+
+
+def _wholly_replaced(
+    lake: Lake, db: sqlite3.Connection, earlier: set[int], later: set[int]
+) -> set[int]:
+    """Those of the earlier files that have no key which the later ones lack."""
+    reach = ledger.partitions_of(db, later)
+    found = {id_ for id_ in earlier if ledger.partitions_of(db, [id_]) <= reach}
+    for table_name, name in ledger.partitions_of(db, found):
+        table, file_id = STORED[table_name], pl.col("file_id")
+        for file in lake.files(table, name):
+            rows = unmerged(scan_files(table, [file]).collect(), list(table.key))
+            theirs, ours = (rows.filter(file_id.is_in(list(ids))) for ids in (found, later))
+            found -= set(theirs.join(ours, on=table.key, how="anti", nulls_equal=True)["file_id"])
+    return found
 
 
 class _Writer:
@@ -77,6 +128,7 @@ class _Writer:
         self.workspace, self.db, self._executor = workspace, db, executor
         self.remove_unfinished()
         self.now, self._stored = datetime.now(UTC), ledger.stored_ids(db)
+        self.versions = Versions(db)
         self.staging = StagingArea(workspace.scratch, self.now)
 
     def stage(self, found: intake.InputFile, options: ReadOptions) -> FileOutcome:
@@ -93,6 +145,7 @@ class _Writer:
             flags = map(str, (source.device, source.port, source.at, *astuple(options)))
             settings = found.settings.model_dump_json(exclude_defaults=True)
             outcome.file_id = intake.file_id_of(outcome.sha256, path.name, *flags, settings)
+            self._renew_if_reverted(outcome)
             staged = outcome.file_id in self.staging.outcomes
             outcome.known = staged or outcome.file_id in self._stored
             if not outcome.known:
@@ -103,6 +156,14 @@ class _Writer:
         except (PermissionError, FileNotFoundError) as error:
             outcome.refusal = f"it cannot be opened ({error.strerror})."
         return outcome
+
+    def _renew_if_reverted(self, outcome: FileOutcome) -> None:
+        """Content that returns to a path gets a new id, so that it overrides what came between."""
+        if outcome.path.is_relative_to(self.workspace.processed):
+            return
+        for newest in self.versions.of(outcome.path)[-1:]:
+            while outcome.file_id in self._stored and outcome.file_id != newest:
+                outcome.file_id, outcome.reverted = intake.file_id_of(outcome.file_id), True
 
     def commit(self, outcomes: list[FileOutcome]) -> None:
         rejects = self.staging.close()
@@ -119,6 +180,11 @@ class _Writer:
         with self.db:
             for outcome in fresh:
                 ledger.finish(self.db, outcome)
+        self.remove_unfinished()
+
+    def remove(self, file_ids: Iterable[int]) -> None:
+        with self.db:
+            ledger.mark_leaving(self.db, file_ids)
         self.remove_unfinished()
 
     def remove_unfinished(self) -> None:
@@ -140,7 +206,9 @@ class _Writer:
                 counted(len({partition.name for partition in expired}), "day"),
                 *expired[0],
             )
-        Rewriter(lake, shard_rows, self._executor, leaving).rewrite(staged)
+        if staged:
+            versions = Versions(self.db).ranks()
+            Rewriter(lake, shard_rows, versions, self._executor, leaving).rewrite(staged)
 
 
 @contextmanager

@@ -1,7 +1,8 @@
 """One stored row per key, whatever arrived in whatever order.
 
-Rows that share a key merge by column, taking the greater of two values. The merged row keeps its
-originals in `claims`, so that forgetting one file restores exactly what the others said.
+Rows that share a key merge by column. A file's later version overrides its earlier ones, and else
+the greater of two values wins. The merged row keeps its originals in `claims`, so that forgetting
+one file restores exactly what the others said.
 """
 
 from collections.abc import Collection, Iterable
@@ -50,14 +51,18 @@ def number_events(events: pl.LazyFrame) -> pl.LazyFrame:
 
 
 def merge(
-    table: Table, stored: pl.DataFrame, incoming: Iterable[pl.DataFrame], leaving: Collection[int]
+    table: Table,
+    stored: pl.DataFrame,
+    incoming: Iterable[pl.DataFrame],
+    leaving: Collection[int],
+    versions: pl.DataFrame | None = None,
 ) -> pl.DataFrame:
     """The stored rows without those of the leaving files, and with the incoming ones.
 
     Columns that no row has a value for may be absent, from the incoming rows and from the result.
     """
     key = list(table.key)
-    kept = _unmerged(stored, key).filter(~pl.col("file_id").is_in(list(leaving)))
+    kept = unmerged(stored, key).filter(~pl.col("file_id").is_in(list(leaving)))
     kept = kept.select(c.name for c in kept if c.name in (*key, "file_id") or c.count())
     rows = pl.concat([kept, *incoming], how="diagonal")
     rows = in_key_order(rows.select(name for name in table.names if name in rows.columns), key)
@@ -72,14 +77,32 @@ def merge(
         .drop("claims")
         .unique()
         .sort(values)
+        .with_columns(claims=pl.struct(values))
+        .pipe(_without_overridden, key, values, versions)
         .group_by(key)
-        .agg(pl.col(values).max(), claims=pl.struct(values))
+        .agg(pl.col(values).max(), "claims")
         .with_columns(claims=pl.when(pl.col("claims").list.len() > 1).then("claims"))
     )
     return in_key_order(pl.concat([rows.filter(~shared), merged], how="diagonal"), key)
 
 
-def _unmerged(stored: pl.DataFrame, key: list[str]) -> pl.DataFrame:
+def _without_overridden(
+    rows: pl.DataFrame, key: list[str], values: list[str], versions: pl.DataFrame | None
+) -> pl.DataFrame:
+    """Null for each value that a later version of its file gives too."""
+    if versions is None or not rows["file_id"].is_in(versions["file_id"].implode()).any():
+        return rows
+    version, given = pl.col("version"), [name for name in values if rows[name].count()]
+    newest = {name: pl.when(pl.col(name).is_not_null()).then(version).max() for name in given}
+    return (
+        rows.join(versions, on="file_id", how="left", maintain_order="left")
+        .with_columns(version.fill_null(0), group=pl.struct(*key, "first_id").rank("dense"))
+        .with_columns(pl.when(version == newest[name].over("group")).then(name) for name in given)
+    )
+
+
+def unmerged(stored: pl.DataFrame, key: list[str]) -> pl.DataFrame:
+    """Each file's own rows."""
     merged = pl.col("claims").is_not_null()
     claims = stored.filter(merged).select(*key, "claims").explode("claims").unnest("claims")
     return pl.concat([stored.filter(~merged).drop("claims"), claims], how="diagonal")

@@ -27,11 +27,13 @@ log = logging.getLogger(__name__)
 class Rewriter:
     lake: Lake
     shard_rows: int
+    versions: pl.DataFrame
+    """As `Versions.ranks` gives them."""
     executor: Executor = map
     leaving: Collection[int] = ()
     """The files whose rows are taken out."""
 
-    def rewrite(self, staged: Mapping[Partition, Sequence[StagedFile]]) -> None:
+    def rewrite(self, staged: Mapping[Partition, Staged]) -> None:
         """Add each partition's staged rows, and redo its rollups."""
         for partition in sorted(staged):
             if partition.table_name not in ROLLUPS:
@@ -41,7 +43,7 @@ class Rewriter:
             if days:
                 self._rewrite_days(rollup, days)
 
-    def _rewrite_days(self, rollup: Rollup, changed: Mapping[date, Sequence[StagedFile]]) -> None:
+    def _rewrite_days(self, rollup: Rollup, changed: Mapping[date, Staged]) -> None:
         """Redo the changed days, and each later day whose carried rows are no longer what it used.
 
         A day's summary is written last and names the carry it was built on, so a crash shows.
@@ -78,7 +80,7 @@ class Rewriter:
     ) -> list[Rebuilt]:
         shards = self._shards(partition, staged or ())
         staged = staged and split_into(staged, len(shards))
-        job = partial(ShardJob, self.lake, partition, self.leaving, previous_day)
+        job = partial(ShardJob, self.lake, partition, self.leaving, self.versions, previous_day)
         jobs = [
             job(shard, staged and [file for file in staged if shard.overlaps(file.shard)])
             for shard in shards

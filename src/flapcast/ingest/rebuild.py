@@ -22,6 +22,7 @@ class ShardJob(NamedTuple):
     lake: Lake
     partition: Partition
     leaving: Collection[int]
+    versions: pl.DataFrame
     previous_day: date | None
     """The last earlier day with samples."""
     shard: Shard
@@ -38,7 +39,7 @@ def rebuild(job: ShardJob) -> Rebuilt:
     rows = job.lake.read(table, job.partition.name, job.shard)
     if job.staged_files is not None:
         incoming = pl.collect_all(file.scan() for file in job.staged_files)
-        rows = merge(table, rows, incoming, job.leaving)
+        rows = merge(table, rows, incoming, job.leaving, job.versions)
         job.lake.write(table, job.partition.name, rows, job.shard)
     if rollup := ROLLUPS.get(table.name):
         return Rebuilt(len(rows), _roll_up(job, rollup, rollup.source.conform(rows)))

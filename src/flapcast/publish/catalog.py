@@ -18,11 +18,12 @@ RESULTS = (*SCORES, RECOMMENDATIONS, FINDINGS, *FACTS)
 """What a night computes."""
 LEDGERS = (records.RUNS, records.QUALITY_CHECKS, records.FILES)
 """Copies of the SQLite state."""
+_INPUTS = {name: replace(t, columns=(*t.columns, FILE_ID)) for name, t in INPUTS.items()}
 LAKE_VIEWS = (
     *(records.RISK_HISTORY, records.RECOMMENDATIONS_HISTORY, records.REJECTS),
-    *(replace(t, columns=(*t.columns, FILE_ID)) for t in INPUTS.values() if t is not ACTIONS),
+    *(table for name, table in _INPUTS.items() if name != ACTIONS.name),
 )
-LINK_VIEWS = ((OPTICS_DAILY, "last_ts"), (COUNTERS_DAILY, "last_ts"), (ACTIONS, "ts"))
+LINK_VIEWS = ((OPTICS_DAILY, "last_ts"), (COUNTERS_DAILY, "last_ts"), (_INPUTS[ACTIONS.name], "ts"))
 """Lake tables that gain `link_id` and `side`, with the timestamp that decides the link."""
 
 

@@ -31,6 +31,8 @@ class FileOutcome:
     format: str | None = None
     known: bool = False
     """The lake held it already."""
+    reverted: bool = False
+    """The lake held it, but its path has had other content since, so it is a new version."""
     refusal: str | None = None
     rows: dict[Partition, int] = field(default_factory=dict)
     rejects: dict[str | None, int] = field(default_factory=dict)
@@ -51,6 +53,9 @@ def stored_ids(db: sqlite3.Connection) -> set[int]:
 
 
 def begin(db: sqlite3.Connection, outcome: FileOutcome, read_ts: datetime) -> None:
+    """A file that is read again after damage keeps its place in the order of reading."""
+    query = "SELECT read_ts FROM files WHERE file_id = ? AND status = 'incomplete'"
+    (first_read_ts,) = db.execute(query, [outcome.file_id]).fetchone() or [read_ts]
     insert(
         db,
         "files",
@@ -62,7 +67,7 @@ def begin(db: sqlite3.Connection, outcome: FileOutcome, read_ts: datetime) -> No
         rows=outcome.row_count,
         rejects=outcome.reject_count,
         message=outcome.refusal,
-        read_ts=read_ts,
+        read_ts=first_read_ts,
     )
     # A reject may have no readable time, so it counts against its file's newest day.
     rejects = dict(outcome.rejects)
@@ -78,8 +83,8 @@ def finish(db: sqlite3.Connection, outcome: FileOutcome) -> None:
     db.execute("UPDATE files SET status = ? WHERE file_id = ?", (status, outcome.file_id))
     db.execute(
         """UPDATE files SET status = 'leaving'
-        WHERE path = ? AND file_id != ? AND (status = 'refused' OR (sha256 = ? AND NOT ?))""",
-        (str(outcome.path), outcome.file_id, outcome.sha256, refused),
+        WHERE path = ? AND file_id != ? AND (status = 'refused' OR (sha256 = ? AND ?))""",
+        (str(outcome.path), outcome.file_id, outcome.sha256, not (refused or outcome.reverted)),
     )
 
 
@@ -107,6 +112,16 @@ def find(db: sqlite3.Connection, file: Path, sha256: str | None) -> dict[int, st
             'Give a path that `flapcast sql "FROM files"` lists.'
         )
     return named
+
+
+def partitions_of(db: sqlite3.Connection, file_ids: Iterable[int]) -> set[Partition]:
+    query = "SELECT table_name, partition FROM file_partitions WHERE file_id = ?"
+    return {Partition(*row) for file_id in file_ids for row in db.execute(query, [file_id])}
+
+
+def is_mark(db: sqlite3.Connection, file_id: int) -> bool:
+    query = "SELECT 1 FROM files WHERE file_id = ? AND format = 'mark'"
+    return file_id.bit_length() < 64 and db.execute(query, [file_id]).fetchone() is not None
 
 
 def mark_leaving(db: sqlite3.Connection, file_ids: Iterable[int]) -> None:
