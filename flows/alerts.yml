@@ -36,3 +36,8 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Some files could not be read. `flapcast status` says why.
+      - alert: FlapcastNewDataWarnings
+        expr: flapcast_data_warnings > flapcast_data_warnings offset 1d
+        labels: {severity: info}
+        annotations:
+          summary: "More collectors look wrong ({{ $labels.kind }}). `flapcast status` names one."

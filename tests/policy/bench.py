@@ -16,6 +16,7 @@ from flapcast.publish.results import result_tables
 from flapcast.settings import Settings
 from flapcast.storage.state import open_state
 from flapcast.tables.advice import RECOMMENDATIONS
+from flapcast.tables.data_warnings import DATA_WARNINGS
 from flapcast.tables.facts import FLAPS, FLEET, LINK_PORTS, MODULE_HISTORY
 from flapcast.tables.inputs import ACTIONS
 from flapcast.tables.schema import TIME
@@ -142,7 +143,9 @@ class Bench:
             repairs,
             quarantines,
         )
-        return History(self.as_of, *facts, pl.LazyFrame(), pl.LazyFrame(), None, None)
+        return History(
+            self.as_of, *facts, pl.LazyFrame(), pl.LazyFrame(), None, None, DATA_WARNINGS.frame()
+        )
 
     def _port(self, link_id, side):
         row = self.links[link_id]

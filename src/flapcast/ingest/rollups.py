@@ -3,15 +3,17 @@
 Each function takes one day's rows, after the earlier rows that its differences start from.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import date, timedelta
+from typing import NamedTuple
 
 import polars as pl
 
 from flapcast.ingest import increases
+from flapcast.ingest.bad_polls import without_bad_polls
 from flapcast.storage.sorting import in_key_order, run_of
-from flapcast.tables.inputs import COUNTERS, CUMULATIVE, MODULE, OPTICS
+from flapcast.tables.inputs import ALARMS, COUNTERS, CUMULATIVE, MODULE, OPTICS
 from flapcast.tables.rollups import COUNTER_STEPS, COUNTERS_DAILY, OPTICS_DAILY
 from flapcast.tables.schema import Table
 
@@ -19,6 +21,17 @@ _DARK_DBM = -30.0  # EOS reports no light as -30 dBm, others as -40 or less.
 _MAX_FALLS_PER_SAMPLE = 10_000
 _CARRIED_FOR = timedelta(days=35)
 _COUNTS = [column.name for column in CUMULATIVE]
+_COARSE_ROUNDING = 3  # Times the BER itself.
+_ANALOG = ("rx_power_dbm", "tx_power_dbm", "bias_ma", "temperature_c", "snr_db", "pre_fec_ber")
+
+
+class _Cleaned(NamedTuple):
+    readings: pl.DataFrame
+    """The samples, less what is plainly no reading."""
+    believed: pl.DataFrame
+    """Those, less what the readings around contradict."""
+    unsettled: list[int]
+    """The rows to carry on, besides each series' last."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +39,7 @@ class Rollup:
     source: Table
     accumulating: tuple[str, ...]
     outputs: tuple[Table, ...]
+    clean: Callable[[pl.DataFrame], _Cleaned]
     aggregate: Callable[[pl.DataFrame, date], tuple[pl.DataFrame, ...]]
 
     @property
@@ -42,15 +56,47 @@ class Rollup:
         if not carried.is_empty():
             samples = in_key_order(pl.concat([samples, carried], how="diagonal"), self.source.key)
         samples = samples.with_columns(
-            *(increases.valid_count(name) for name in _COUNTS if name in samples.columns),
             series=run_of(*self.source.key[:-1]),
             ber_window_s=pl.when(pl.col("pre_fec_ber").is_not_null()).then("ber_window_s"),
         )
-        present = [pl.col(name).is_not_null() for name in _reported(samples, self.accumulating)]
+        readings, believed, unsettled = self.clean(samples)
+        present = [pl.col(name).is_not_null() for name in _reported(readings, self.accumulating)]
         lasts = (has & pl.when(has).then("series").is_last_distinct() for has in present)
-        last = pl.any_horizontal(pl.lit(False), *lasts)
-        carry = samples.filter(last).filter(pl.col("ts").dt.date() > day - _CARRIED_FOR)
-        return self.aggregate(samples, day), self.carry.conform(carry)
+        last = pl.any_horizontal(pl.row_index().is_in(unsettled), *lasts)
+        carry = readings.filter(last).filter(pl.col("ts").dt.date() > day - _CARRIED_FOR)
+        return self.aggregate(believed, day), self.carry.conform(carry)
+
+
+def _clean_optics(samples: pl.DataFrame) -> _Cleaned:
+    """Some collectors write zeros for a module that did not answer."""
+    zero = {name: pl.col(name) == 0 for name in _ANALOG}
+    blank = zero["rx_power_dbm"] & zero["tx_power_dbm"] & (zero["bias_ma"] | zero["temperature_c"])
+    samples = (
+        samples.with_columns(_blanked(_ANALOG, blank))
+        if samples.select(blank.any()).item()
+        else samples
+    )
+    return _Cleaned(samples, samples, [])
+
+
+def _clean_counters(samples: pl.DataFrame) -> _Cleaned:
+    counts = _reported(samples, _COUNTS)
+    values = ["uptime_s", "pre_fec_ber", "ber_window_s", *counts]
+    readings = (
+        samples.with_columns(
+            *map(increases.valid_count, counts),
+            uptime_s=pl.when(pl.col("uptime_s") > 0).then("uptime_s"),
+        )
+        .with_columns(repeat=increases.is_repeat(values))
+        .with_columns(_blanked(values, pl.col("repeat")))
+        .with_columns(boot_ts=increases.boot_ts())
+        .with_columns(since_boot=pl.col("series") + pl.col("boot_ts").is_not_null().cum_sum())
+    )
+    return _Cleaned(readings, *without_bad_polls(readings, counts))
+
+
+def _blanked(names: Iterable[str], where: pl.Expr) -> list[pl.Expr]:
+    return [pl.when(~where.fill_null(False)).then(name) for name in names]
 
 
 def _optics(samples: pl.DataFrame, day: date) -> tuple[pl.DataFrame]:
@@ -62,6 +108,7 @@ def _optics(samples: pl.DataFrame, day: date) -> tuple[pl.DataFrame]:
         .filter(pl.col("ts").dt.date() == day)
         .with_columns(
             dark=rx <= _DARK_DBM,
+            off=tx <= _DARK_DBM,
             rx_power_dbm=pl.when(rx > _DARK_DBM).then(rx),
             tx_power_dbm=pl.when(tx > _DARK_DBM).then(tx),
             bias_ma=pl.when((bias > 0) & (tx > _DARK_DBM).fill_null(True)).then(bias),
@@ -70,10 +117,11 @@ def _optics(samples: pl.DataFrame, day: date) -> tuple[pl.DataFrame]:
         .group_by("series")
         .agg(
             pl.col("device", "port", "lane").first(),
-            pl.col(column.name for column in MODULE).last(ignore_nulls=True),
+            pl.col(column.name for column in (*MODULE, *ALARMS)).last(ignore_nulls=True),
             **_SPAN,
             **_BER_PARTS,
             dark_samples=pl.col("dark").sum(),
+            laser_off_samples=pl.col("off").sum(),
             rx_mean_dbm=rx.mean(),
             rx_min_dbm=rx.min(),
             rx_sd_db=rx.std(),
@@ -100,13 +148,18 @@ def _optics(samples: pl.DataFrame, day: date) -> tuple[pl.DataFrame]:
 
 def _counters(samples: pl.DataFrame, day: date) -> tuple[pl.DataFrame, pl.DataFrame]:
     counts = _reported(samples, _COUNTS)
+    read = (
+        pl.col(name).is_not_null() & ~increases.is_stuck(name).fill_null(False) for name in counts
+    )
+    stuck = (pl.when(increases.is_stuck(name)).then(pl.lit(name)) for name in counts)
     changes = (
         _with_ber(samples)
         .with_columns(increases.previous(name, name).alias(f"{name}_before") for name in counts)
         .with_columns(
             *(increases.increase(name).alias(name) for name in counts),
             span_s=increases.elapsed_s("ts"),
-            boot_ts=increases.boot_ts(),
+            read=pl.any_horizontal(pl.col("pre_fec_ber").is_not_null(), *read),
+            saturated=pl.coalesce(*stuck, pl.lit(None, pl.String)),
             since_ts=pl.coalesce(increases.previous("ts", n) for n in ("link_downs", "uptime_s")),
         )
         .filter(pl.col("ts").dt.date() == day)
@@ -114,7 +167,11 @@ def _counters(samples: pl.DataFrame, day: date) -> tuple[pl.DataFrame, pl.DataFr
     daily = changes.group_by("series").agg(
         pl.col("device", "port").first(),
         pl.col("profile").last(ignore_nulls=True),
+        pl.col("saturated").last(),
         *(pl.when(pl.col(n).count() > 0).then(pl.col(n).sum()) for n in (*counts, "span_s")),
+        readings=pl.col("read").sum(),
+        repeated_polls=pl.col("repeat").sum(),
+        bad_polls=pl.col("after_bad_poll").sum(),
         **_SPAN,
         **_BER_PARTS,
     )
@@ -131,10 +188,14 @@ def _with_ber(samples: pl.DataFrame) -> pl.DataFrame:
     if _reported(samples, ["ber_window_s"]):
         samples = samples.with_columns(**increases.recent_ber())
     else:
-        samples = samples.with_columns(ber="pre_fec_ber", ber_weight_s="ber_window_s")
-    ber = pl.col("ber")
+        samples = samples.with_columns(
+            ber="pre_fec_ber", ber_weight_s="ber_window_s", ber_rounding="ber_window_s"
+        )
+    ber, weight = pl.col("ber"), pl.col("ber_weight_s")
     return samples.with_columns(
-        ber_log=pl.when(ber > 0).then(ber.log10()), ber_weighted=ber * pl.col("ber_weight_s")
+        ber_log=pl.when(ber > 0).then(ber.log10()),
+        ber_weighted=ber * weight,
+        ber_as_printed=pl.col("pre_fec_ber") * weight,
     )
 
 
@@ -148,17 +209,26 @@ _BER_PARTS = {
     "ber_positives": pl.col("ber_log").count(),
     "ber_weighted": pl.col("ber_weighted").sum(),
     "ber_weight_s": pl.col("ber_weight_s").sum(),
+    "ber_as_printed": pl.col("ber_as_printed").sum(),
+    "ber_rounding": pl.col("ber_rounding").min(),
 }
 
 
 def _finish(daily: pl.DataFrame, day: date) -> pl.DataFrame:
-    """Add the day, and sum up differenced BERs, of which only the whole day's is trustworthy."""
+    """Add the day, and sum up differenced BERs, of which only the whole day's is trustworthy.
+
+    Of its departure from the printed average, only what rounding cannot explain is believed.
+    """
+    printed, rounding = pl.col("ber_as_printed"), 1.01 * pl.col("ber_rounding").fill_null(0)
+    departure = pl.col("ber_weighted") - printed
+    errors = printed + departure.sign() * (departure.abs() - rounding).clip(0)
     differenced = pl.col("ber_weight_s") > 0
-    whole = (pl.col("ber_weighted") / pl.col("ber_weight_s")).clip(0, 0.5)
+    whole = (errors / pl.col("ber_weight_s")).clip(0, 0.5)
     zero_share = (1 - pl.col("ber_positives") / pl.col("ber_samples")).fill_nan(None)
     log_whole = pl.when(whole > 0).then(whole.log10())
     return daily.sort("series").with_columns(
         day=day,
+        ber_too_coarse=rounding > _COARSE_ROUNDING * errors,
         ber_mean=pl.when(differenced).then(whole).otherwise("ber_mean"),
         ber_max=pl.when(differenced).then(whole).otherwise("ber_max"),
         ber_log_mean=pl.when(differenced).then(log_whole).otherwise("ber_log_mean"),
@@ -168,8 +238,12 @@ def _finish(daily: pl.DataFrame, day: date) -> pl.DataFrame:
 
 
 ROLLUPS = {
-    OPTICS.name: Rollup(OPTICS, ("ber_window_s",), (OPTICS_DAILY,), _optics),
+    OPTICS.name: Rollup(OPTICS, ("ber_window_s",), (OPTICS_DAILY,), _clean_optics, _optics),
     COUNTERS.name: Rollup(
-        COUNTERS, ("ber_window_s", "uptime_s", *_COUNTS), (COUNTERS_DAILY, COUNTER_STEPS), _counters
+        COUNTERS,
+        ("ber_window_s", "uptime_s", *_COUNTS),
+        (COUNTERS_DAILY, COUNTER_STEPS),
+        _clean_counters,
+        _counters,
     ),
 }

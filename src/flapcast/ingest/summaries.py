@@ -2,9 +2,10 @@
 
 import polars as pl
 
+from flapcast.ingest.milliwatts import devices_in_milliwatts
 from flapcast.tables.columns import DAY
 from flapcast.tables.inputs import COUNTERS, OPTICS
-from flapcast.tables.schema import FLOAT, INT, TIME, Column, Table
+from flapcast.tables.schema import FLOAT, INT, TEXT, TIME, Column, Table
 
 READINGS = {
     "rx_power_dbm": "rx_mean_dbm",
@@ -20,6 +21,7 @@ _COLUMNS = (
     Column("ports", INT, "Ports that reported."),
     Column("series", INT, "Lanes or ports that reported."),
     Column("last_ts", TIME, "The day's last sample."),
+    Column("milliwatt_devices", pl.List(TEXT), "Devices whose optical power looks like mW."),
     *(
         Column(f"{name}_{statistic}", FLOAT, f"{meaning} daily mean {name}.")
         for name in READINGS
@@ -54,6 +56,8 @@ def summarise(daily: pl.LazyFrame) -> pl.DataFrame:
                 f"{name}_sd": value.std(),
                 f"{name}_positive_share": (value > 0).mean(),
             }
+    if "rx_mean_dbm" in daily.collect_schema():
+        statistics["milliwatt_devices"] = pl.lit(devices_in_milliwatts(daily).implode())
     return daily.select(
         pl.col("day", "last_ts").max(),
         ports=pl.struct("device", "port").n_unique(),

@@ -1,38 +1,32 @@
 """The current links, with their state."""
 
-from datetime import datetime
-
 import polars as pl
 
-from flapcast.quality.freshness import STALE_AFTER
 from flapcast.tables.facts import FLEET
-
-_MISSED_SAMPLES = 2.5
 
 
 def describe_fleet(
-    links: pl.DataFrame,
-    seen: pl.DataFrame,
-    flaps: pl.DataFrame,
-    quarantines: pl.DataFrame,
-    cutoff: datetime,
+    links: pl.DataFrame, reports: pl.DataFrame, flaps: pl.DataFrame, quarantines: pl.DataFrame
 ) -> pl.DataFrame:
-    """`seen` holds each port's reporting spans, with their `link_id`."""
-    sampled = pl.col("source") != "events"
-    # A port that is read once in ten days has not stopped after two.
-    cadence = (pl.col("last_ts") - pl.col("first_ts")) / (pl.col("days") - 1).clip(lower_bound=1)
-    fresh = cutoff - pl.col("last_ts") <= pl.max_horizontal(cadence * _MISSED_SAMPLES, STALE_AFTER)
-    reports = seen.group_by("link_id").agg(
-        first_seen_ts=pl.col("first_ts").min(),
-        last_seen_ts=pl.col("last_ts").max(),
-        sampled=sampled.any(),
-        observed=(sampled & fresh).any() | ~sampled.any(),
+    """`reports` are those of `reports_by_end`. Rows that never held a reading are no samples."""
+    logged, read_ts = pl.col("source") == "events", pl.col("read_ts")
+    sampled = read_ts.is_not_null() | pl.col("unusable")
+    by_link = (
+        reports.filter(logged | sampled)
+        .group_by("link_id")
+        .agg(
+            first_seen_ts=pl.col("first_ts").min(),
+            last_seen_ts=pl.when(logged).then("last_ts").otherwise(read_ts).max(),
+            sampled=sampled.any(),
+            observed=pl.col("reading").any() | ~sampled.any(),
+            partly_read_since_ts=read_ts.filter(~pl.col("reading")).max(),
+        )
     )
-    logs_only = seen.filter(~sampled.any().over("device"))["device"].implode()
+    logs_only = reports.filter(logged, ~sampled.any().over("device"))["device"].implode()
     device_logs = pl.any_horizontal(pl.col("a_device", "z_device").is_in(logs_only))
     current = quarantines.filter(pl.col("end_ts").is_null())
     return FLEET.conform(
-        links.join(reports, on="link_id", how="left")
+        links.join(by_link, on="link_id", how="left")
         .with_columns(
             sampled=pl.col("sampled").fill_null(False),
             observed=pl.coalesce("observed", device_logs, False),

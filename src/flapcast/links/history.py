@@ -38,6 +38,8 @@ class History:
     """The first day with any observation."""
     newest_day: date | None
     """The last day with any observation."""
+    warnings: pl.DataFrame
+    """The `data_warnings` table."""
 
     @cached_property
     def ends(self) -> pl.DataFrame:

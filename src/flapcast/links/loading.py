@@ -7,6 +7,16 @@ import polars as pl
 from flapcast.errors import UsageError
 from flapcast.ingest.merge import STORED
 from flapcast.links.breakouts import lanes_listed_as_ports
+from flapcast.links.collectors.inventory import claim_warnings, name_warnings
+from flapcast.links.collectors.renames import (
+    as_maintenance,
+    as_recoveries,
+    find_renames,
+    rename_warnings,
+)
+from flapcast.links.collectors.samples import usable_samples
+from flapcast.links.collectors.silence import reports_by_end, silence_warnings, with_unusable
+from flapcast.links.collectors.summary import file_warnings, summarise_warnings
 from flapcast.links.flaps import find_flaps
 from flapcast.links.fleet import describe_fleet
 from flapcast.links.history import History
@@ -20,6 +30,7 @@ from flapcast.links.topology import build_topology, ends_of
 from flapcast.storage.lake import Lake
 from flapcast.storage.state import read_table
 from flapcast.storage.workspace import Workspace
+from flapcast.tables.data_warnings import FILE_WARNINGS
 from flapcast.tables.facts import LINK_PORTS
 from flapcast.tables.inputs import ACTIONS, ALIASES, EVENTS, LINKS, MAINTENANCE
 from flapcast.tables.records import FILES
@@ -52,8 +63,7 @@ def load_history(workspace: Workspace, as_of: date | None = None) -> History:
     lake = workspace.lake
     as_of = as_of or default_as_of(workspace)
     cutoff = midnight(as_of)
-    optics = lake.scan(OPTICS_DAILY, before=as_of)
-    counters = lake.scan(COUNTERS_DAILY, before=as_of)
+    samples = usable_samples(lake, as_of)
     events = lake.scan(STORED[EVENTS.name], before=as_of).select(*EVENTS.key, "turn").collect()
     actions = lake.scan(ACTIONS).filter(pl.col("ts") < cutoff).collect()
     maintenance = lake.scan(MAINTENANCE).filter(pl.col("start_ts") < cutoff).collect()
@@ -61,7 +71,7 @@ def load_history(workspace: Workspace, as_of: date | None = None) -> History:
 
     placements = module_placements(lake, OPTICS_DAILY, as_of, workspace.cache)
     polled = module_placements(lake, COUNTERS_DAILY, as_of, workspace.cache)
-    seen = reporting_spans(placements, polled, events)
+    seen = with_unusable(reporting_spans(placements, polled, events), samples.unusable)
     names = resolve_names(
         ends_of(inventory),
         pl.concat(rows.select(PORT_KEY) for rows in (seen, actions, maintenance)),
@@ -77,42 +87,58 @@ def load_history(workspace: Workspace, as_of: date | None = None) -> History:
         return port_map.assign_daily(rows, table, seen.filter(pl.col("source") == source))
 
     actions = with_link(actions, "ts").sort("ts", *ACTIONS.key)
-    events = with_link(events, "ts")
+    renames = find_renames(names.resolve(seen), names.resolve(placements), ends_of(inventory))
+    events = with_link(pl.concat([events, as_recoveries(renames)], how="diagonal"), "ts")
     modules = module_history(with_link(placements.drop_nulls("serial"), "last_ts"))
     flaps = find_flaps(
         events,
         port_map.locate(lake.scan(COUNTER_STEPS, before=as_of), "ts").collect(),
-        names.resolve(maintenance),
+        pl.concat([names.resolve(maintenance), as_maintenance(renames)], how="diagonal"),
         actions,
         port_map.ports.select("link_id", device="canonical_device", port="canonical_port").unique(),
     )
     repairs = find_repairs(actions, events, modules, flaps)
     quarantines = find_quarantines(actions, cutoff)
     links = links.join(retired_links(actions), on="link_id", how="anti")
+    reports = reports_by_end(with_link(seen, "last_ts"), cutoff)
+    links = describe_fleet(links, reports, flaps, quarantines)
+    warnings = [
+        *samples.warnings,
+        *silence_warnings(reports, links),
+        rename_warnings(renames),
+        name_warnings(names),
+        claim_warnings(inventory),
+        file_warnings(_with_files(workspace, lake.scan(FILE_WARNINGS)), as_of),
+    ]
     last_seen = seen.group_by(PORT_KEY).agg(last_seen_ts=pl.col("last_ts").max())
     ports = LINK_PORTS.conform(port_map.ports.join(last_seen, on=PORT_KEY, how="left"))
     days = [day for day in observed_days(lake) if day < as_of]
     return History(
         as_of=as_of,
-        links=describe_fleet(links, with_link(seen, "last_ts"), flaps, quarantines, cutoff),
+        links=links,
         ports=ports.sort(LINK_PORTS.key),
         flaps=with_repaired_ts(flaps, repairs),
         actions=actions,
         modules=modules,
         repairs=repairs,
         quarantines=quarantines,
-        optics=daily(optics, OPTICS_DAILY, "optics"),
-        counters=daily(counters, COUNTERS_DAILY, "counters"),
+        optics=daily(samples.optics, OPTICS_DAILY, "optics"),
+        counters=daily(samples.counters, COUNTERS_DAILY, "counters"),
         first_day=min(days, default=None),
         newest_day=max(days, default=None),
+        warnings=summarise_warnings(warnings, names, reports, as_of),
     )
 
 
 def _in_order_read(workspace: Workspace, table: Table) -> pl.DataFrame:
+    rows = _with_files(workspace, workspace.lake.scan(STORED[table.name]).drop("claims"))
+    return rows.sort("read_ts", "path", "line", *table.key)
+
+
+def _with_files(workspace: Workspace, rows: pl.LazyFrame) -> pl.DataFrame:
     with workspace.state() as db:
         files = read_table(db, FILES).select("file_id", "read_ts", "path")
-    rows = workspace.lake.scan(STORED[table.name]).drop("claims").collect()
-    return rows.join(files, on="file_id").sort("read_ts", "path", "line", *table.key)
+    return rows.collect().join(files, on="file_id")
 
 
 def _map_ports(

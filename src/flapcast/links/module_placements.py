@@ -10,10 +10,12 @@ from flapcast.storage.atomic import replacing
 from flapcast.storage.lake import Lake, scan_files
 from flapcast.storage.sorting import in_key_order, run_of
 from flapcast.tables.inputs import MODULE
+from flapcast.tables.rollups import HAS_READING
 from flapcast.tables.schema import INT, PORT_KEY, TEXT, Table
 
 _MODULE = [column.name for column in MODULE]
-_SPAN = (pl.col("first_ts").min(), pl.col("last_ts").max())
+_COLUMNS = ["day", *PORT_KEY, "lane", "first_ts", "last_ts", "read_ts", *_MODULE]
+_SPAN = (pl.col("first_ts").min(), pl.col("last_ts", "read_ts").max())
 _CACHED_AFTER = timedelta(days=2)
 _CACHED = 3
 _READ_AT_ONCE_BYTES = 20_000_000
@@ -26,7 +28,7 @@ def module_placements(lake: Lake, rollup: Table, as_of: date, cache: Path) -> pl
     so that a night reads only the last few days.
     """
     days = [day for day in lake.days(rollup) if day < as_of]
-    placements, since = _daily_placements(scan_files(rollup, [])), 0
+    placements, since = _daily_placements(rollup, []), 0
     entries = _cache_entries(lake, rollup, days, cache / rollup.name)
     if found := [number for number, entry in enumerate(entries, 1) if entry.exists()]:
         placements, since = pl.read_parquet(entries[found[-1] - 1], glob=False), found[-1]
@@ -40,7 +42,7 @@ def module_placements(lake: Lake, rollup: Table, as_of: date, cache: Path) -> pl
 def reporting_spans(
     optics: pl.DataFrame, counters: pl.DataFrame, events: pl.DataFrame
 ) -> pl.DataFrame:
-    """Each port's `first_ts`, `last_ts` and sampled `days`, by `source`."""
+    """Each port's `first_ts`, `last_ts`, last reading's `read_ts` and `days`, by `source`."""
     sampled = (
         rows.group_by(PORT_KEY).agg(*_SPAN, pl.col("days").sum(), source=pl.lit(name))
         for name, rows in (("optics", optics), ("counters", counters))
@@ -52,7 +54,7 @@ def reporting_spans(
 
 
 def _cache_entries(lake: Lake, rollup: Table, days: list[date], folder: Path) -> list[Path]:
-    digest, entries = hashlib.sha256(repr(_MODULE).encode()), []
+    digest, entries = hashlib.sha256(repr(_COLUMNS).encode()), []
     for day in days:
         stats = [file.stat() for file in lake.files(rollup, day)]
         digest.update(repr((day, [(stat.st_size, stat.st_mtime_ns) for stat in stats])).encode())
@@ -73,18 +75,19 @@ def _extend(placements: pl.DataFrame, lake: Lake, rollup: Table, days: list[date
     for day in days:
         batch += lake.files(rollup, day)
         if day == days[-1] or sum(file.stat().st_size for file in batch) > _READ_AT_ONCE_BYTES:
-            daily = _daily_placements(scan_files(rollup, batch))
-            placements = _joined(pl.concat([placements, daily]))
+            placements = _joined(pl.concat([placements, _daily_placements(rollup, batch)]))
             batch = []
     return placements
 
 
-def _daily_placements(daily: pl.LazyFrame) -> pl.DataFrame:
+def _daily_placements(rollup: Table, files: list[Path]) -> pl.DataFrame:
     """Each port's day as a placement of its own. A rollup lists a port's lanes in a row."""
-    if "lane" not in daily.collect_schema():
+    read_ts = pl.when(HAS_READING[rollup.name]).then("last_ts")
+    daily = scan_files(rollup, files).with_columns(read_ts=read_ts)
+    if "lane" not in rollup.names:
         daily = daily.with_columns(*(pl.lit(None, TEXT).alias(name) for name in _MODULE), lane=1)
     return (
-        daily.select("day", *PORT_KEY, "lane", "first_ts", "last_ts", *_MODULE)
+        daily.select(_COLUMNS)
         .collect()
         .group_by(run_of("day", *PORT_KEY), maintain_order=True)
         .agg(

@@ -27,20 +27,34 @@ def port_key(name: str) -> str:
 def device_keys(names: Iterable[str]) -> dict[str, str]:
     """Case is ignored, and a short host name joins its qualified one unless it fits several."""
     plain = {name: _plain(name) for name in names}
-    seen = set(plain.values())
-    longer: defaultdict[str, list[str]] = defaultdict(list)
-    for name in seen:
-        for prefix in seen.intersection(_prefixes(name)):
-            longer[prefix].append(name)
-    unambiguous = {
-        short
-        for short, others in longer.items()
-        if set(others) <= {(longest := max(others, key=len)), *_prefixes(longest)}
-    }
+    unambiguous = {short for short, others in _longer(plain.values()).items() if _agree(others)}
     return {
         name: next((prefix for prefix in _prefixes(key) if prefix in unambiguous), key)
         for name, key in plain.items()
     }
+
+
+def ambiguous_names(names: Iterable[str]) -> dict[str, list[str]]:
+    """The short host names that fit several qualified ones, with those."""
+    spelled = {_plain(name): name for name in names}
+    return {
+        spelled[short]: sorted(spelled[name] for name in others)
+        for short, others in _longer(spelled).items()
+        if not _agree(others)
+    }
+
+
+def _longer(names: Iterable[str]) -> dict[str, list[str]]:
+    seen = set(names)
+    longer = defaultdict(list)
+    for name in seen:
+        for prefix in seen.intersection(_prefixes(name)):
+            longer[prefix].append(name)
+    return longer
+
+
+def _agree(names: list[str]) -> bool:
+    return set(names) <= {(longest := max(names, key=len)), *_prefixes(longest)}
 
 
 def _plain(name: str) -> str:

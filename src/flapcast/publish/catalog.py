@@ -7,6 +7,7 @@ from flapcast.errors import UsageError
 from flapcast.tables import records
 from flapcast.tables.advice import FINDINGS, RECOMMENDATIONS, TICKETS
 from flapcast.tables.columns import LINK_ID
+from flapcast.tables.data_warnings import DATA_WARNINGS
 from flapcast.tables.facts import FACTS, LINK_DAILY, SIDE
 from flapcast.tables.inputs import ACTIONS, INPUTS
 from flapcast.tables.records import FILE_ID
@@ -14,7 +15,7 @@ from flapcast.tables.rollups import COUNTERS_DAILY, OPTICS_DAILY
 from flapcast.tables.schema import Table
 from flapcast.tables.scores import SCORES
 
-RESULTS = (*SCORES, RECOMMENDATIONS, FINDINGS, *FACTS)
+RESULTS = (*SCORES, RECOMMENDATIONS, FINDINGS, *FACTS, DATA_WARNINGS)
 """What a night computes."""
 LEDGERS = (records.RUNS, records.QUALITY_CHECKS, records.FILES)
 """Copies of the SQLite state."""

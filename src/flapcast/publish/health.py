@@ -9,6 +9,7 @@ import polars as pl
 from flapcast.ingest.summaries import DAY_SUMMARIES
 from flapcast.publish.database import Database, connect
 from flapcast.quality.freshness import freshness
+from flapcast.queries.briefing import WARNINGS_BY_KIND
 from flapcast.storage.state import read_table
 from flapcast.storage.workspace import Workspace
 from flapcast.tables.inputs import OBSERVATIONS
@@ -35,6 +36,7 @@ def check_health(workspace: Workspace, now: datetime) -> list[HealthCheck]:
             *_results(db, workspace),
             *_sources(workspace, now),
             *_joins(db),
+            _data_warnings(db),
             _files(read_table(state, FILES)),
             _tickets(db, unsent),
         ]
@@ -95,6 +97,18 @@ def _joins(db: Database) -> Iterator[HealthCheck]:
         yield HealthCheck("topology", "incomplete", f"{detail}, such as {', '.join(examples)}")
     elif joined:
         yield HealthCheck("topology", "ok", f"100% of {joined:,} ports joined a link")
+
+
+def _data_warnings(db: Database) -> HealthCheck:
+    if not (kinds := db.sql(WARNINGS_BY_KIND).pl().rows(named=True)):
+        return HealthCheck("data", "ok", "no warnings")
+    lines = (
+        f"{each['kind']} on {counted(each['devices'], 'device')}, as {each['place']}: {each['detail']}"
+        for each in kinds
+    )
+    return HealthCheck(
+        "data", "warnings", "\n".join([*lines, "The data_warnings table has them all."])
+    )
 
 
 def _files(files: pl.DataFrame) -> HealthCheck:

@@ -2,7 +2,7 @@
 
 from prometheus_client import CollectorRegistry, Gauge, write_to_textfile
 
-from flapcast.enums import Status
+from flapcast.enums import Status, WarningKind
 from flapcast.publish.database import connect
 from flapcast.quality.freshness import newest_rows
 from flapcast.storage.workspace import Workspace
@@ -32,6 +32,11 @@ _GAUGES = {
         "Recommendations by action, and by the guard that holds them back.",
         """SELECT action, coalesce(held_by, 'none') AS held_by, count(*)
         FROM recommendations GROUP BY ALL ORDER BY ALL""",
+    ),
+    "data_warnings": (
+        "Warnings about the data itself, by kind.",
+        f"""SELECT kind, count(detail) FROM (SELECT unnest({[*map(str, WarningKind)]}) AS kind)
+        LEFT JOIN data_warnings USING (kind) GROUP BY ALL ORDER BY ALL""",
     ),
     "open_tickets": ("Open tickets.", "SELECT count(*) FROM tickets WHERE state = 'open'"),
     "refused_files": (

@@ -43,6 +43,10 @@ def cause(code: str | None) -> str:
     return Cause(code).label if code else ""
 
 
+def warning(kind: str) -> str:
+    return kind.replace("_", " ")
+
+
 def percent(share: float) -> str:
     """Never rounded to an impossibility or a certainty."""
     if 0 < share < 0.001:

@@ -8,6 +8,13 @@ from flapcast.queries.results import Results, Row
 
 _NOTABLE_RISE = 0.2
 
+WARNINGS_BY_KIND = """
+    SELECT DISTINCT ON (kind) kind, count(DISTINCT coalesce(device, '')) OVER (PARTITION BY kind) AS devices,
+        coalesce(nullif(concat_ws(':', device, port), ''), 'a file') AS place, detail
+    FROM data_warnings ORDER BY kind, last_ts DESC NULLS FIRST, device, port
+"""
+"""Each kind of data warning, with its newest example."""
+
 
 def brief(results: Results) -> Row:
     run = results.run
@@ -21,6 +28,7 @@ def brief(results: Results) -> Row:
         "counts": dict.fromkeys(Status, 0) | {row["status"]: row["links"] for row in counts},
         "trained": bool(results.rows("FROM risk WHERE basis = 'trained' LIMIT 1")),
         "failed_checks": results.rows(failed, run_id=run["run_id"]),
+        "data_warnings": results.rows(WARNINGS_BY_KIND),
         "intake": _intake(results),
         "previous_day": previous_day,
         "worse": [row for row in changes if row["worse"]],

@@ -17,7 +17,7 @@ _WARNING = (
 DATA_WARNINGS = Table(
     "data_warnings",
     "What looks wrong with the data itself. None of it counts as a flap, a cause or a repair.",
-    (AS_OF, *_WARNING),
+    (AS_OF, *_WARNING, Column("last_ts", TIME, "When it was last seen; null while it lasts.")),
     key=("kind", "device", "port"),
 )
 

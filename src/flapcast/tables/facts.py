@@ -7,7 +7,7 @@ from flapcast.tables.columns import DAY, DEVICE, LINK_ID, PORT
 from flapcast.tables.inputs import ENDS, LINK_DETAILS, MODULE
 from flapcast.tables.schema import BOOL, FLOAT, INT, TEXT, TIME, Column, Table, one_of
 
-LAST_SEEN = Column("last_seen_ts", TIME, "The newest sample or event from either end.")
+LAST_SEEN = Column("last_seen_ts", TIME, "The newest usable sample or event from either end.")
 QUARANTINED = Column("quarantined", BOOL, "The actions table says that the link is out of service.")
 SIDE = Column("side", TEXT, "Which end of the link this is: a or z.")
 LINK_ENDS = (
@@ -28,6 +28,7 @@ FLEET = Table(
         Column("observed", BOOL, "Its samples still arrive, or it has only ever had logs."),
         Column("down", BOOL, "An outage is still open."),
         QUARANTINED,
+        Column("partly_read_since_ts", TIME, "When one end's optics or counters last stopped."),
     ),
     key=("link_id",),
 )

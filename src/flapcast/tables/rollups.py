@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 
+import polars as pl
+
 from flapcast.tables.columns import DAY, DEVICE, LANE, PORT
-from flapcast.tables.inputs import CUMULATIVE, MODULE, OPTICS, PROFILE
-from flapcast.tables.schema import BOOL, FLOAT, INT, TIME, Column, Table
+from flapcast.tables.inputs import ALARMS, CUMULATIVE, MODULE, OPTICS, PROFILE
+from flapcast.tables.schema import BOOL, FLOAT, INT, TEXT, TIME, Column, Table
 
 
 def _extreme(name: str, reading: str, description: str) -> Column:
@@ -23,6 +25,7 @@ _BER = (
     Column("ber_log_mean", FLOAT, "Mean of log10 BER over the samples above zero."),
     Column("ber_log_sd", FLOAT, "Standard deviation of log10 BER over the samples above zero."),
     Column("ber_zero_share", FLOAT, "Share of the BER samples that saw no errors."),
+    Column("ber_too_coarse", BOOL, "An average since a clear moved, but by no more than rounding."),
 )
 
 OPTICS_DAILY = Table(
@@ -49,6 +52,8 @@ OPTICS_DAILY = Table(
         *_BER,
         *MODULE,
         Column("swapped", BOOL, "The day's samples carry two serials, so its figures mix them."),
+        Column("laser_off_samples", INT, "Samples in which the transmitter sent no light."),
+        *ALARMS,
     ),
     key=("day", "device", "port", "lane"),
 )
@@ -65,6 +70,10 @@ COUNTERS_DAILY = Table(
         *_BER,
         PROFILE,
         *(replace(column, dtype=FLOAT) for column in CUMULATIVE),
+        Column("readings", INT, "Samples with a BER or a count that could be used."),
+        Column("repeated_polls", INT, "Samples that repeated the one before, uptime and all."),
+        Column("bad_polls", INT, "Times that a count left its level and came back."),
+        Column("saturated", TEXT, "A counter that is stuck at its largest value."),
     ),
     key=("day", "device", "port"),
 )
@@ -82,3 +91,19 @@ COUNTER_STEPS = Table(
     ),
     key=("device", "port", "ts"),
 )
+
+LIGHT = ("rx_mean_dbm", "rx_min_dbm", "rx_sd_db", "tx_mean_dbm", "tx_min_dbm")
+_MEANS = (
+    "rx_mean_dbm",
+    "tx_mean_dbm",
+    "bias_mean_ma",
+    "temperature_mean_c",
+    "snr_mean_db",
+    "ber_mean",
+)
+
+HAS_READING = {
+    OPTICS_DAILY.name: pl.any_horizontal(pl.col(_MEANS).is_not_null(), pl.col("dark_samples") > 0),
+    COUNTERS_DAILY.name: (pl.col("readings") > 0).fill_null(True),
+}
+"""Whether a day's row says anything of its link. Rows of N/A do not."""

@@ -1,0 +1,117 @@
+"""Counter readings that the readings around them show to be wrong.
+
+A counter only rises, unless it is cleared. So one that leaves its level and comes back, as in
+40, 0, 40 or 40, 65535, 40, was misread. Few series ever fall or leap, and only those are searched.
+"""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+from itertools import pairwise
+from typing import NamedTuple
+
+import polars as pl
+
+from flapcast.ingest.increases import is_leap, is_wrap
+from flapcast.storage.sorting import previous_in, run_of
+
+_LONGEST_GLITCH = timedelta(hours=36)
+_MOST_BAD_VALUES = 2
+_FEW_SINCE_CLEAR = 3
+
+
+class _Run(NamedTuple):
+    """Successive readings of one value."""
+
+    value: int
+    leapt: bool
+    first_ts: datetime
+    last_ts: datetime
+    rows: list[int]
+
+
+class Polls(NamedTuple):
+    samples: pl.DataFrame
+    """With the wrong counts blanked, and `after_bad_poll` where a count came back."""
+    unsettled: list[int]
+    """The rows that tomorrow's readings must be compared with."""
+
+
+def without_bad_polls(samples: pl.DataFrame, counts: Sequence[str]) -> Polls:
+    """`samples` are sorted by `series` and time, and `since_boot` rises at each restart too."""
+    returns: list[int] = []
+    unsettled: list[int] = []
+    for name in counts:
+        readings = _irregular_series(samples, name)
+        if readings.is_empty():
+            continue
+        blanked = readings.filter(_unconfirmed())["row"].to_list()
+        for runs in _runs(readings):
+            for bad, back in _glitches(runs):
+                blanked += (row for run in bad for row in run.rows)
+                returns.append(back.rows[0])
+            unsettled += _last_changes(runs)
+        samples = samples.with_columns(samples[name].clone().scatter(blanked, None))
+    return Polls(samples.with_columns(after_bad_poll=pl.row_index().is_in(returns)), unsettled)
+
+
+def _irregular_series(samples: pl.DataFrame, name: str) -> pl.DataFrame:
+    """The readings of the series that fall or leap. A restart begins a new series."""
+    now, before = pl.col("value"), pl.col("before")
+    irregular = pl.col("series").filter(pl.col("fell") | pl.col("leapt"))
+    return (
+        samples.lazy()
+        .select("ts", row=pl.row_index(), series="since_boot", value=name)
+        .drop_nulls("value")
+        .with_columns(before=previous_in(now, "series"))
+        .with_columns(fell=(now < before) & ~is_wrap(now, before), leapt=is_leap(now, before, name))
+        .filter(pl.col("series").is_in(irregular.implode()))
+        .collect()
+    )
+
+
+def _unconfirmed() -> pl.Expr:
+    """A surprise in a day's last reading counts only once the next reading agrees."""
+    surprise = pl.col("leapt") | (pl.col("fell") & (pl.col("value") > _FEW_SINCE_CLEAR))
+    return surprise & pl.struct("series", pl.col("ts").dt.date()).is_last_distinct()
+
+
+def _runs(readings: pl.DataFrame) -> Iterator[list[_Run]]:
+    runs = readings.group_by(run_of("series", "value"), maintain_order=True).agg(
+        pl.col("series", "value", "leapt").first(),
+        first_ts=pl.col("ts").first(),
+        last_ts=pl.col("ts").last(),
+        rows="row",
+    )
+    for rows in runs.select("series", *_Run._fields).rows_by_key("series").values():
+        yield [_Run(*row) for row in rows]
+
+
+def _glitches(runs: list[_Run]) -> Iterator[tuple[list[_Run], _Run]]:
+    """Each stretch of wrong readings, and the run with which the counter came back."""
+    before, at = runs[0].value, 1
+    while at < len(runs):
+        for end in range(at + 1, min(at + _MOST_BAD_VALUES + 1, len(runs))):
+            if _is_glitch(before, runs[at:end], *runs[end : end + 2]):
+                yield runs[at:end], runs[end]
+                at = end
+                break
+        else:
+            before, at = runs[at].value, at + 1
+
+
+def _is_glitch(before: int, stretch: list[_Run], back: _Run, then: _Run | None = None) -> bool:
+    def wrong(run: _Run) -> bool:
+        if run.value <= back.value:
+            return run.value < before
+        # A rise is real if a clear undid it, or if the fall after it was the bad poll.
+        return run.leapt or (back.value > 0 and (then is None or then.value < run.value))
+
+    brief = stretch[-1].last_ts - stretch[0].first_ts <= _LONGEST_GLITCH
+    return back.value >= before and brief and all(map(wrong, stretch))
+
+
+def _last_changes(runs: list[_Run]) -> Iterator[int]:
+    last = runs[-_MOST_BAD_VALUES - 1 :]
+    for run, following in pairwise(last):
+        if runs[-1].last_ts - following.first_ts <= _LONGEST_GLITCH:
+            yield from (run.rows[-1], following.rows[0])

@@ -1,0 +1,86 @@
+"""Ports that go on under another name, as when Ethernet1 is broken out into Ethernet1/1."""
+
+from datetime import timedelta
+
+import polars as pl
+
+from flapcast.enums import WarningKind
+from flapcast.links.collectors.warning import warn, when
+from flapcast.tables.schema import PORT_KEY
+
+_SUBPORT = r"(?:[/:]|s)\d{1,2}$"
+_ONE_POLL = timedelta(minutes=30)  # The time that a collector may take over one device.
+_LONGEST_GAP = timedelta(days=2)
+_RECONFIGURING = timedelta(minutes=15)
+
+col = pl.col
+
+
+def find_renames(seen: pl.DataFrame, modules: pl.DataFrame, cabled: pl.DataFrame) -> pl.DataFrame:
+    """Each port that fell silent at `ended_ts`, with the `new_port` that began at `began_ts`.
+
+    The new one is in no inventory, and holds the same module or is a subport or parent of the old.
+    Names are resolved in all three frames.
+    """
+    spans = seen.group_by(PORT_KEY).agg(
+        col("first_ts").min(), col("last_ts").max(), sampled=(col("source") != "events").any()
+    )
+    begun_late = col("first_ts") > col("first_ts").min().over("device")
+    new = spans.filter(begun_late).join(cabled, on=PORT_KEY, how="anti")
+    serials = modules.select(*PORT_KEY, "serial").drop_nulls()
+    old, new = (
+        ports.join(serials, on=PORT_KEY, how="left").with_columns(
+            name="port", parent=col("port").str.replace(_SUBPORT, "")
+        )
+        for ports in (spans.join(new, on="device", how="semi"), new)
+    )
+    new = new.rename({"port": "new_port", "first_ts": "began_ts", "last_ts": "new_last_ts"})
+    pairs = pl.concat(
+        old.join(new, left_on=["device", mine], right_on=["device", theirs]).select(
+            *PORT_KEY,
+            "new_port",
+            "sampled",
+            "first_ts",
+            "began_ts",
+            "new_last_ts",
+            ended_ts="last_ts",
+        )
+        for mine, theirs in (("serial", "serial"), ("name", "parent"), ("parent", "name"))
+    )
+    outlived = col("new_last_ts") - col("ended_ts")
+    return (
+        pairs.filter(
+            col("began_ts") > col("first_ts"),
+            (col("began_ts") - col("ended_ts")).is_between(-_ONE_POLL, _LONGEST_GAP),
+            outlived > pl.when("sampled").then(_ONE_POLL).otherwise(timedelta(0)),
+        )
+        .sort("began_ts", "new_port")
+        .unique(PORT_KEY, keep="first")
+        .select(*PORT_KEY, "new_port", "ended_ts", "began_ts")
+    )
+
+
+def as_maintenance(renames: pl.DataFrame) -> pl.DataFrame:
+    """Changing a port's mode takes it down, which is no failure."""
+    return renames.select(
+        *PORT_KEY,
+        start_ts=col("ended_ts") - _RECONFIGURING,
+        end_ts=col("ended_ts") + _RECONFIGURING,
+    )
+
+
+def as_recoveries(renames: pl.DataFrame) -> pl.DataFrame:
+    """No log will ever say that the old name came up, so its last outage ends as the new begins."""
+    ts = pl.max_horizontal("began_ts", col("ended_ts") + timedelta(microseconds=1))
+    return renames.select(*PORT_KEY, ts=ts, state=pl.lit("up"))
+
+
+def rename_warnings(renames: pl.DataFrame) -> pl.DataFrame:
+    return warn(
+        renames,
+        WarningKind.RENAMED_PORT,
+        "It fell silent as {} began to report, on {}. If that is its new name, say so in an "
+        "aliases table, else correct the inventory.",
+        "new_port",
+        when("began_ts"),
+    )

@@ -1,0 +1,143 @@
+"""The daily rollups without what sick collectors wrote, and the warnings about that."""
+
+from dataclasses import dataclass
+from datetime import date
+
+import polars as pl
+
+from flapcast.enums import WarningKind
+from flapcast.links.collectors.frozen import frozen_ports, without_frozen
+from flapcast.links.collectors.units import milliwatt_days, unit_warnings, without_milliwatts
+from flapcast.links.collectors.warning import SHOWN_FOR, warn, when
+from flapcast.storage.lake import Lake
+from flapcast.tables.rollups import COUNTERS_DAILY, HAS_READING, OPTICS_DAILY
+from flapcast.tables.schema import PORT_KEY
+
+col = pl.col
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Ports are named as their sources name them."""
+
+    optics: pl.LazyFrame
+    counters: pl.LazyFrame
+    unusable: pl.DataFrame
+    """Each `source` of a port whose rows still come and say nothing, with its last `usable_ts`."""
+    warnings: list[pl.DataFrame]
+
+
+def usable_samples(lake: Lake, as_of: date) -> Samples:
+    in_mw = milliwatt_days(lake, as_of)
+    rollups = {"optics": OPTICS_DAILY, "counters": COUNTERS_DAILY}
+    scans = {source: lake.scan(rollup, before=as_of) for source, rollup in rollups.items()}
+    scans["optics"] = without_milliwatts(scans["optics"], in_mw)
+    frozen = {source: frozen_ports(lake, rollup, as_of) for source, rollup in rollups.items()}
+    optics, counters = (
+        without_frozen(scans[source], frozen[source]).filter(HAS_READING[rollup.name])
+        for source, rollup in rollups.items()
+    )
+    trouble = _counter_trouble(lake, as_of)
+    still = pl.concat(
+        [
+            *(rows.with_columns(source=pl.lit(name)) for name, rows in frozen.items()),
+            _repeating(trouble),
+        ],
+        how="diagonal",
+    )
+    unusable = [
+        still.filter("used_to_move").select(*PORT_KEY, "source", usable_ts="frozen_ts"),
+        _only_milliwatts(scans["optics"], in_mw),
+    ]
+    warnings = [
+        unit_warnings(in_mw),
+        _frozen_warnings(still),
+        *_counter_warnings(trouble),
+        *(
+            _rounding_warnings(lake.scan(rollup, as_of - SHOWN_FOR, as_of))
+            for rollup in rollups.values()
+        ),
+    ]
+    return Samples(optics, counters, pl.concat(unusable, how="diagonal"), warnings)
+
+
+def _only_milliwatts(optics: pl.LazyFrame, in_mw: pl.DataFrame) -> pl.DataFrame:
+    """The ports that have nothing left on their last day, once their power is left out."""
+    recent = in_mw.group_by("device").agg(since=col("day").max())
+    rows = optics.filter(col("day") >= recent["since"].min()) if len(recent) else optics.clear()
+    return (
+        rows.join(recent.lazy(), on="device")
+        .filter(col("day") >= col("since"))
+        .group_by(PORT_KEY)
+        .agg(read=HAS_READING[OPTICS_DAILY.name].any())
+        .filter(~col("read"))
+        .select(*PORT_KEY, source=pl.lit("optics"))
+        .collect()
+    )
+
+
+def _counter_trouble(lake: Lake, as_of: date) -> pl.DataFrame:
+    """The recent days of `counters_daily` on which something was amiss."""
+    days = lake.scan(COUNTERS_DAILY, as_of - SHOWN_FOR, as_of)
+    amiss = (col("bad_polls") > 0) | (col("repeated_polls") > 0) | col("saturated").is_not_null()
+    kept = (
+        "day",
+        *PORT_KEY,
+        "first_ts",
+        "last_ts",
+        "samples",
+        "bad_polls",
+        "repeated_polls",
+        "saturated",
+    )
+    return days.filter(amiss).select(kept).sort("day").collect()
+
+
+def _repeating(trouble: pl.DataFrame) -> pl.DataFrame:
+    whole_days = trouble.filter(col("repeated_polls") == col("samples"))
+    return whole_days.group_by(PORT_KEY).agg(
+        col("last_ts").max(), frozen_ts=col("first_ts").min(), source=pl.lit("counters")
+    )
+
+
+def _frozen_warnings(still: pl.DataFrame) -> pl.DataFrame:
+    return warn(
+        still,
+        WarningKind.FROZEN,
+        "Its {} have stood still since {}. Check whether the collector serves an old answer.",
+        "source",
+        when("frozen_ts"),
+    )
+
+
+def _counter_warnings(trouble: pl.DataFrame) -> list[pl.DataFrame]:
+    def by_port(rows: pl.DataFrame) -> pl.DataFrame:
+        return rows.group_by(PORT_KEY).agg(col("last_ts", "saturated", "day").last())
+
+    return [
+        warn(
+            by_port(trouble.filter(col("bad_polls") > 0)),
+            WarningKind.COUNTER_GLITCH,
+            "A counter left its level and came back, last on {}. The polls between were left out.",
+            "day",
+        ),
+        warn(
+            by_port(trouble.drop_nulls("saturated")),
+            WarningKind.COUNTER_SATURATED,
+            "Its {} is stuck at the largest value, and counts nothing until it is cleared.",
+            "saturated",
+        ),
+    ]
+
+
+def _rounding_warnings(daily: pl.LazyFrame) -> pl.DataFrame:
+    return warn(
+        daily.filter("ber_too_coarse")
+        .group_by(PORT_KEY)
+        .agg(col("last_ts", "day").max())
+        .collect(),
+        WarningKind.BER_ROUNDING,
+        "Its BER since the last clear moved on {}, by no more than rounding explains, so that "
+        "average stands for the day. Clear its counters now and then, or a rise will show late.",
+        "day",
+    )
