@@ -74,6 +74,11 @@ class Fleet:
     def inventory(self) -> pl.DataFrame:
         return self._topology.links
 
+    def ports(self) -> pl.DataFrame:
+        """Each `device` and `port`, and whether the device `is_host`."""
+        topology = self._topology
+        return topology.ports.with_columns(is_host=topology.is_host[topology.device].ravel())
+
     def apply(
         self, link_id: str, action: str, device: str | None = None, port: str | None = None
     ) -> None:
