@@ -103,6 +103,7 @@ class Cause(StrEnum):
     FIBER = "fiber", "fiber", "light is lost in both directions", (_FIBER, _MODULE, _FAR_MODULE)
     INTERMITTENT = "intermittent", "intermittent", "the link is unsteady", _ANY_PART
     SHARED = "shared", "shared fault", "its neighbours suffer too", ()
+    OVERHEATING = "overheating", "overheating", "the module runs too hot; check its airflow", ()
     UNKNOWN = "unknown", "cause unknown", "", _ANY_PART
 
     label: str

@@ -3,7 +3,7 @@ import pytest
 
 from flapcast.errors import UsageError
 from flapcast.physics.fec import Code
-from flapcast.physics.profiles import ber_limits, find_profile, load_profiles
+from flapcast.physics.profiles import find_profile, load_profiles, profile_values
 from flapcast.settings import Settings
 
 
@@ -29,7 +29,7 @@ def test_common_spellings(spelling, name, caplog):
 
 
 def test_an_unknown_name_gets_the_default_and_one_warning(caplog):
-    limits = ber_limits(load(), pl.Series(["warp9", None, "NDR", "warp9"]))
+    limits = profile_values(load(), pl.Series(["warp9", None, "NDR", "warp9"]), "ber_limit")
     assert limits.to_list() == [2.4e-4, 2.4e-4, 1e-5, 2.4e-4]
     find_profile(load(), "warp9")
     assert ["warp9" in message for message in caplog.messages] == [True]

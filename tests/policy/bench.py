@@ -17,7 +17,7 @@ from flapcast.settings import Settings
 from flapcast.storage.state import open_state
 from flapcast.tables.advice import RECOMMENDATIONS
 from flapcast.tables.data_warnings import DATA_WARNINGS
-from flapcast.tables.facts import FLAPS, FLEET, LINK_PORTS, MODULE_HISTORY
+from flapcast.tables.facts import FLAPS, FLEET, LINK_PORTS, MODULE_HISTORY, RESTARTS
 from flapcast.tables.inputs import ACTIONS
 from flapcast.tables.schema import TIME
 from flapcast.tables.scores import RISK, SCORES
@@ -134,17 +134,24 @@ class Bench:
             for side in "az"
             if row[f"{side}_device"]
         )
-        facts = (
-            links,
-            ports,
-            with_repaired_ts(flaps, repairs),
-            actions,
-            modules,
-            repairs,
-            quarantines,
-        )
+        unread = pl.DataFrame(schema={"link_id": str, "day": pl.Date})
         return History(
-            self.as_of, *facts, pl.LazyFrame(), pl.LazyFrame(), None, None, DATA_WARNINGS.frame()
+            as_of=self.as_of,
+            links=links,
+            ports=ports,
+            flaps=with_repaired_ts(flaps, repairs),
+            actions=actions,
+            modules=modules,
+            repairs=repairs,
+            restarts=RESTARTS.frame(),
+            quarantines=quarantines,
+            optics=pl.LazyFrame(),
+            counters=pl.LazyFrame(),
+            optics_after_repairs=unread,
+            counters_after_repairs=unread,
+            first_day=None,
+            newest_day=None,
+            warnings=DATA_WARNINGS.frame(),
         )
 
     def _port(self, link_id, side):

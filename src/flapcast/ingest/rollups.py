@@ -18,6 +18,7 @@ from flapcast.tables.rollups import COUNTER_STEPS, COUNTERS_DAILY, OPTICS_DAILY
 from flapcast.tables.schema import Table
 
 _DARK_DBM = -30.0  # EOS reports no light as -30 dBm, others as -40 or less.
+_FULL_SCALE_DBM = (8.15, 8.17)  # 65535 times 0.1 microwatts.
 _MAX_FALLS_PER_SAMPLE = 10_000
 _CARRIED_FOR = timedelta(days=35)
 _COUNTS = [column.name for column in CUMULATIVE]
@@ -53,6 +54,7 @@ class Rollup:
         self, day: date, samples: pl.DataFrame, carried: pl.DataFrame
     ) -> tuple[tuple[pl.DataFrame, ...], pl.DataFrame]:
         """The output tables' rows, and the rows to carry on."""
+        samples = samples.with_columns(own=True)
         if not carried.is_empty():
             samples = in_key_order(pl.concat([samples, carried], how="diagonal"), self.source.key)
         samples = samples.with_columns(
@@ -68,14 +70,14 @@ class Rollup:
 
 
 def _clean_optics(samples: pl.DataFrame) -> _Cleaned:
-    """Some collectors write zeros for a module that did not answer."""
-    zero = {name: pl.col(name) == 0 for name in _ANALOG}
-    blank = zero["rx_power_dbm"] & zero["tx_power_dbm"] & (zero["bias_ma"] | zero["temperature_c"])
-    samples = (
-        samples.with_columns(_blanked(_ANALOG, blank))
-        if samples.select(blank.any()).item()
-        else samples
-    )
+    """A module that did not answer reads as zeros, or as registers of all zeros or all ones."""
+    rx, tx, bias, temperature = map(pl.col, _ANALOG[:4])
+    zeros = (rx == 0) & (tx == 0) & ((bias == 0) | (temperature == 0))
+    zero_bits = (rx <= _DARK_DBM) & (tx <= _DARK_DBM) & (temperature == 0)
+    one_bits = rx.is_between(*_FULL_SCALE_DBM) & tx.is_between(*_FULL_SCALE_DBM)
+    samples = samples.with_columns(unanswered=zeros | zero_bits | one_bits)
+    if samples["unanswered"].any():
+        samples = samples.with_columns(_blanked(_ANALOG, pl.col("unanswered")))
     return _Cleaned(samples, samples, [])
 
 
@@ -105,7 +107,7 @@ def _optics(samples: pl.DataFrame, day: date) -> tuple[pl.DataFrame]:
     paired_temperature = pl.when(bias.is_not_null()).then(temperature)
     daily = (
         _with_ber(samples)
-        .filter(pl.col("ts").dt.date() == day)
+        .filter("own")
         .with_columns(
             dark=rx <= _DARK_DBM,
             off=tx <= _DARK_DBM,
@@ -121,6 +123,7 @@ def _optics(samples: pl.DataFrame, day: date) -> tuple[pl.DataFrame]:
             **_SPAN,
             **_BER_PARTS,
             dark_samples=pl.col("dark").sum(),
+            unanswered_polls=pl.col("unanswered").sum(),
             laser_off_samples=pl.col("off").sum(),
             rx_mean_dbm=rx.mean(),
             rx_min_dbm=rx.min(),
@@ -162,7 +165,7 @@ def _counters(samples: pl.DataFrame, day: date) -> tuple[pl.DataFrame, pl.DataFr
             saturated=pl.coalesce(*stuck, pl.lit(None, pl.String)),
             since_ts=pl.coalesce(increases.previous("ts", n) for n in ("link_downs", "uptime_s")),
         )
-        .filter(pl.col("ts").dt.date() == day)
+        .filter("own")
     )
     daily = changes.group_by("series").agg(
         pl.col("device", "port").first(),

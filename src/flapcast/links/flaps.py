@@ -6,15 +6,12 @@ import polars as pl
 
 from flapcast.links.outages import counted_outages, logged_outages
 from flapcast.links.repairs import AROUND_REPAIR, logged_repairs
-from flapcast.storage.sorting import next_after, overlaps, previous_in
+from flapcast.links.restarts import restart_windows, unexplained_restarts
+from flapcast.storage.sorting import overlaps, previous_in
 from flapcast.tables.facts import FLAPS
 
 _MINUTE = timedelta(minutes=1)
-_INSTANT = timedelta(microseconds=1)
 _EPISODE_GAP = timedelta(hours=1)
-_AROUND_BOOT = timedelta(minutes=15)
-_RESTART_LINKS = 4
-_RESTART_SHARE = 0.8
 _PRECEDENCE = pl.Enum(["module_removed", "admin", "maintenance", "restart"])
 
 
@@ -24,8 +21,11 @@ def find_flaps(
     maintenance: pl.DataFrame,
     actions: pl.DataFrame,
     ends: pl.DataFrame,
-) -> pl.DataFrame:
-    """All but `maintenance` carry `link_id`; `ends` holds every link's ports, past or present."""
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The `flaps` and `restarts` tables.
+
+    All but `maintenance` carry `link_id`; `ends` holds every link's ports, past or present.
+    """
     link_id = pl.col("link_id").cast(pl.Enum(ends["link_id"].unique().sort()))  # Sorts as a number.
     events, steps, actions, ends = (f.with_columns(link_id) for f in (events, steps, actions, ends))
     logged = logged_outages(events)
@@ -34,10 +34,10 @@ def find_flaps(
     flaps = pl.concat([by_log, by_counter], how="diagonal").with_row_index("flap")
     links_per_device = ends.group_by("device").agg(links=pl.col("port").n_unique())
     ends = ends.join(flaps, on="link_id", how="semi").join(links_per_device, on="device")
-    by_device = pl.concat([_boots(steps), _falls_together(flaps, ends)])
+    by_device = restart_windows(steps, flaps, ends)
     restarts = by_device.join(ends, on="device").select(_window("start", "end", "restart"))
     windows = [_commands(events), _repairs(actions), _maintenance(maintenance, ends), restarts]
-    return FLAPS.conform(
+    flaps = (
         flaps.join(_planned_reasons(flaps, pl.concat(windows)), on="flap", how="left")
         .sort("link_id", "down_ts", "up_ts", nulls_last=True)
         .with_columns(
@@ -47,6 +47,7 @@ def find_flaps(
         )
         .pipe(with_still_down)
     )
+    return FLAPS.conform(flaps), unexplained_restarts(by_device, flaps, ends, maintenance)
 
 
 def with_still_down(flaps: pl.DataFrame) -> pl.DataFrame:
@@ -79,45 +80,6 @@ def _maintenance(maintenance: pl.DataFrame, ends: pl.DataFrame) -> pl.DataFrame:
         maintenance.join(ends, on="device", suffix="_end")
         .filter((pl.col("port") == pl.col("port_end")).fill_null(True))
         .select(_window("start_ts", "end_ts", "maintenance"))
-    )
-
-
-def _boots(steps: pl.DataFrame) -> pl.DataFrame:
-    boot = pl.col("boot_ts").dt.round("1m")
-    return (
-        steps.drop_nulls("boot_ts")
-        .select(device="canonical_device", start=boot - _AROUND_BOOT, end=boot + _AROUND_BOOT)
-        .unique()
-    )
-
-
-def _falls_together(flaps: pl.DataFrame, ends: pl.DataFrame) -> pl.DataFrame:
-    """When nearly all of a device's links fell within a minute.
-
-    A counter that rose by several shows a flapping link, which a restart would not explain.
-    """
-    falls = (
-        flaps.filter("alone")
-        .join(ends, on="link_id")
-        .select("device", "links", "link_id", ts="down_ts")
-        .sort("ts")
-    )
-    ts, step = pl.col("ts"), pl.col("step")
-    # A running sum counts the links: each is in it for a minute from its fall, or until its next.
-    leaves = pl.min_horizontal(ts + _MINUTE + _INSTANT, ts.shift(-1).over("device", "link_id"))
-    needed = pl.max_horizontal(_RESTART_LINKS, pl.col("links") * _RESTART_SHARE)
-    windows = (
-        pl.concat([falls.with_columns(step=1), falls.with_columns(ts=leaves, step=-1)])
-        .sort("device", "ts", "step")
-        .filter(step > 0, step.cum_sum() >= needed)
-        .select("device", start=ts - _MINUTE, end=ts)
-    )
-    apart = (pl.col("start") > previous_in(pl.col("end"), "device")).fill_null(True)
-    return (
-        windows.with_columns(start=next_after(windows, "start", falls, "ts", "device"))
-        .group_by("device", window=apart.cum_sum())
-        .agg(pl.col("start").min(), pl.col("end").max())
-        .drop("window")
     )
 
 

@@ -19,7 +19,6 @@ def describe_fleet(
             last_seen_ts=pl.when(logged).then("last_ts").otherwise(read_ts).max(),
             sampled=sampled.any(),
             observed=pl.col("reading").any() | ~sampled.any(),
-            partly_read_since_ts=read_ts.filter(~pl.col("reading")).max(),
         )
     )
     logs_only = reports.filter(logged, ~sampled.any().over("device"))["device"].implode()

@@ -28,12 +28,18 @@ class History:
     """The `module_history` table, with `side`."""
     repairs: pl.DataFrame
     """The `repairs` table."""
+    restarts: pl.DataFrame
+    """The `restarts` table."""
     quarantines: pl.DataFrame
     """`link_id`, `start_ts`, and `end_ts`, which is null while the quarantine stands."""
     optics: pl.LazyFrame
     """The `optics_daily` table, with `link_id` and `side`. Filter on `day` to read less."""
     counters: pl.LazyFrame
     """The `counters_daily` table, with `link_id` and `side`. Filter on `day` to read less."""
+    optics_after_repairs: pl.DataFrame
+    """Rows of `optics` for the days of recent repairs, from only the samples after them."""
+    counters_after_repairs: pl.DataFrame
+    """The same for `counters`."""
     first_day: date | None
     """The first day with any observation."""
     newest_day: date | None
@@ -46,3 +52,8 @@ class History:
         """Each link's `side`, `device` and `port`, with the module that is fitted there."""
         fitted = fitted_modules(self.modules.join(self.links, on="link_id", how="semi"))
         return ends_of(self.links).join(fitted, on=PORT_KEY, how="left", maintain_order="left")
+
+    @property
+    def days_read_after_repairs(self) -> pl.DataFrame:
+        rolled_up = (self.optics_after_repairs, self.counters_after_repairs)
+        return pl.concat(rows["link_id", "day"] for rows in rolled_up).unique()

@@ -6,6 +6,8 @@ import polars as pl
 
 from flapcast.errors import UsageError
 from flapcast.ingest.merge import STORED
+from flapcast.ingest.rollups import ROLLUPS
+from flapcast.links.after_repairs import rolled_up_after_repairs
 from flapcast.links.breakouts import lanes_listed_as_ports
 from flapcast.links.collectors.inventory import claim_warnings, name_warnings
 from flapcast.links.collectors.renames import (
@@ -90,7 +92,7 @@ def load_history(workspace: Workspace, as_of: date | None = None) -> History:
     renames = find_renames(names.resolve(seen), names.resolve(placements), ends_of(inventory))
     events = with_link(pl.concat([events, as_recoveries(renames)], how="diagonal"), "ts")
     modules = module_history(with_link(placements.drop_nulls("serial"), "last_ts"))
-    flaps = find_flaps(
+    flaps, restarts = find_flaps(
         events,
         port_map.locate(lake.scan(COUNTER_STEPS, before=as_of), "ts").collect(),
         pl.concat([names.resolve(maintenance), as_maintenance(renames)], how="diagonal"),
@@ -113,6 +115,12 @@ def load_history(workspace: Workspace, as_of: date | None = None) -> History:
     last_seen = seen.group_by(PORT_KEY).agg(last_seen_ts=pl.col("last_ts").max())
     ports = LINK_PORTS.conform(port_map.ports.join(last_seen, on=PORT_KEY, how="left"))
     days = [day for day in observed_days(lake) if day < as_of]
+    optics = daily(samples.optics, OPTICS_DAILY, "optics")
+    counters = daily(samples.counters, COUNTERS_DAILY, "counters")
+
+    def after_repairs(source: str, usable: pl.LazyFrame) -> pl.DataFrame:
+        return rolled_up_after_repairs(lake, ROLLUPS[source], usable, repairs, port_map, as_of)
+
     return History(
         as_of=as_of,
         links=links,
@@ -122,8 +130,11 @@ def load_history(workspace: Workspace, as_of: date | None = None) -> History:
         modules=modules,
         repairs=repairs,
         quarantines=quarantines,
-        optics=daily(samples.optics, OPTICS_DAILY, "optics"),
-        counters=daily(samples.counters, COUNTERS_DAILY, "counters"),
+        restarts=restarts,
+        optics=optics,
+        counters=counters,
+        optics_after_repairs=after_repairs("optics", optics),
+        counters_after_repairs=after_repairs("counters", counters),
         first_day=min(days, default=None),
         newest_day=max(days, default=None),
         warnings=summarise_warnings(warnings, names, reports, as_of),

@@ -8,12 +8,14 @@ import polars as pl
 
 from flapcast.enums import REPAIRS, Repair
 from flapcast.storage.sorting import next_after, overlaps
+from flapcast.tables.schema import midnight
 
 AROUND_REPAIR = timedelta(minutes=30)
 """People log a repair somewhat before or after doing it."""
 
 _AROUND_SWAP = timedelta(days=1)  # Daily rollups date a new serial only to its day.
-_READINGS_SETTLE = timedelta(days=2)  # A day's readings mix those before and after a repair.
+_READINGS_SETTLE = timedelta(days=2)
+_PART_OF_A_DAY = timedelta(hours=6)
 _VERIFYING = timedelta(days=5)
 _END = ["link_id", "side"]
 
@@ -30,9 +32,16 @@ class PastRepair(NamedTuple):
     side: str
     flapped_again: bool
 
-    def outcome(self, now: datetime, fault_seen_ts: datetime | None, severe: bool) -> Outcome:
-        """It failed if the link flapped again, or if its fault was still seen days later."""
+    def outcome(
+        self, now: datetime, fault_seen_ts: datetime | None, severe: bool, lost_light: bool
+    ) -> Outcome:
+        """It failed if the link flapped again, or if its fault was still seen days later.
+
+        Light is back at once, so the next day tells. Its own may be wrong about the hour.
+        """
         settled_ts = self.ts + _READINGS_SETTLE * (1 if severe else 2)
+        if lost_light:
+            settled_ts = midnight(self.ts.date() + timedelta(days=1)) + _PART_OF_A_DAY
         if self.flapped_again or (fault_seen_ts and fault_seen_ts >= settled_ts):
             return Outcome.FAILED
         return Outcome.VERIFYING if now - self.ts <= _VERIFYING else Outcome.WORKED

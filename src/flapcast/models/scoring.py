@@ -13,10 +13,12 @@ from flapcast.findings import Finding
 from flapcast.links.history import History
 from flapcast.models.diagnosis.causes import diagnose
 from flapcast.models.diagnosis.evidence import find_evidence
+from flapcast.models.diagnosis.limits import beyond_limits
 from flapcast.models.diagnosis.symptoms import SYMPTOMS
 from flapcast.models.features.batches import Batch, batches_of
 from flapcast.models.features.build import batch_features, fleet_features
 from flapcast.models.features.cohorts import compare_cohorts
+from flapcast.models.features.levels import end_levels
 from flapcast.models.features.panel import load_panel
 from flapcast.models.features.series import Columns
 from flapcast.models.features.signals import Signals
@@ -24,6 +26,7 @@ from flapcast.models.features.timeline import Timeline, build_timeline, day_numb
 from flapcast.models.risk.model_store import Model
 from flapcast.models.risk.prior import HORIZONS
 from flapcast.models.risk.training import SCRATCH, model_in_use
+from flapcast.physics.profiles import load_profiles
 from flapcast.settings import Settings
 from flapcast.settings.models import ModelSettings
 from flapcast.tables.schema import Table
@@ -43,9 +46,11 @@ def score(history: History, folder: Path, settings: Settings, executor: Executor
         return Scores({table.name: table.frame() for table in SCORES}, {})
     timeline, as_of = build_timeline(history), day_number(history.as_of)
     with batches_of(timeline, timeline.links, as_of, settings, folder / SCRATCH) as batches:
-        links, ber, lasers = zip(*executor(_score_batch, batches), strict=True)
+        links, levels, ber, lasers = zip(*executor(_score_batch, batches), strict=True)
     model = model_in_use(folder, history.as_of)
-    risk = _risk(history, fleet_features(links, timeline), model, settings.model)
+    limits = beyond_limits(pl.concat(levels), timeline, load_profiles(settings))
+    features = fleet_features(links, timeline).hstack(limits.drop("link"))
+    risk = _risk(history, features, model, settings.model)
     flagged = _diagnosed(timeline, risk.filter(pl.col("status") != Status.OK))
     causes = flagged.select("link_id", "cause", *(column.name for column in SUSPECT))
     tables = {
@@ -60,11 +65,11 @@ def score(history: History, folder: Path, settings: Settings, executor: Executor
     )
 
 
-def _score_batch(batch: Batch) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+def _score_batch(batch: Batch) -> tuple[pl.DataFrame, ...]:
     signals = Signals(load_panel(batch))
     ber = _by_lane(batch, signals.ber, BER_FORECAST).with_columns(pl.col("lane").replace(0, None))
     lasers = _by_lane(batch, signals.lasers, LASER_FORECAST).with_columns(pl.col("lane") + 1)
-    return batch_features(signals), ber, lasers
+    return batch_features(signals), end_levels(signals.panel), ber, lasers
 
 
 def _by_lane(batch: Batch, found: Columns, table: Table) -> pl.DataFrame:
@@ -88,7 +93,15 @@ def _risk(
     names = [f"p_flap_{days}d" for days in HORIZONS]
     risks = pl.DataFrame(model.classifier.predict_proba(features), names, orient="row")
     links = history.links.drop("ber_limit").hstack(features).hstack(risks)
-    links = links.with_columns(pl.col(names).round_sig_figs(6), status=_status(settings))
+    shut = pl.col("off_side").is_not_null() | (pl.col("all_dark") & pl.col("quarantined"))
+    beyond = pl.any_horizontal(symptom.out_of_limits for symptom in SYMPTOMS.values())
+    links = (
+        links.with_columns(down=pl.col("down") | (shut & pl.col("observed")))
+        .with_columns(out_of_limits=beyond.fill_null(False) & pl.col("observed"))
+        .with_columns(
+            pl.col(names).round_sig_figs(6), status=_status(settings), awaits_readings="unread"
+        )
+    )
     return links.with_columns(
         rank=(-pl.col("p_flap_7d")).rank("ordinal"),  # Links that tie stay in order of their ids.
         basis=pl.lit(model.basis),
@@ -114,7 +127,7 @@ def _status(settings: ModelSettings) -> pl.Expr:
         Status.DOWN: pl.col("down"),
         Status.UNKNOWN: ~pl.col("observed"),
         Status.AT_RISK: risk >= settings.at_risk_p,
-        Status.WATCH: (risk >= settings.watch_p) | plain_fault,
+        Status.WATCH: (risk >= settings.watch_p) | plain_fault | pl.col("out_of_limits"),
         Status.OK: pl.lit(True),
     }
     return pl.coalesce(pl.when(holds).then(pl.lit(status)) for status, holds in rules.items())

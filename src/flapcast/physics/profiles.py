@@ -81,11 +81,12 @@ def require_profile(profiles: Mapping[str, Profile], name: str) -> Profile:
     raise UsageError(f"There is no link profile {name!r}. {hint}")
 
 
-def ber_limits(profiles: Mapping[str, Profile], names: pl.Series) -> pl.Series:
-    """The BER limit for each of a column of profile names."""
+def profile_values(profiles: Mapping[str, Profile], names: pl.Series, field: str) -> pl.Series:
+    """A field, such as `ber_limit`, for each of a column of profile names."""
     names = names.cast(pl.String).fill_null(DEFAULT_PROFILE)
-    limits = {name: find_profile(profiles, name).ber_limit for name in names.unique().sort()}
-    return names.replace_strict(limits, return_dtype=pl.Float64).cast(pl.Float64).alias("ber_limit")
+    values = {name: getattr(find_profile(profiles, name), field) for name in names.unique().sort()}
+    dtype = pl.Boolean if field == "retries" else pl.Float64
+    return names.replace_strict(values, return_dtype=dtype).cast(dtype).alias(field)
 
 
 def _profile(name: str, keys: dict[str, Any]) -> Profile:

@@ -9,11 +9,11 @@ from flapcast.findings import Finding
 from flapcast.links.history import History
 from flapcast.models.scoring import Scores
 from flapcast.policy.candidates import conditions
-from flapcast.policy.condition import Condition, End
+from flapcast.policy.condition import LASTING_OUTAGE, Condition, End, Restarts
 from flapcast.policy.guards import Guards, Hold, breaker_trips
 from flapcast.policy.network import Network, impact_findings
 from flapcast.policy.previous_advice import PreviousAdvice, previous_advice
-from flapcast.policy.reasons import Cost, Held
+from flapcast.policy.reasons import Cost, Held, Why
 from flapcast.policy.repairs import next_step
 from flapcast.policy.verdicts import decide, priority
 from flapcast.settings.policy import PolicySettings
@@ -28,6 +28,8 @@ class Recommendation:
     priority: Priority | None
     end: End
     """Where the repair is to be done."""
+    for_restarts: bool = False
+    """The link is sound, and the device at that end needs an engineer."""
     hold: Hold | None = None
     repair: Repair | None = None
     repair_notes: list[Finding] = field(default_factory=list)
@@ -46,7 +48,8 @@ class Recommendation:
     def newly_bad(self) -> bool:
         was_bad = self.previous.priority is not None or self.previous.action == Action.DAMPEN
         already = self.link.quarantined or (was_bad and self.previous.held_by != Guard.BREAKER)
-        return not already and (self.priority is not None or self.action == Action.DAMPEN)
+        bad = self.priority is not None or self.action == Action.DAMPEN
+        return bad and not already and not self.for_restarts
 
     @property
     def reasons(self) -> list[Finding]:
@@ -66,13 +69,25 @@ def advise(
         before = last.get(link.link_id, PreviousAdvice())
         impact = network.impact([link.link_id])
         cost = impact.idle_gpus if link.ends[1:] else policy.gpus_per_host
-        if verdict := decide(link, before.action, cost, policy):
-            urgency = priority(link, verdict.action, bool(impact.cut_off), policy)
-            advice.append(Recommendation(link, before, *verdict, urgency, link.ends[0]))
+        verdict = decide(link, before.action, cost, policy)
+        urgency = verdict and priority(link, verdict.action, bool(impact.cut_off), policy)
+        needs_nothing = not verdict or (verdict.action == Action.WATCH and not urgency)
+        if link.restarts and needs_nothing:
+            advice.append(_for_restarts(link, link.restarts, before))
+        elif verdict:
+            advice.append(Recommendation(link, before, *verdict, urgency or None, link.ends[0]))
     _apply_guards(advice, network, history.links.height, policy)
     for each in advice:
         _plan_repair(each, network, policy)
     return sorted(advice, key=lambda each: list(Action).index(each.action))
+
+
+def _for_restarts(link: Condition, restarts: Restarts, before: PreviousAdvice) -> Recommendation:
+    kind = Why.LONG_RESTART if restarts.longest >= LASTING_OUTAGE else Why.REPEATED_RESTARTS
+    urgency = Priority.HIGH if restarts.still_down else Priority.MEDIUM
+    end = next(end for end in link.ends if end.device == restarts.device)
+    why = [kind(**restarts._asdict())]
+    return Recommendation(link, before, Action.WATCH, why, urgency, end, for_restarts=True)
 
 
 def _apply_guards(
@@ -97,7 +112,11 @@ def _apply_guards(
 
 def _plan_repair(advice: Recommendation, network: Network, policy: PolicySettings) -> None:
     link, siblings = advice.link, []
-    if advice.action != Action.RELEASE and (advice.priority or link.symptomatic or link.flaps > 1):
+    if advice.for_restarts:
+        advice.repair = Repair.INVESTIGATE
+    elif advice.action != Action.RELEASE and (
+        advice.priority or link.symptomatic or link.flaps > 1
+    ):
         step = next_step(link, policy)
         advice.repair, advice.end, advice.repair_notes = step
         siblings = sorted(step.links_unplugged(link))

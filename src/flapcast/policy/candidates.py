@@ -11,13 +11,13 @@ from flapcast.enums import Cause, Mark, Status
 from flapcast.links.history import History
 from flapcast.links.repairs import PastRepair
 from flapcast.models.scoring import Scores
-from flapcast.policy.condition import LOOKBACK, RECENT, Condition, End
+from flapcast.policy.condition import LASTING_OUTAGE, LOOKBACK, RECENT, Condition, End, Restarts
 from flapcast.policy.dampening import penalties
+from flapcast.policy.restarts import restarting_devices
 from flapcast.settings.policy import PolicySettings
 from flapcast.tables.schema import PORT_KEY, midnight
 from flapcast.tables.scores import BER_FORECAST, LASER_FORECAST, RISK
 
-_LASTING_OUTAGE = timedelta(hours=1)
 _OPEN_ENDED_SNOOZE = timedelta(days=30)
 
 
@@ -28,16 +28,26 @@ def conditions(
     now = midnight(history.as_of)
     links = history.links.join(scores.tables[RISK.name], on="link_id", suffix="_scored")
     repairs = history.repairs.group_by("link_id").agg(repairs=pl.struct(PastRepair._fields))
-    for facts in (_days_left(scores), repairs, _quarantines(history, now), _snoozes(history, now)):
+    shuts = history.flaps.filter(planned_reason="admin")
+    for facts in (
+        _days_left(scores),
+        repairs,
+        shuts.group_by("link_id").agg(enabled_ts=pl.col("up_ts").max()),
+        restarting_devices(history, now),
+        _quarantines(history, now),
+        _snoozes(history, now),
+    ):
         links = links.join(facts, on="link_id", how="left")
     links = links.join(_flapping(history, links, now, policy), on="link_id", how="left").filter(
         pl.col("status").is_in([Status.WATCH, Status.AT_RISK, Status.DOWN])
         | pl.col("quarantined")
-        | pl.any_horizontal(pl.col("penalty", "days_left", "released_ts").is_not_null())
+        | pl.any_horizontal(pl.col("penalty", "days_left", "released_ts", "restarts").is_not_null())
         | pl.col("link_id").is_in(list(also))
     )
     links = links.join(_ends(history, links), on="link_id").with_columns(
-        pl.col("penalty", "flaps", "release_count").fill_null(0), now=pl.lit(now)
+        pl.col("penalty", "flaps", "release_count").fill_null(0),
+        pl.col("out_of_limits", "awaits_readings").fill_null(False),
+        now=pl.lit(now),
     )
     return [_condition(row, scores) for row in links.sort("rank", "link_id").iter_rows(named=True)]
 
@@ -46,6 +56,8 @@ def _condition(row: dict[str, Any], scores: Scores) -> Condition:
     row |= {
         "ends": [End(**end) for end in row["ends"]],
         "repairs": [PastRepair(**repair) for repair in row["repairs"] or ()],
+        "restarts": row["restarts"] and Restarts(**row["restarts"]),
+        "down": row["down"] or row["status"] == Status.DOWN,
         "status": Status(row["status"]),
         "cause": row["cause"] and Cause(row["cause"]),
         "evidence": scores.evidence.get(row["link_id"], []),
@@ -97,7 +109,7 @@ def _flapping(
     unplanned = history.flaps.filter(~pl.col("planned"))
     last = unplanned.group_by("link_id").agg(
         flapped_ts=down_ts.max(),
-        broken_ts=down_ts.filter(pl.col("still_down"), down_ts <= now - _LASTING_OUTAGE).max(),
+        broken_ts=down_ts.filter(pl.col("still_down"), down_ts <= now - LASTING_OUTAGE).max(),
     )
     reset_ts = pl.max_horizontal("released_ts", pl.lit(now - RECENT))
     counted = unplanned.join(links.select("link_id", since=reset_ts), on="link_id").filter(

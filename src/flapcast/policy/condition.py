@@ -10,6 +10,7 @@ from flapcast.links.repairs import Outcome, PastRepair
 
 RECENT = timedelta(days=30)
 LOOKBACK = timedelta(days=180)
+LASTING_OUTAGE = timedelta(hours=1)
 
 
 class End(NamedTuple):
@@ -23,6 +24,16 @@ class End(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.device}:{self.port}"
+
+
+class Restarts(NamedTuple):
+    """The last week's, of a device that needs an engineer for them."""
+
+    device: str
+    times: int
+    last_ts: datetime
+    longest: timedelta
+    still_down: bool
 
 
 @dataclass(frozen=True)
@@ -43,6 +54,8 @@ class Condition:
     p_flap_7d: float
     cause: Cause | None
     suspect_lane: int | None
+    out_of_limits: bool
+    awaits_readings: bool
     evidence: list[Finding]
     days_left: float | None
     """Until a drifting BER reaches its limit, or an aging laser its end of life."""
@@ -52,6 +65,9 @@ class Condition:
     flapped_ts: datetime | None
     broken_ts: datetime | None
     """The start of an unplanned outage that has lasted and is still open."""
+    enabled_ts: datetime | None
+    """When it last came back after it was shut."""
+    restarts: Restarts | None
     repairs: list[PastRepair]
     quarantined_ts: datetime | None
     released_ts: datetime | None
@@ -62,7 +78,17 @@ class Condition:
     def outcome_of(self, repair: PastRepair) -> Outcome:
         fault_seen_ts = self.now if self.broken_ts else self.last_seen_ts
         shows = self.failing or self.symptomatic
-        return repair.outcome(self.now, fault_seen_ts if shows else None, self.failing)
+        lost_light = self.cause in (Cause.CONTAMINATION, Cause.FIBER) and not self.broken_ts
+        outcome = repair.outcome(
+            self.now, fault_seen_ts if shows else None, self.failing, lost_light
+        )
+        untested = self.awaits_readings and repair == self.repairs[-1]
+        return Outcome.VERIFYING if untested and outcome == Outcome.WORKED else outcome
+
+    @property
+    def shut_since_repair(self) -> bool:
+        """Only its readings could show that the repair worked, and it gives none while shut."""
+        return self.down and self.sampled and not self.broken_ts and self.last_repair_ts is not None
 
     @property
     def last_repair_ts(self) -> datetime | None:
@@ -75,8 +101,8 @@ class Condition:
 
     @property
     def symptomatic(self) -> bool:
-        """It has readings, and a cause was diagnosed."""
-        return self.sampled and self.cause not in (None, Cause.UNKNOWN)
+        """It has readings, and they show a cause or are out of limits."""
+        return self.out_of_limits or (self.sampled and self.cause not in (None, Cause.UNKNOWN))
 
     @property
     def failing(self) -> bool:
@@ -84,10 +110,10 @@ class Condition:
         return self.broken_ts is not None or (self.symptomatic and self.status == Status.AT_RISK)
 
     def quiet_for(self, since: datetime | None = None) -> timedelta:
-        """How long it has been seen to work, since its last flap or repair and since `since`."""
+        """How long it has been seen to work, since its last flap, repair or shut, and `since`."""
         if self.status == Status.UNKNOWN or self.down or self.last_seen_ts is None:
             return timedelta(0)
         # Where a link only ever had logs, silence is health.
         seen_until = self.last_seen_ts if self.sampled else self.now
-        marks = (self.flapped_ts, self.last_repair_ts, since, self.now - LOOKBACK)
+        marks = (self.flapped_ts, self.last_repair_ts, self.enabled_ts, since, self.now - LOOKBACK)
         return seen_until - max(mark for mark in marks if mark)

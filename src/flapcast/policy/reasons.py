@@ -21,12 +21,22 @@ class Why(Template):
         "against {cost:,.0f} for taking it out"
     )
     ADVISED_EARLIER = "advised earlier, and not yet seen to have recovered"
+    REPEATED_RESTARTS = (
+        "{device} restarted {times:#time} within 7 days, last on {last_ts:%F %R} UTC, "
+        "with no maintenance window"
+    )
+    LONG_RESTART = "{device} went down with no maintenance window, and stayed down for {longest}"
 
     NOT_REPORTED = (
         "already in quarantine: nothing reports on it, so nothing shows that it has recovered"
     )
     STILL_FAULTY = "already in quarantine: the fault still shows"
     STILL_SHUT = "already in quarantine: it is shut, so nothing shows that it has recovered"
+    ENABLE_TO_VERIFY = (
+        "already in quarantine: it is shut, so enable it, with traffic kept off, "
+        "for its repair to be verified"
+    )
+    AWAITS_READINGS = "already in quarantine: its light or BER has not been read since its repair"
     HOLD_DOWN = "already in quarantine: quiet for {quiet} of a hold of {hold}"
     RETURN_TO_TEST = "repaired, and only its return can test that"
     QUIET_SINCE_REPAIR = "quiet for {quiet} since its repair"

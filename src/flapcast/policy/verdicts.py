@@ -58,7 +58,7 @@ def priority(
         return Priority.HIGH
     if action == Action.RELEASE:
         return None
-    if link.failing or _near_limit(link, _URGENT_DAYS):
+    if link.failing or link.out_of_limits or _near_limit(link, _URGENT_DAYS):
         return Priority.MEDIUM
     if action == Action.DAMPEN and link.status == Status.AT_RISK and not recovered(link, policy):
         return Priority.LOW
@@ -104,18 +104,26 @@ def _in_quarantine(link: Condition, last_action: str | None, policy: PolicySetti
     probation = Why.PROBATION(days=policy.probation_days)
     if link.status == Status.UNKNOWN or link.last_seen_ts is None:
         waiting = Why.NOT_REPORTED()
+    elif link.shut_since_repair:
+        return Verdict(Action.QUARANTINE, [Why.ENABLE_TO_VERIFY()])
     elif link.failing or link.symptomatic:
         waiting = Why.STILL_FAULTY()
     elif link.down and link.last_repair_ts and not link.sampled:
         return Verdict(Action.RELEASE, [Why.RETURN_TO_TEST(), probation])
     elif link.down:
         waiting = Why.STILL_SHUT()
+    elif link.awaits_readings and link.last_repair_ts:
+        waiting = Why.AWAITS_READINGS()
     elif quiet >= hold:
         kind = Why.QUIET_SINCE_REPAIR if link.last_repair_ts else Why.QUIET
         return Verdict(Action.RELEASE, [kind(quiet=quiet), probation])
     else:
         waiting = Why.HOLD_DOWN(quiet=quiet, hold=hold)
-    faulty = link.failing or link.penalty > policy.dampen_penalty
+    faulty = (
+        link.failing
+        or (link.symptomatic and bool(link.repairs))
+        or link.penalty > policy.dampen_penalty
+    )
     stays_out = faulty or last_action == Action.QUARANTINE
     return Verdict(Action.QUARANTINE if stays_out else Action.WATCH, [waiting])
 

@@ -100,15 +100,13 @@ def _joins(db: Database) -> Iterator[HealthCheck]:
 
 
 def _data_warnings(db: Database) -> HealthCheck:
-    if not (kinds := db.sql(WARNINGS_BY_KIND).pl().rows(named=True)):
+    if not (kinds := db.sql(WARNINGS_BY_KIND).fetchall()):
         return HealthCheck("data", "ok", "no warnings")
-    lines = (
-        f"{each['kind']} on {counted(each['devices'], 'device')}, as {each['place']}: {each['detail']}"
-        for each in kinds
-    )
-    return HealthCheck(
-        "data", "warnings", "\n".join([*lines, "The data_warnings table has them all."])
-    )
+    lines = [
+        f"{kind} on {counted(devices, 'device')}, as {place}: {detail}"
+        for kind, devices, place, detail in kinds
+    ]
+    return HealthCheck("data", "warnings", "\n".join([*lines, "data_warnings has them all."]))
 
 
 def _files(files: pl.DataFrame) -> HealthCheck:

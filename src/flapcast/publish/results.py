@@ -13,7 +13,7 @@ from flapcast.policy.advice import Recommendation
 from flapcast.policy.reasons import Cost, Held, Why
 from flapcast.tables.advice import FINDINGS, RECOMMENDATIONS
 from flapcast.tables.data_warnings import DATA_WARNINGS
-from flapcast.tables.facts import FLAPS, FLEET, LINK_PORTS, MODULE_HISTORY, REPAIR_HISTORY
+from flapcast.tables.facts import FLAPS, FLEET, LINK_PORTS, MODULE_HISTORY, REPAIR_HISTORY, RESTARTS
 from flapcast.tables.schema import TEXT
 from flapcast.tables.scores import RISK
 
@@ -35,6 +35,7 @@ def result_tables(
         FLAPS.name: history.flaps,
         MODULE_HISTORY.name: history.modules,
         REPAIR_HISTORY.name: history.repairs,
+        RESTARTS.name: history.restarts,
         DATA_WARNINGS.name: history.warnings,
     }
 

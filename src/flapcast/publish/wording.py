@@ -130,6 +130,8 @@ def event(event: Row) -> str:
         note = f" ({event['note']})" if event["note"] else ""
         return f"{_DONE[event['kind']]} at {event['device']}:{event['port']}{note}"
     what = f"planned outage ({words(event['note'])})" if event["kind"] == "planned" else "flap"
+    if event["note"] == "restart":
+        what = "restart of a device"
     if event["open"]:
         return f"{what}, still down"
     if event["duration_s"] is None:

@@ -9,7 +9,8 @@ from flapcast.queries.results import Results, Row
 _NOTABLE_RISE = 0.2
 
 WARNINGS_BY_KIND = """
-    SELECT DISTINCT ON (kind) kind, count(DISTINCT coalesce(device, '')) OVER (PARTITION BY kind) AS devices,
+    SELECT DISTINCT ON (kind) kind,
+        count(DISTINCT coalesce(device, '')) OVER (PARTITION BY kind) AS devices,
         coalesce(nullif(concat_ws(':', device, port), ''), 'a file') AS place, detail
     FROM data_warnings ORDER BY kind, last_ts DESC NULLS FIRST, device, port
 """

@@ -47,8 +47,8 @@ class ProfileSettings(Section):
     retries: bool | None = Field(None, examples=[False])
     """Whether the link sends again what FEC could not correct."""
     rx_low_dbm: float | None = Field(None, ge=-40, le=20, examples=[-5.9])
-    """The low alarm on received power that the report shows beside its verdict."""
+    """The least received power that its optics are specified for."""
     tx_low_dbm: float | None = Field(None, ge=-40, le=20, examples=[-2.9])
-    """The low alarm on transmitted power that the report shows beside its verdict."""
+    """The least transmitted power that its optics are specified for."""
     temperature_high_c: float | None = Field(None, ge=0, le=150, examples=[70])
-    """The high alarm on module temperature that the report shows beside its verdict."""
+    """The highest temperature that its modules are specified for."""

@@ -28,7 +28,6 @@ FLEET = Table(
         Column("observed", BOOL, "Its samples still arrive, or it has only ever had logs."),
         Column("down", BOOL, "An outage is still open."),
         QUARANTINED,
-        Column("partly_read_since_ts", TIME, "When one end's optics or counters last stopped."),
     ),
     key=("link_id",),
 )
@@ -95,7 +94,19 @@ REPAIR_HISTORY = Table(
     key=("link_id", "ts", "repair", "side"),
 )
 
-FACTS = (FLAPS, FLEET, LINK_PORTS, MODULE_HISTORY, REPAIR_HISTORY)
+RESTARTS = Table(
+    "restarts",
+    "One row per restart of a device that no maintenance window, command or repair explains.",
+    (
+        DEVICE,
+        Column("ts", TIME, "When its links fell, or else when its uptime began again."),
+        Column("up_ts", TIME, "When most of its links were back; null if no log shows that."),
+        Column("still_down", BOOL, "Most of its links have not come back."),
+    ),
+    key=("device", "ts"),
+)
+
+FACTS = (FLAPS, FLEET, LINK_PORTS, MODULE_HISTORY, REPAIR_HISTORY, RESTARTS)
 
 LINK_DAILY = Table(
     "link_daily",

@@ -53,6 +53,7 @@ OPTICS_DAILY = Table(
         *MODULE,
         Column("swapped", BOOL, "The day's samples carry two serials, so its figures mix them."),
         Column("laser_off_samples", INT, "Samples in which the transmitter sent no light."),
+        Column("unanswered_polls", INT, "Samples of all zeros or all ones, which are left out."),
         *ALARMS,
     ),
     key=("day", "device", "port", "lane"),

@@ -44,6 +44,8 @@ RISK = Table(
         REASONS,
         LAST_SEEN,
         Column("model_version", TEXT, "The model that gave the probabilities."),
+        Column("out_of_limits", BOOL, "A reading is so far out that it needs repair at any risk."),
+        Column("awaits_readings", BOOL, "Its light or BER has not been read since its repair."),
     ),
     key=("rank",),
 )

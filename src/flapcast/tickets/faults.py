@@ -11,7 +11,7 @@ from flapcast.enums import Cause, Guard, Priority
 from flapcast.links.history import History
 from flapcast.links.spelling import port_key
 from flapcast.policy.advice import Recommendation
-from flapcast.tickets.ticket import BREAKER
+from flapcast.tickets.ticket import BREAKER, RESTARTS
 
 
 class Fault(NamedTuple):
@@ -41,6 +41,8 @@ def urgency(advice: Recommendation) -> tuple[int, int]:
 
 def _scope(advice: Recommendation, ticketed: bool) -> str | None:
     """Stored tickets are found by these phrases, and their keys hash them. Do not reword them."""
+    if advice.for_restarts:
+        return RESTARTS + advice.end.device
     if advice.held_by == Guard.BREAKER and not ticketed:
         return BREAKER
     if advice.link.cause == Cause.SHARED:

@@ -15,9 +15,9 @@ from flapcast.policy.verdicts import ticket_resolves
 from flapcast.settings.policy import PolicySettings
 from flapcast.text import counted
 from flapcast.tickets.faults import Fault, find_faults, new_key
-from flapcast.tickets.ticket import BREAKER, Port, Ticket, links_of
+from flapcast.tickets.ticket import BREAKER, Port, Ticket, is_about_restarts, links_of, owns_links
 from flapcast.tickets.ticket_store import TicketStore
-from flapcast.tickets.wording import work_for, write
+from flapcast.tickets.wording import ENABLE, work_for, write
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +69,7 @@ class TicketPlanner:
         self.owners: dict[str, str] = {}
         """The ticket key of each link that has one."""
         for ticket in reversed(self._live):
-            if ticket.scope != BREAKER:
+            if owns_links(ticket.scope):
                 self.owners |= dict.fromkeys(self._links[ticket.ticket_key], ticket.ticket_key)
 
     def run(self, scores: Scores, advice: list[Recommendation]) -> list[Ticket]:
@@ -101,7 +101,7 @@ class TicketPlanner:
         new = []
         for fault in faults:
             keys = {scopes.get(fault.scope or "")}
-            if fault.scope != BREAKER:
+            if owns_links(fault.scope):
                 keys.update(map(self.owners.get, fault.link_ids))
             if key := min(filter(None, keys), key=order.__getitem__, default=None):
                 matched.setdefault(key, []).extend(fault.advice)
@@ -133,7 +133,7 @@ class TicketPlanner:
         drafts = [
             draft
             for draft in self._drafts
-            if (draft.scope == BREAKER) == (fault.scope == BREAKER)
+            if (draft.scope == fault.scope or (owns_links(draft.scope) and owns_links(fault.scope)))
             and not link_ids.isdisjoint(self._links[draft.ticket_key])
         ]
         if not drafts:
@@ -149,7 +149,9 @@ class TicketPlanner:
         if ticket.scope == BREAKER and not affected:
             why = "the breaker has reset, and links that are still bad get their own tickets"
             return ticket.ended("resolved", self._as_of, why)
-        former = [] if ticket.scope == BREAKER else self._links[key]
+        if is_about_restarts(ticket.scope) and not affected:
+            return ticket.ended("resolved", self._as_of, "it is up, and no longer restarts often")
+        former = self._links[key] if owns_links(ticket.scope) else []
         link_ids = {member.link.link_id for member in affected or ()}
         link_ids.update(link_id for link_id in former if self.owners[link_id] == key)
         if not link_ids:
@@ -186,4 +188,6 @@ def _noting_repair(ticket: Ticket, links: list[Condition]) -> Ticket:
     day = max((link.last_repair_ts.date() for link in links if link.last_repair_ts), default=None)
     if day is None or day < ticket.opened_as_of:
         return ticket
-    return replace(ticket, note=f"Repaired on {day}. Nothing to do while that is verified.")
+    shut = any(link.shut_since_repair for link in links)
+    todo = ENABLE if shut else "Nothing to do while that is verified."
+    return replace(ticket, note=f"Repaired on {day}. {todo}")

@@ -13,6 +13,8 @@ from flapcast.links.history import History
 from flapcast.tables.advice import TICKETS
 
 BREAKER = "breaker"
+RESTARTS = "restarts of "
+"""A scope that goes on to name a device."""
 
 Port = tuple[str, str]
 
@@ -75,6 +77,15 @@ class Ticket:
     def row(self) -> dict[str, Any]:
         values = vars(self) | vars(self.work) | {"body": self.body, "link_ids": [*self.link_ids]}
         return {name: values[name] for name in TICKETS.names if name in values}
+
+
+def is_about_restarts(scope: str | None) -> bool:
+    return (scope or "").startswith(RESTARTS)
+
+
+def owns_links(scope: str | None) -> bool:
+    """Whether a ticket stands for its links' own faults too, so that they get no other."""
+    return scope != BREAKER and not is_about_restarts(scope)
 
 
 def signature(ticket_key: str) -> str:

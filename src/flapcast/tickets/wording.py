@@ -7,10 +7,12 @@ from shlex import quote
 from flapcast.enums import REPAIRS, Cause, Priority, Repair
 from flapcast.findings import joined
 from flapcast.policy.advice import Recommendation
-from flapcast.policy.condition import End
+from flapcast.policy.condition import Condition, End
 from flapcast.text import counted, one_line
 from flapcast.tickets.faults import Fault, urgency
-from flapcast.tickets.ticket import BREAKER, Work
+from flapcast.tickets.ticket import BREAKER, Work, is_about_restarts
+
+ENABLE = "Enable the link, with traffic kept off it, so that the repair can be verified."
 
 _LISTED = 40
 _TITLE_LENGTH = 160  # ServiceNow's limit, and the least among the trackers.
@@ -38,6 +40,8 @@ def work_for(fault: Fault) -> Work:
     actions = tuple(sorted({_advice(each) for each in fault.advice}))
     if fault.scope == BREAKER:
         return Work(Priority.HIGH, Cause.SHARED, Repair.INVESTIGATE)
+    if is_about_restarts(fault.scope):
+        return Work(priority, Cause.SHARED, Repair.INVESTIGATE, first.end.device)
     if not _is_single_repair(fault):
         device = first.end.device if len({e.end.device for e in fault.advice}) == 1 else None
         repairs = sorted({str(each.repair or Repair.INVESTIGATE) for each in fault.advice})
@@ -52,6 +56,8 @@ def write(fault: Fault, work: Work, as_of: date) -> tuple[str, str]:
     """The title and the text."""
     if fault.scope == BREAKER:
         title, sections = _for_breaker(fault)
+    elif is_about_restarts(fault.scope):
+        title, sections = _for_restarts(fault)
     elif _is_single_repair(fault):
         title, sections = _for_single_repair(fault, work)
     else:
@@ -76,7 +82,6 @@ def _for_single_repair(fault: Fault, work: Work) -> tuple[str, Sections]:
     link, end = first.link, first.end
     verb = _TITLE_VERBS.get(work.repair, str(work.repair).capitalize())
     lane = f", lane {work.suspect_lane}" if work.suspect_lane else ""
-    trouble = "the link is down" if link.broken_ts else "the link flaps"
     places = {"Pod": link.pod, "Rack of the A end": link.rack}
     where = [
         f"Work at {_end(end, lane)}",
@@ -84,16 +89,23 @@ def _for_single_repair(fault: Fault, work: Work) -> tuple[str, Sections]:
         "Link: " + ", ".join(fault.link_ids),
         *(f"{name}: {place}" for name, place in places.items() if place),
     ]
-    todo = [_TASKS[work.repair].format(end=end), f"Advice for the link: {_advice(first)}."]
+    task = ENABLE if link.shut_since_repair else _TASKS[work.repair].format(end=end)
+    todo = [task, f"Advice for the link: {_advice(first)}."]
     if work.repair in REPAIRS:
         todo.append(f"Afterwards, record it: flapcast mark {quote(str(end))} {work.repair}")
     risk = f"{link.p_flap_7d:.0%} risk of a flap within 7 days"
-    return f"{verb} {end}{lane}: {work.cause.summary or trouble}", {
+    return f"{verb} {end}{lane}: {work.cause.summary or _trouble(link)}", {
         "What to do": todo,
         "Where": where,
         "What it costs": [*map(str, first.impact)],
         "Evidence": [*map(str, first.reasons), risk],
     }
+
+
+def _trouble(link: Condition) -> str:
+    if link.down:
+        return "the link is down" if link.broken_ts else "the link is shut"
+    return "its readings are out of limits" if link.out_of_limits else "the link flaps"
 
 
 def _for_common_cause(fault: Fault, work: Work) -> tuple[str, Sections]:
@@ -115,6 +127,19 @@ def _for_common_cause(fault: Fault, work: Work) -> tuple[str, Sections]:
         "What to do": _capped([look, *own]),
         "Where, and what it costs": _capped(places),
         "Evidence": _evidence(fault),
+    }
+
+
+def _for_restarts(fault: Fault) -> tuple[str, Sections]:
+    first = fault.advice[0]
+    device = first.end.device
+    return f"Investigate {device}: it went down, and nothing explains why", {
+        "What to do": [
+            f"Look at the crash logs, power and cooling of {device}. Repair none of its links.",
+            "If it was planned work, load its window as a maintenance table and run again.",
+        ],
+        "Where": [f"{device}: {counted(len(fault.advice), 'link')}"],
+        "Evidence": [*map(str, first.why)],
     }
 
 

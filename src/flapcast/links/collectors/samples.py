@@ -37,7 +37,8 @@ def usable_samples(lake: Lake, as_of: date) -> Samples:
         without_frozen(scans[source], frozen[source]).filter(HAS_READING[rollup.name])
         for source, rollup in rollups.items()
     )
-    trouble = _counter_trouble(lake, as_of)
+    lately = {rollup: lake.scan(rollup, as_of - SHOWN_FOR, as_of) for rollup in rollups.values()}
+    trouble = _counter_trouble(lately[COUNTERS_DAILY])
     still = pl.concat(
         [
             *(rows.with_columns(source=pl.lit(name)) for name, rows in frozen.items()),
@@ -53,10 +54,8 @@ def usable_samples(lake: Lake, as_of: date) -> Samples:
         unit_warnings(in_mw),
         _frozen_warnings(still),
         *_counter_warnings(trouble),
-        *(
-            _rounding_warnings(lake.scan(rollup, as_of - SHOWN_FOR, as_of))
-            for rollup in rollups.values()
-        ),
+        _unanswered_warnings(lately[OPTICS_DAILY]),
+        *map(_rounding_warnings, lately.values()),
     ]
     return Samples(optics, counters, pl.concat(unusable, how="diagonal"), warnings)
 
@@ -76,21 +75,11 @@ def _only_milliwatts(optics: pl.LazyFrame, in_mw: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _counter_trouble(lake: Lake, as_of: date) -> pl.DataFrame:
-    """The recent days of `counters_daily` on which something was amiss."""
-    days = lake.scan(COUNTERS_DAILY, as_of - SHOWN_FOR, as_of)
+def _counter_trouble(daily: pl.LazyFrame) -> pl.DataFrame:
+    """The days of `counters_daily` on which something was amiss."""
     amiss = (col("bad_polls") > 0) | (col("repeated_polls") > 0) | col("saturated").is_not_null()
-    kept = (
-        "day",
-        *PORT_KEY,
-        "first_ts",
-        "last_ts",
-        "samples",
-        "bad_polls",
-        "repeated_polls",
-        "saturated",
-    )
-    return days.filter(amiss).select(kept).sort("day").collect()
+    kept = col("first_ts", "last_ts", "samples", "bad_polls", "repeated_polls", "saturated")
+    return daily.filter(amiss).select("day", *PORT_KEY, kept).sort("day").collect()
 
 
 def _repeating(trouble: pl.DataFrame) -> pl.DataFrame:
@@ -130,12 +119,22 @@ def _counter_warnings(trouble: pl.DataFrame) -> list[pl.DataFrame]:
     ]
 
 
+def _last_days(daily: pl.LazyFrame, happened: pl.Expr) -> pl.DataFrame:
+    return daily.filter(happened).group_by(PORT_KEY).agg(col("last_ts", "day").max()).collect()
+
+
+def _unanswered_warnings(daily: pl.LazyFrame) -> pl.DataFrame:
+    return warn(
+        _last_days(daily, col("unanswered_polls") > 0),
+        WarningKind.BAD_VALUES,
+        "Its module read as all zeros or all ones, last on {}. Those polls were left out.",
+        "day",
+    )
+
+
 def _rounding_warnings(daily: pl.LazyFrame) -> pl.DataFrame:
     return warn(
-        daily.filter("ber_too_coarse")
-        .group_by(PORT_KEY)
-        .agg(col("last_ts", "day").max())
-        .collect(),
+        _last_days(daily, col("ber_too_coarse")),
         WarningKind.BER_ROUNDING,
         "Its BER since the last clear moved on {}, by no more than rounding explains, so that "
         "average stands for the day. Clear its counters now and then, or a rise will show late.",

@@ -1,12 +1,15 @@
 """From a link's symptoms to its cause, and the end and lane to send a technician to."""
 
 from collections.abc import Mapping
+from math import inf
 
 import polars as pl
 
 from flapcast.enums import Cause
+from flapcast.models.diagnosis.level_symptoms import IN_THE_LIGHT
 from flapcast.models.diagnosis.shared_cause import with_shared_causes
 from flapcast.models.diagnosis.symptoms import SYMPTOMS
+from flapcast.models.features.light import DIP_MEMORY_DAYS
 
 col = pl.col
 
@@ -32,15 +35,20 @@ def diagnose(links: pl.DataFrame, ends: pl.DataFrame) -> pl.DataFrame:
 
 def _main_symptom() -> pl.Expr:
     """Lost light raises the BER and a high BER causes bursts, so they are checked in that order."""
-    light = [SYMPTOMS[name] for name in ("laser", "loss", "dip", "dark")]
+    levels = (each.__name__ for each in IN_THE_LIGHT)
+    light = [SYMPTOMS[name] for name in ("laser", "loss", "dip", "dark", *levels)]
     worst_of_light = pl.max_horizontal(each.size for each in light)
     steady = ~col("ber_drifting")
+    cured = col("days_since_repair") < col("days_since_flap").fill_null(inf).clip(
+        0, DIP_MEMORY_DAYS
+    )
+    cured = cured.fill_null(False)
     faint_loss = col("loss_db") > pl.max_horizontal(0.4, 8 * col("loss_noise_db"))
     rules = [
         # The worst symptom in the light, then faint ones that explain a BER, then any that shows.
         *((each.name, each.shows & (each.size == worst_of_light)) for each in light),
         ("loss", SYMPTOMS["ber"].shows & faint_loss & (col("loss_side") == col("ber_side"))),
-        ("dip", steady & (col("dip_earlier_db") >= 0.5)),
+        ("dip", steady & (col("dip_earlier_db") >= 0.5) & ~cured),
         ("burst", SYMPTOMS["burst"].shows & steady & (col("ber_over").fill_null(-9) < -2.5)),
         *((name, each.shows) for name, each in SYMPTOMS.items()),
         ("ber", (col("ber_over") > -2) & (col("ber_rise") >= 0.5)),

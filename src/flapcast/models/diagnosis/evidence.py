@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from flapcast.findings import Facts, Finding, Template
-from flapcast.models.diagnosis.symptoms import SYMPTOMS
+from flapcast.models.diagnosis.symptoms import SYMPTOMS, end_of
 
 _NOTABLE_COHORT_RATIO = 1.5
 _RECENT_REPAIR_DAYS = 14
@@ -16,6 +16,9 @@ class Evidence(Template):
     SHUT = "down since {down_ts:%F %R} UTC, by command"
     MODULE_OUT = "down since {down_ts:%F %R} UTC, with a module pulled"
     PLANNED_OUTAGE = "down since {down_ts:%F %R} UTC, as planned"
+    RESTART = "down since {down_ts:%F %R} UTC, when a device restarted"
+    LASERS_OFF = "{end} sends no light on any lane: it is shut, or its module is dead"
+    DARK_IN_QUARANTINE = "it is dark, as a link that was shut for its quarantine would be"
     SAMPLES_STOPPED = "no sample since {last_seen_ts:%F}"
     NEVER_REPORTED = "nothing reports on this link"
     SHARED = "{sharing} links on {suspect_device} worsened together"
@@ -33,7 +36,13 @@ class Evidence(Template):
     COHORT = "links with such modules flap {cohort_ratio:.1f} times as often as the fleet"
 
 
-_OUTAGES = {None: Evidence.DOWN, "admin": Evidence.SHUT, "module_removed": Evidence.MODULE_OUT}
+_OUTAGES = {
+    None: Evidence.DOWN,
+    "admin": Evidence.SHUT,
+    "module_removed": Evidence.MODULE_OUT,
+    "maintenance": Evidence.PLANNED_OUTAGE,
+    "restart": Evidence.RESTART,
+}
 
 
 def find_evidence(links: pl.DataFrame) -> dict[str, list[Finding]]:
@@ -42,8 +51,12 @@ def find_evidence(links: pl.DataFrame) -> dict[str, list[Finding]]:
 
 
 def _findings(link: Facts) -> Iterator[Finding]:
-    if link["down"]:
-        yield Finding(_OUTAGES.get(link["planned_reason"], Evidence.PLANNED_OUTAGE), link)
+    if link["down_ts"]:
+        yield Finding(_OUTAGES[link["planned_reason"]], link)
+    elif link["down"] and link["off_side"] is not None:
+        yield Evidence.LASERS_OFF(end=end_of(link, "off"))
+    elif link["down"]:
+        yield Evidence.DARK_IN_QUARANTINE()
     if not link["observed"]:
         silence = Evidence.SAMPLES_STOPPED if link["last_seen_ts"] else Evidence.NEVER_REPORTED
         yield Finding(silence, link)

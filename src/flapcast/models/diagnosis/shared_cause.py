@@ -16,7 +16,7 @@ col = pl.col
 
 def with_shared_causes(links: pl.DataFrame, ends: pl.DataFrame) -> pl.DataFrame:
     """Blame the device, and count the links in `sharing`. `ends` are those of the whole fleet."""
-    by_flaps = col("symptom").is_null() & (col("week_episodes") > 0)
+    by_flaps = col("symptom").is_null() & (col("week_episodes") > 0) & (col("flaps_7d") > 0)
     affected = links.filter(by_flaps | (col("cause") == Cause.BER_DRIFT)).select(
         "link",
         "suspect_device",

@@ -28,6 +28,8 @@ class Symptom:
     cause: pl.Expr
     watch: pl.Expr | bool
     """When it puts the link on watch, even while the risk of a flap is low."""
+    out_of_limits: pl.Expr | bool
+    """When it calls for a repair, even while the risk of a flap is low."""
     describe: Wording
 
     @property
@@ -40,14 +42,17 @@ SYMPTOMS: dict[str, Symptom] = {}
 
 
 def symptom(
-    size: pl.Expr, cause: Cause | pl.Expr, watch: pl.Expr | bool = False
+    size: pl.Expr,
+    cause: Cause | pl.Expr,
+    watch: pl.Expr | bool = False,
+    out_of_limits: pl.Expr | bool = False,
 ) -> Callable[[Wording], Wording]:
-    """Declare a symptom, on the function that words it. `watch=True` is whenever it shows."""
+    """Declare a symptom, on the function that words it. True is for whenever it shows."""
 
     def declare(describe: Wording) -> Wording:
         name, blamed = describe.__name__, cause if isinstance(cause, pl.Expr) else pl.lit(cause)
-        watched = size >= 1 if watch is True else watch
-        SYMPTOMS[name] = Symptom(name, size.fill_null(0), blamed, watched, describe)
+        watched, beyond = (size >= 1 if when is True else when for when in (watch, out_of_limits))
+        SYMPTOMS[name] = Symptom(name, size.fill_null(0), blamed, watched, beyond, describe)
         return describe
 
     return declare
@@ -66,7 +71,7 @@ def laser(link: Facts) -> str:
         signs.append(f"bias rose {link['wear_pct']:.1f}% at equal temperature")
     if (link["tx_fall_db"] or 0) >= 0.5:
         signs.append(f"Tx fell {link['tx_fall_db']:.1f} dB")
-    words = f"{_lanes(link, 'laser')} {' and '.join(signs)}{_within(link['wear_days'])}"
+    words = f"{lanes_of(link, 'laser')} {' and '.join(signs)}{_within(link['wear_days'])}"
     if link["laser_lanes"].bit_count() > 1:
         words += ", together as from one laser"
     if (days := link["days_to_eol"]) is None:
@@ -82,7 +87,7 @@ def laser(link: Facts) -> str:
     watch=col("loss_db") >= 2,
 )
 def loss(link: Facts) -> str:
-    words = f"{_lanes(link, 'loss')} Rx fell {link['loss_rx_fall_db']:.1f} dB"
+    words = f"{lanes_of(link, 'loss')} Rx fell {link['loss_rx_fall_db']:.1f} dB"
     words += _within(link["loss_days"])
     if (far := link["loss_far_fall_db"]) is None:
         return f"{words}, and the far Tx is not reported"
@@ -92,14 +97,14 @@ def loss(link: Facts) -> str:
     return words
 
 
-@symptom(size=col("dark") * ~col("in_outage"), cause=Cause.FIBER)
+@symptom(size=col("dark") * ~col("down"), cause=Cause.FIBER, out_of_limits=True)
 def dark(link: Facts) -> str:
-    return f"{_lanes(link, 'dark')} had light and now has none"
+    return f"{lanes_of(link, 'dark')} had light and now has none"
 
 
 @symptom(size=col("dip_db") / 0.4, cause=Cause.INTERMITTENT)
 def dip(link: Facts) -> str:
-    return f"{_lanes(link, 'dip')} Rx dips and recovers, by up to {link['deepest_dip_db']:.1f} dB"
+    return f"{lanes_of(link, 'dip')} Rx dips and recovers, by up to {link['deepest_dip_db']:.1f} dB"
 
 
 @symptom(
@@ -110,7 +115,8 @@ def dip(link: Facts) -> str:
         pl.when(col("ber_over") > -0.5).then(1),
     ),
     cause=pl.when(col("ber_rise") >= 0.25).then(pl.lit(Cause.BER_DRIFT)),
-    watch=(col("ber_drifting") & (col("days_to_limit") <= 60)) | (col("ber_over") >= 0),
+    watch=col("ber_drifting") & (col("days_to_limit") <= 60),
+    out_of_limits=col("ber_over") >= 0,
 )
 def ber(link: Facts) -> str:
     limit = f"its limit of {ber_text(link['ber_limit'])}"
@@ -125,12 +131,12 @@ def ber(link: Facts) -> str:
     else:
         change = f"rose {span}{_within(link['ber_rise_days'])}"
     outlook = f"about {_days(days)} from" if days and days >= 1 else "against"
-    return f"{_lanes(link, 'ber')} BER {change}, {outlook} {limit}"
+    return f"{lanes_of(link, 'ber')} BER {change}, {outlook} {limit}"
 
 
 @symptom(size=col("snr_fall_db") / 1.5, cause=Cause.BER_DRIFT)
 def snr(link: Facts) -> str:
-    return f"{_end(link, 'snr')} lane {link['snr_lane']} SNR fell {link['snr_fall_db']:.1f} dB"
+    return f"{end_of(link, 'snr')} lane {link['snr_lane']} SNR fell {link['snr_fall_db']:.1f} dB"
 
 
 @symptom(size=col("burstiness") / 0.8, cause=Cause.INTERMITTENT)
@@ -146,19 +152,19 @@ def burst(link: Facts) -> str:
         signs.append(f"retries are {math.exp(link['retries_surge']):,.0f} times the usual")
     if (link["spikes_surge"] or 0) >= 0.5 or not signs:
         signs.append(f"BER peaks at {10 ** (link['spikes_lately'] or 0):,.0f} times its level")
-    return f"{_end(link, 'burst')} has error bursts: {', and '.join(signs)}"
+    return f"{end_of(link, 'burst')} has error bursts: {', and '.join(signs)}"
 
 
-def _end(link: Facts, name: str) -> str:
+def end_of(link: Facts, name: str) -> str:
     side = "az"[link[f"{name}_side"]]
     return f"{link[f'{side}_device']}:{link[f'{side}_port']}"
 
 
-def _lanes(link: Facts, name: str) -> str:
+def lanes_of(link: Facts, name: str) -> str:
     bits = link[f"{name}_lanes"] if link[f"{name}_lane"] else 0
     lanes = [str(lane + 1) for lane in range(bits.bit_length()) if bits >> lane & 1]
     named = f" lane{'s' * (len(lanes) > 1)} {', '.join(lanes)}" if lanes else ""
-    return _end(link, name) + named
+    return end_of(link, name) + named
 
 
 def _days(days: float) -> str:

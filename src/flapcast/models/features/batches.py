@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from flapcast.links.history import History
 from flapcast.models.features import readings
 from flapcast.models.features.timeline import SIDE, Timeline, day_number, day_of
-from flapcast.physics.profiles import ber_limits, load_profiles
+from flapcast.physics.profiles import load_profiles, profile_values
 from flapcast.settings import Settings
 from flapcast.storage.atomic import empty_folder
 
@@ -33,9 +33,9 @@ class Batch:
     days: tuple[int, ...]
     end_of_life_pct: float
     links: pl.DataFrame
-    """`link` and `ber_limit`."""
+    """`link`, `ber_limit`, and its `profile`, with whether that `retries`."""
     falls: pl.DataFrame
-    """Each `day` on which a link fell, and whether that was `planned`."""
+    """Each `day` on which a link fell or came back; `planned` unless it began a flap."""
     repairs: pl.DataFrame
     modules: pl.DataFrame
     earlier_ports: pl.DataFrame
@@ -59,7 +59,13 @@ def batches_of(
 def _batches(
     timeline: Timeline, links: pl.DataFrame, days: list[int], settings: Settings, scratch: Path
 ) -> list[Batch]:
-    falls = timeline.flaps.select("link", "planned", day=pl.col("time").floor().cast(int))
+    starts = timeline.flaps.select("link", "planned", "time")
+    ends = timeline.flaps.select("link", planned=True, time="until").filter(
+        pl.col("time").is_finite()
+    )
+    falls = pl.concat([starts, ends]).select(
+        "link", "planned", day=pl.col("time").floor().cast(int)
+    )
     frames = {
         "links": _limits(timeline.history, links, days, settings),
         "falls": falls.filter(pl.col("day").is_in(days)).unique(),
@@ -97,14 +103,17 @@ def _partition(history: History, links: pl.DataFrame, days: list[int], scratch: 
     """Write these days into the batches' folders, and count the rows."""
     places = links.lazy().select("link_id", "batch", "row")
     at_once = max(1, _ROWS_AT_ONCE // (len(links) * _ROWS_PER_LINK or 1))
+    repaired = history.days_read_after_repairs
     written = 0
     for start in range(0, len(days), at_once):
         some = days[start : start + at_once]
-        for name, rollup, columns in (
-            ("lanes", history.optics, readings.LANE_READINGS),
-            ("ports", history.counters, readings.PORT_READINGS),
+        for name, rollup, after_repairs, columns in (
+            ("lanes", history.optics, history.optics_after_repairs, readings.LANE_READINGS),
+            ("ports", history.counters, history.counters_after_repairs, readings.PORT_READINGS),
         ):
-            rows = _on_days(rollup, some).join(places, on="link_id")
+            rows = _on_days(_replaced(rollup, after_repairs, repaired), some).join(
+                places, on="link_id"
+            )
             selected = rows.select("batch", "row", SIDE, **columns).collect()
             written += len(selected)
             selected = selected.drop(name for name in columns if not selected[name].count())
@@ -112,6 +121,12 @@ def _partition(history: History, links: pl.DataFrame, days: list[int], scratch: 
                 (scratch / str(batch)).mkdir(parents=True, exist_ok=True)
                 part.drop("batch").write_ipc(scratch / str(batch) / f"{name}-{some[0]}.arrow")
     return written
+
+
+def _replaced(rollup: pl.LazyFrame, rows: pl.DataFrame, days: pl.DataFrame) -> pl.LazyFrame:
+    if days.is_empty():
+        return rollup
+    return pl.concat([rollup.join(days.lazy(), on=days.columns, how="anti"), rows.lazy()])
 
 
 def _on_days(rollup: pl.LazyFrame, days: list[int]) -> pl.LazyFrame:
@@ -130,8 +145,13 @@ def _limits(
         .collect()
     )
     links = links.join(reported, on="link_id", how="left", maintain_order="left")
-    limits = ber_limits(load_profiles(settings), links["profile"].fill_null(links["reported"]))
-    return links.select("link", pl.col("ber_limit").fill_null(limits))
+    names, profiles = links["profile"].fill_null(links["reported"]), load_profiles(settings)
+    return links.select(
+        "link",
+        pl.col("ber_limit").fill_null(profile_values(profiles, names, "ber_limit")),
+        profile=names,
+        retries=profile_values(profiles, names, "retries"),
+    )
 
 
 def _earlier_ports(history: History, modules: pl.DataFrame, days: list[int]) -> pl.DataFrame:

@@ -38,7 +38,14 @@ def burst_features(signals: Signals) -> Columns:
         found[f"{name}_surge"] = worst_over(surges[name], axis=(1, 2))
     week = np.expm1(panel.since(panel.repaired, signs["errors"])[-7:]).round()
     # Lost codewords by the hundred are a fault even if they have always been there.
-    persistent = np.nanmean(np.log1p(week[-_RECENT_DAYS:]), axis=0) - _HARMLESS_LOG_ERRORS
+    # A link that retries recovers most, and counts the rest as symbol errors.
+    retries = panel.batch.links["retries"].to_numpy()[:, None, None]
+    lost = np.where(
+        retries,
+        np.minimum(week, np.nan_to_num(panel.ports["symbol_errors"][-7:], nan=np.inf)),
+        week,
+    )
+    persistent = np.nanmean(np.log1p(lost[-_RECENT_DAYS:]), axis=0) - _HARMLESS_LOG_ERRORS
     persistent = np.where(has_any(panel.ports["uncorrectable"]), persistent / 3, np.nan)
     burstiness = np.nanmax([persistent, *(surges[name] / _UNITS[name] for name in signs)], axis=0)
     return found | series.at_worst(

@@ -9,6 +9,8 @@ from flapcast.models.features.series import Array, Columns, worst_over
 from flapcast.models.features.signals import Signals
 from flapcast.tables.inputs import NO_LIGHT_DBM
 
+DIP_MEMORY_DAYS = 21
+
 _DIP_DAYS = 7
 _STILL_LOST_DB = 2
 _NOISE_DAYS = 28
@@ -84,10 +86,11 @@ def _since_new_modules(panel: Panel) -> Array:
 
 
 def _darkness(panel: Panel, baseline: Array) -> Columns:
-    """A lane that had light and now has none, with no fall of the link to explain it."""
+    """A lane that had light and now has none, which no fall and no laser that is off explains."""
     low = np.where(~panel.fell[..., None, None], panel.lanes["rx_min"], np.nan)[-_NOISE_DAYS:]
     dark = ((series.newest(low, 1)[0] == NO_LIGHT_DBM) & np.isfinite(baseline)).astype(np.float32)
     dark *= series.newest(panel.lanes["rx_min"], 1)[0] == NO_LIGHT_DBM
+    dark *= series.newest(panel.lanes["laser_off"], 1)[0, :, ::-1] != 1
     return series.at_worst("dark", dark, dark=dark, dark_lanes=series.affected_lanes(dark))
 
 
@@ -99,21 +102,23 @@ def dip_features(signals: Signals) -> Columns:
     low = np.where(np.isfinite(mean), panel.lanes["rx_min"], np.nan)
     level = mean.copy()
     level[1:-1] = np.fmax(mean[1:-1], np.minimum(mean[:-2], mean[2:]))
-    # The low of a falling day is no dip: the next day stays there.
+    # The low of a falling day is no dip, as the next day stays there. Nor is a recovering day's.
     level[:-1] = np.fmin(level[:-1], mean[1:])
+    recovering = low[1:] > mean[:-1] - (level[1:] - mean[:-1]) / 2
+    level[1:] = np.where(recovering, np.fmin(level[1:], mean[:-1]), level[1:])
     dips = (level - low).clip(0)
     usual = np.nan_to_num(series.quantile(dips, 0.3))
     unusual = np.nan_to_num(dips - 1.5 * usual)
     # A repair is taken to have helped until the dips return.
     current = np.nan_to_num(panel.since(panel.repaired, unusual))
-    week, earlier = _repeated(current[-_DIP_DAYS:]), _repeated(unusual[-3 * _DIP_DAYS :])
+    week, earlier = _repeated(current[-_DIP_DAYS:]), _repeated(unusual[-DIP_MEMORY_DAYS:])
     severity = week + earlier / 2
     return series.at_worst(
         "dip",
         severity,
         dip_db=week,
         dip_earlier_db=earlier,
-        deepest_dip_db=np.nanmax(unusual[-3 * _DIP_DAYS :], axis=0),
+        deepest_dip_db=np.nanmax(unusual[-DIP_MEMORY_DAYS:], axis=0),
         dip_lanes=series.affected_lanes(severity),
     ) | {"dip_lately_db": worst_over(current[-2:], axis=(0, 2, 3))}
 

@@ -25,7 +25,7 @@ class Panel:
     sampled: Array
     """Whether anything was read, as (day, link)."""
     fell: Array
-    """Whether the link fell for any reason, as (day, link)."""
+    """Whether the link fell or came back, for any reason, as (day, link)."""
     flapped: Array
     """Whether it fell unplanned."""
 
@@ -44,14 +44,23 @@ class Panel:
     def arrivals(self, swaps_only: bool = True) -> Array:
         """When each end's present module arrived, as (link, side); -inf where it always was."""
         modules = self.batch.modules.filter(pl.col("time") < self.cutoff)
-        modules = modules.filter("swapped_in") if swaps_only else modules
-        return latest(modules, row=len(self.batch.links), side=2)
+        ends = {"row": len(self.batch.links), "side": 2}
+        by_serial = latest(modules, **ends)
+        if not swaps_only:
+            return by_serial
+        logged = latest(self._repairs.filter("new_module"), **ends)
+        return np.where(
+            np.isfinite(by_serial), latest(modules.filter("swapped_in"), **ends), logged
+        )
 
     @cached_property
     def repaired(self) -> Array:
-        """When each link was last repaired; -inf for never."""
-        repairs = self.batch.repairs.filter(pl.col("time") < self.cutoff)
-        return latest(repairs, row=len(self.batch.links))
+        """The moment after which each link's days follow its last repair; -inf for never."""
+        return latest(self._repairs.with_columns(time="read_after"), row=len(self.batch.links))
+
+    @property
+    def _repairs(self) -> pl.DataFrame:
+        return self.batch.repairs.filter(pl.col("time") < self.cutoff)
 
     def since(self, moments: Array, values: Array) -> Array:
         """Only the days after each link's or end's moment. Its own day mixes before and after."""

@@ -52,6 +52,7 @@ LANE_READINGS = {
         rx=pl.col("rx_mean_dbm"),
         rx_min=pl.col("rx_min_dbm").fill_null(_DARK),
         tx=pl.col("tx_mean_dbm"),
+        laser_off=pl.col("tx_mean_dbm").is_null() & (pl.col("laser_off_samples") > 0),
         snr=pl.col("snr_mean_db"),
         temperature=pl.col("temperature_mean_c"),
         bias=pl.col("bias_mean_ma"),

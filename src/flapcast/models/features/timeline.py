@@ -5,6 +5,7 @@ from datetime import date, timedelta
 
 import polars as pl
 
+from flapcast.enums import Repair
 from flapcast.links.history import History
 from flapcast.tables.schema import PORT_KEY
 
@@ -38,7 +39,7 @@ class Timeline:
     modules: pl.DataFrame
     """`link`, `side`, `time`, `until`, `swapped_in` and the module's names."""
     repairs: pl.DataFrame
-    """`link` and `time`."""
+    """`link`, `side`, `time`, `new_module`, and `read_after`: later days hold no earlier sample."""
     quarantines: pl.DataFrame
     """`link`, `time` and `until`."""
 
@@ -81,10 +82,28 @@ def build_timeline(history: History) -> Timeline:
         .join(ends["link", "side", "device", "port"], on=PORT_KEY)
         .with_columns(time=in_days("first_ts"), until=in_days("last_ts"))
         .sort("link", "side", "time", "serial"),
-        repairs=numbered(history.repairs).select("link", time=in_days("ts")),
+        repairs=numbered(_with_own_day_read(history)).select(
+            "link",
+            SIDE,
+            time=in_days("ts"),
+            new_module=pl.col("repair") == Repair.REPLACE_MODULE,
+            read_after=pl.when("own_day_read")
+            .then(pl.col("day").cast(int) - 0.5)
+            .otherwise(in_days("ts")),
+        ),
         quarantines=numbered(history.quarantines).select(
             "link", time=in_days("start_ts"), until=in_days("end_ts").fill_null(never)
         ),
+    )
+
+
+def _with_own_day_read(history: History) -> pl.DataFrame:
+    """Whether each repair's day has been rolled up again from the samples after it."""
+    days = history.days_read_after_repairs
+    return (
+        history.repairs.with_columns(day=pl.col("ts").dt.date())
+        .join(days.with_columns(own_day_read=True), on=["link_id", "day"], how="left")
+        .sort("link_id", "ts")
     )
 
 

@@ -74,7 +74,7 @@ def _with_outcomes(
 ) -> pl.DataFrame:
     cutoff = features["cutoff"].to_numpy()
     column = np.searchsorted(links["link"], features["link"])
-    interruptions = pl.concat([timeline.repairs, timeline.quarantines.select("link", "time")])
+    interruptions = pl.concat(of["link", "time"] for of in (timeline.repairs, timeline.quarantines))
     ends_in = _next(features, interruptions) - cutoff
     flap_in = _next(features, timeline.flaps.filter(planned=False)) - cutoff
     watched = np.cumsum(observed, axis=0)

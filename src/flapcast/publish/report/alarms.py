@@ -1,7 +1,4 @@
-"""What fixed alarm levels would say of a link, to set beside our verdict.
-
-Modules' own thresholds are not among the inputs, so the levels are typical or configured ones.
-"""
+"""What its profile's fixed alarm levels would say of a link, to set beside our verdict."""
 
 from dataclasses import dataclass
 

@@ -1,0 +1,58 @@
+"""The day of a repair, rolled up again from only the samples that came after it."""
+
+from datetime import date, timedelta
+
+import polars as pl
+
+from flapcast.ingest.rollups import Rollup
+from flapcast.links.port_map import PortMap
+from flapcast.links.repairs import AROUND_REPAIR
+from flapcast.storage.lake import Lake
+
+_DAYS = 2  # Older repairs are followed by whole days.
+
+
+def rolled_up_after_repairs(
+    lake: Lake,
+    rollup: Rollup,
+    usable: pl.LazyFrame,
+    repairs: pl.DataFrame,
+    port_map: PortMap,
+    as_of: date,
+) -> pl.DataFrame:
+    """Rows to stand in for those of `usable`, the daily rollup by link, on recent repairs' days."""
+    daily = rollup.outputs[0]
+    starts = (
+        repairs.filter(pl.col("ts").dt.date() >= as_of - timedelta(_DAYS))
+        .group_by("link_id", day=pl.col("ts").dt.date())
+        .agg(start_ts=pl.col("ts").max() + AROUND_REPAIR)
+    )
+    parts = [usable.clear().collect()]
+    for (day,), links in starts.partition_by("day", as_dict=True).items():
+        ports = port_map.ports.join(links, on="link_id")
+        of_ports = pl.all_horizontal(
+            pl.col(n).is_in(ports[n].implode()) for n in ("device", "port")
+        )
+        raw = lake.scan(rollup.source, day, day + timedelta(1)).filter(of_ports)
+        samples = port_map.assign(raw, "ts").collect().join(links, on="link_id")
+        if samples.is_empty():
+            continue
+        rows = daily.conform(_roll_up(rollup, samples, day))
+        # What was left out of the whole day, such as a sick collector's values, stays out.
+        whole = usable.filter(pl.col("day") == day).join(rows.lazy(), on=daily.key, suffix="_after")
+        values = [name for name in daily.names if name not in daily.key]
+        after = (pl.when(pl.col(n).is_not_null()).then(f"{n}_after").alias(n) for n in values)
+        parts.append(whole.with_columns(after).select(parts[0].columns).collect())
+    return pl.concat(parts)
+
+
+def _roll_up(rollup: Rollup, samples: pl.DataFrame, day: date) -> pl.DataFrame:
+    """A new serial dates its repair only to the day, so the old module's samples go too."""
+    key = rollup.source.key
+    samples, after = samples.unique(key).sort(key), pl.col("ts") > pl.col("start_ts")
+    if "serial" in samples:
+        fitted = pl.col("serial").last(ignore_nulls=True).over(key[:-1])
+        replaced_ts = pl.col("ts").filter(pl.col("serial") != fitted).max().over("link_id")
+        after &= (pl.col("ts") > replaced_ts).fill_null(True)
+    (daily, *_), _ = rollup.roll_up(day, samples.filter(after), samples.remove(after))
+    return daily
