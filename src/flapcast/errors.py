@@ -2,6 +2,8 @@
 
 from flapcast.text import without_passwords
 
+RECOVERY = "Restore it from a backup, or run `flapcast repair`."
+
 
 class FlapcastError(Exception):
     """A failure with a message meant for the user."""
@@ -31,7 +33,7 @@ class QualityError(FlapcastError):
 
 
 class DamageError(FlapcastError):
-    """A file of the workspace cannot be read."""
+    """A file of the workspace is lost, or cannot be read."""
 
     exit_code = 3
 

@@ -54,7 +54,7 @@ def test_neighbours_that_flap_together_share_a_cause(scored):
         ("counters", {"fec_uncorrectable": (np.cumsum(50 * (DAY > -3)), 7)}, "intermittent"),
         ("counters", {"fec_uncorrectable": (900 * np.arange(14), np.arange(14))}, "intermittent"),
         ("optics", {"rx_power_dbm": (-4 * RAMP, -3.0)}, "contamination"),
-        ("optics", {"rx_power_dbm": (-40.0 * (DAY > -2), -40.0)}, "fiber"),
+        ("optics", {"rx_power_dbm": (-40.0 * (DAY > -2), -3.0)}, "fiber"),
         ("optics", {"bias_ma": (50 + 8 * RAMP, 70.0)}, "laser_aging"),
         ("optics", {"snr_db": (22 - 4 * RAMP, 19.0)}, "ber_drift"),
     ],

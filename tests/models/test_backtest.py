@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
@@ -29,13 +30,18 @@ def test_flapcast_beats_every_rule_on_a_simulated_fleet(simulated):
         assert methods.filter(method="Flapcast")[measure].item() > rules[measure].max()
 
 
+AFTER_REPAIRS = ("optics_after_repairs", "counters_after_repairs")
+
+
 def test_a_past_cutoff_sees_nothing_of_the_days_after_it(simulated, tmp_path):
     workspace, fleet = simulated
     day = fleet.start + timedelta(30)
 
     def features(as_of):
         history = load_history(workspace, as_of)
-        timeline = build_timeline(history)
+        # Only the newest night reads the part of a day that followed a repair.
+        whole_days = {name: getattr(history, name).clear() for name in AFTER_REPAIRS}
+        timeline = build_timeline(replace(history, **whole_days))
         links = timeline.links.with_columns(weight=1.0)
         cutoffs = [day_number(day)]
         return gather_examples(timeline, links, cutoffs, workspace.settings, tmp_path)

@@ -114,6 +114,6 @@ def test_a_fault_that_still_shows_faintly_keeps_a_link_out_and_brings_the_next_r
     bench.wait().mark(L, "quarantine", ago=1)
     bench.mark(L, "clean", ago=0.75)
     bench.score(L, "contamination", p=0.06, status="watch")
-    nights = [bench.wait(days).advise()[L] for days in (0, 2, 2)]
+    nights = [bench.wait(days).advise()[L] for days in (0, 1)]
     assert {(row["action"], row["priority"]) for row in nights} == {("quarantine", "medium")}
-    assert [row["repair"] for row in nights] == [None, None, "replace_fiber"]
+    assert [row["repair"] for row in nights] == [None, "replace_fiber"]

@@ -131,15 +131,11 @@ def forget(file: Path, workspace: "Workspace") -> None:
 @click.command()
 @workspace_option
 def repair(workspace: "Workspace") -> None:
-    """Read every lake file, set the damaged ones aside, and rebuild what can be."""
-    from flapcast.ingest import damage
-    from flapcast.pipeline.writing import exclusive_write
+    """Read the whole lake and the state, set damaged files aside, and rebuild what can be."""
+    from flapcast.pipeline.writing import repair_and_log
 
-    with exclusive_write(workspace), progress("Reading the lake"):
-        messages = damage.repair(workspace)
-    say("\n".join(messages) or "No lake file is damaged.")
-    if messages:
-        say(f"The damaged files are in {workspace.damaged}.")
+    with progress("Reading the lake"):
+        repair_and_log(workspace)
 
 
 @click.command()

@@ -11,6 +11,7 @@ from prefect.settings import get_current_settings
 
 from flapcast.errors import UsageError
 from flapcast.flows import orchestration
+from flapcast.pipeline.failures import reporting_failure
 from flapcast.pipeline.request import Request, RunResult
 from flapcast.storage.workspace import Workspace
 
@@ -27,10 +28,11 @@ def night(workspace: Workspace, request: Request) -> RunResult:
         results.append(orchestration.run_request(workspace, request))
         return orchestration.final_state(results[0])
 
-    _prepare(workspace)
-    state = by_hand(return_state=True)
-    if not results:
-        state.result()  # Raises what stopped the night.
+    with reporting_failure(workspace):
+        _prepare(workspace)
+        state = by_hand(return_state=True)
+        if not results:
+            state.result()  # Raises what stopped the night.
     return results[0]
 
 

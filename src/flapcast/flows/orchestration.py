@@ -14,6 +14,7 @@ from prefect.states import Failed
 from flapcast.flows.artifacts import add_facts
 from flapcast.flows.tasks import as_task, cluster
 from flapcast.pipeline import runs
+from flapcast.pipeline.failures import reporting_failure
 from flapcast.pipeline.request import Request, RunResult
 from flapcast.sources.reader import ReadOptions
 from flapcast.storage.workspace import Workspace
@@ -40,7 +41,7 @@ def nightly(
 
 def run_request(workspace: Workspace, request: Request) -> RunResult:
     """The body of the nightly flow."""
-    with _engine(workspace) as engine:
+    with reporting_failure(workspace), _engine(workspace) as engine:
         result = runs.run_night(workspace, request, engine)
     problems = {"refused_files": len(result.refused), "sink_failures": len(result.sink_failures)}
     facts = {"as_of": result.as_of, "published": result.published, **result.statuses, **problems}

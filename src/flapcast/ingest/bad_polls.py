@@ -71,7 +71,8 @@ def _irregular_series(samples: pl.DataFrame, name: str) -> pl.DataFrame:
 
 def _unconfirmed() -> pl.Expr:
     """A surprise in a day's last reading counts only once the next reading agrees."""
-    surprise = pl.col("leapt") | (pl.col("fell") & (pl.col("value") > _FEW_SINCE_CLEAR))
+    first_leap = pl.col("leapt") & ~previous_in(pl.col("leapt"), "series").fill_null(False)
+    surprise = first_leap | (pl.col("fell") & (pl.col("value") > _FEW_SINCE_CLEAR))
     return surprise & pl.struct("series", pl.col("ts").dt.date()).is_last_distinct()
 
 

@@ -86,7 +86,11 @@ def profile_values(profiles: Mapping[str, Profile], names: pl.Series, field: str
     names = names.cast(pl.String).fill_null(DEFAULT_PROFILE)
     values = {name: getattr(find_profile(profiles, name), field) for name in names.unique().sort()}
     dtype = pl.Boolean if field == "retries" else pl.Float64
-    return names.replace_strict(values, return_dtype=dtype).cast(dtype).alias(field)
+    old, new = (
+        pl.Series(list(values), dtype=pl.String),
+        pl.Series(list(values.values()), strict=False),
+    )
+    return names.replace_strict(old, new, return_dtype=dtype).cast(dtype).alias(field)
 
 
 def _profile(name: str, keys: dict[str, Any]) -> Profile:

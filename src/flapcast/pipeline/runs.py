@@ -12,8 +12,10 @@ from typing import NamedTuple, ParamSpec, Protocol, TypeVar
 from flapcast.errors import UsageError
 from flapcast.executor import Executor, thread_map
 from flapcast.ingest.damage import explaining_damage, warn_of_damage
+from flapcast.ingest.recovery import warn_of_gaps
 from flapcast.links.loading import default_as_of
 from flapcast.pipeline import stages
+from flapcast.pipeline.failures import reporting_failure
 from flapcast.pipeline.request import Request, RunResult
 from flapcast.pipeline.writing import exclusive_write
 from flapcast.storage.atomic import empty_folder
@@ -45,10 +47,16 @@ PLAIN = Engine()
 
 
 def run_night(workspace: Workspace, request: Request, engine: Engine = PLAIN) -> RunResult:
+    with reporting_failure(workspace):
+        return _run_night(workspace, request, engine)
+
+
+def _run_night(workspace: Workspace, request: Request, engine: Engine) -> RunResult:
     call, executor = engine
     _refuse_future(request.as_of)
     with _running(workspace, "nightly") as run:
         ingested = call(stages.ingest, workspace, request, executor)
+        warn_of_gaps(workspace)
         as_of = call(stages.validate, workspace, ingested, run, request.accept_quality)
         history, scores, advice = _advise(workspace, as_of, request.retrain, engine)
 

@@ -2,12 +2,11 @@
 
 import logging
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from flapcast.errors import FlapcastError
 from flapcast.executor import Executor, thread_map
-from flapcast.ingest import files
+from flapcast.ingest import files, recovery
 from flapcast.ingest.damage import explaining_damage
 from flapcast.publish.database import refresh
 from flapcast.publish.metrics import write_metrics
@@ -26,11 +25,24 @@ def exclusive_write(workspace: Workspace) -> Iterator[None]:
     """Be the only writer, and afterwards show analysts and monitoring what happened."""
     _ = workspace.settings  # A mistake in them is found before anything changes.
     with workspace.locked(), explaining_damage(workspace):
+        recovery.check_workspace(workspace)
         try:
             yield
-        except FlapcastError:
-            _show_records(workspace)
+        except Exception:
+            with suppress(Exception):  # The same cause may stop this too.
+                _show_records(workspace)
             raise
+        _show_records(workspace)
+
+
+def repair_and_log(workspace: Workspace) -> None:
+    _ = workspace.settings
+    with workspace.locked():
+        message = None
+        for message in recovery.repair(workspace):
+            log.info("%s", message)
+        if message is None:
+            log.info("Nothing is damaged or lost.")
         _show_records(workspace)
 
 

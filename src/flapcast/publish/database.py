@@ -53,6 +53,7 @@ def refresh(workspace: Workspace) -> None:
 def connect(workspace: Workspace) -> Database:
     """Open read-only, in UTC. If it was moved or is of an older release, it is refreshed first;
     where that would need a wait or a permission, for this connection only."""
+    workspace.lake.check_format()
     if not workspace.database.exists():
         raise UsageError(
             f"Nothing is published in {workspace.root} yet. Name another workspace with -w, "

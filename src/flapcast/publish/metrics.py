@@ -5,6 +5,7 @@ from prometheus_client import CollectorRegistry, Gauge, write_to_textfile
 from flapcast.enums import Status, WarningKind
 from flapcast.publish.database import connect
 from flapcast.quality.freshness import newest_rows
+from flapcast.storage.atomic import replacing
 from flapcast.storage.workspace import Workspace
 
 # Each gauge's help text and query. The last column is the value, and the others are its labels.
@@ -14,9 +15,9 @@ _GAUGES = {
         "SELECT coalesce(epoch(max(finished_ts)), 0) FROM runs WHERE status = 'published'",
     ),
     "last_run_failed": (
-        "1 if the last night failed, or its quality gate did.",
-        """SELECT status IN ('failed', 'gate_failed') FROM runs WHERE kind = 'nightly'
-        ORDER BY run_id DESC LIMIT 1""",
+        "1 if the last night failed or was interrupted, or its quality gate failed.",
+        """SELECT status IN ('failed', 'gate_failed', 'interrupted') FROM runs
+        WHERE kind = 'nightly' ORDER BY run_id DESC LIMIT 1""",
     ),
     "data_age_seconds": (
         "The age of the newest observation when the last night that published ended.",
@@ -60,3 +61,13 @@ def write_metrics(workspace: Workspace) -> None:
     for source, ts in newest_rows(workspace.lake).items():
         newest.labels(source).set(ts.timestamp())
     write_to_textfile(str(workspace.metrics), registry)
+
+
+def set_last_run_failed(workspace: Workspace) -> None:
+    """Change only that gauge, which needs neither the state nor the database."""
+    name, meaning = "flapcast_last_run_failed", _GAUGES["last_run_failed"][0]
+    lines = workspace.metrics.read_text("utf-8").splitlines() if workspace.metrics.exists() else []
+    lines = [line for line in lines if name not in line]
+    lines += [f"# HELP {name} {meaning}", f"# TYPE {name} gauge", f"{name} 1.0", ""]
+    with replacing(workspace.metrics) as draft:
+        draft.write_text("\n".join(lines), "utf-8")

@@ -11,7 +11,7 @@ from pathlib import Path
 import polars as pl
 import pyarrow.parquet as pq
 
-from flapcast.errors import UsageError
+from flapcast.errors import RECOVERY, DamageError, UsageError
 from flapcast.storage.atomic import replacing
 from flapcast.storage.shards import WHOLE, Shard
 from flapcast.tables.schema import Table
@@ -29,18 +29,21 @@ class Lake:
     root: Path
 
     @property
-    def _format_file(self) -> Path:
+    def format_file(self) -> Path:
         return self.root / "format.json"
 
     def create(self) -> None:
-        if not self._format_file.exists():
-            with replacing(self._format_file) as draft:
+        if not self.format_file.exists():
+            with replacing(self.format_file) as draft:
                 draft.write_text(json.dumps({"format_version": FORMAT_VERSION}) + "\n")
 
     def check_format(self) -> None:
-        if not self._format_file.exists():
+        if not self.format_file.exists():
             return
-        version = json.loads(self._format_file.read_text())["format_version"]
+        try:
+            version = int(json.loads(self.format_file.read_bytes())["format_version"])
+        except (ValueError, LookupError, TypeError):
+            raise DamageError(f"{self.format_file} is damaged. {RECOVERY}") from None
         if version > FORMAT_VERSION:
             raise UsageError(
                 f"The lake {self.root} has format version {version}, and this Flapcast reads "
@@ -55,6 +58,9 @@ class Lake:
 
     def files(self, table: Table, partition: date | str = "*") -> list[Path]:
         return sorted((self.root / table.name).glob(f"{partition}/*.parquet"))
+
+    def all_files(self) -> list[Path]:
+        return sorted(self.root.glob("*/*/*.parquet"))
 
     def days(self, table: Table) -> list[date]:
         return sorted({date.fromisoformat(file.parent.name) for file in self.files(table)})

@@ -4,6 +4,7 @@ A file is `pending` while its rows go in and `leaving` while they come out. Eith
 outlives a crash is finished the same way: the file's rows are taken out.
 """
 
+import json
 import os
 import sqlite3
 from collections.abc import Iterable
@@ -46,6 +47,10 @@ class FileOutcome:
     @property
     def reject_count(self) -> int:
         return sum(self.rejects.values())
+
+
+def all_ids(db: sqlite3.Connection) -> set[int]:
+    return {id_ for (id_,) in db.execute("SELECT file_id FROM files")}
 
 
 def stored_ids(db: sqlite3.Connection) -> set[int]:
@@ -128,15 +133,32 @@ def mark_leaving(db: sqlite3.Connection, file_ids: Iterable[int]) -> None:
     db.executemany("UPDATE files SET status = 'leaving' WHERE file_id = ?", zip(file_ids))
 
 
-def reopen(db: sqlite3.Connection, partition: Partition) -> list[str]:
-    """Let the files that a damaged partition held be read again, and give their paths."""
+def files_by_partition(db: sqlite3.Connection) -> dict[Partition, set[int]]:
+    """The files whose rows each partition should hold."""
     rows = db.execute(
-        """UPDATE files SET status = 'incomplete' WHERE file_id IN
-        (SELECT file_id FROM file_partitions WHERE table_name = ? AND partition = ?)
-        RETURNING path""",
-        partition,
+        """SELECT table_name, partition, json_group_array(file_id) FROM file_partitions
+        WHERE rows > 0 GROUP BY table_name, partition"""
     )
-    return sorted({path for (path,) in rows})
+    return {Partition(table_name, name): set(json.loads(ids)) for table_name, name, ids in rows}
+
+
+def expect_no_rows(db: sqlite3.Connection, partition: Partition, file_ids: Iterable[int]) -> None:
+    db.executemany(
+        """UPDATE file_partitions SET rows = 0
+        WHERE file_id = ? AND table_name = ? AND partition = ?""",
+        ((file_id, *partition) for file_id in file_ids),
+    )
+
+
+def reopen(db: sqlite3.Connection, file_ids: Iterable[int]) -> set[str]:
+    """Let files that have lost rows be read again, and give their paths."""
+    update = "UPDATE files SET status = 'incomplete' WHERE file_id = ? RETURNING path"
+    return {path for file_id in file_ids for (path,) in db.execute(update, [file_id])}
+
+
+def incomplete_paths(db: sqlite3.Connection) -> list[str]:
+    query = "SELECT DISTINCT path FROM files WHERE status = 'incomplete' ORDER BY path"
+    return [path for (path,) in db.execute(query)]
 
 
 def unfinished(db: sqlite3.Connection) -> tuple[set[int], set[Partition]]:

@@ -17,9 +17,10 @@ _ADVICE_LASTS = timedelta(days=14)
 
 def save_day(lake: Lake, as_of: date, results: Mapping[str, pl.DataFrame], origin: str) -> None:
     """The risk file is written last, and its presence says that the day was scored."""
-    if origin == BACKFILL and _origin(lake, as_of) == NIGHTLY:
-        return
+    keep = origin == BACKFILL and _origin(lake, as_of) == NIGHTLY
     for table, history in ((RECOMMENDATIONS, RECOMMENDATIONS_HISTORY), (RISK, RISK_HISTORY)):
+        if keep and lake.files(history, as_of):
+            continue
         rows = results[table.name].with_columns(origin=pl.lit(origin))
         lake.write(history, as_of, rows, metadata={"origin": origin})
 

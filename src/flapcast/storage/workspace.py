@@ -10,7 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from flapcast.errors import UsageError
+from flapcast.errors import RECOVERY, DamageError, UsageError
 from flapcast.settings import Settings
 from flapcast.settings.file import FILE_NAME, load_settings
 from flapcast.storage.lake import Lake
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 class Workspace:
-    """Naming a workspace checks its format. Only locking it creates anything."""
+    """Naming a workspace reads and creates nothing."""
 
     def __init__(self, root: Path) -> None:
         self.root = root.expanduser().resolve()
@@ -42,7 +42,6 @@ class Workspace:
         self._lock_file = self.data / ".lock"
         self.models = self.root / "models"
         self.lake = Lake(self.data / "lake")
-        self.lake.check_format()
 
     @cached_property
     def settings(self) -> Settings:
@@ -51,9 +50,21 @@ class Workspace:
     def reports(self, as_of: date) -> Path:
         return self.data / "reports" / as_of.isoformat()
 
-    def state(self) -> closing[sqlite3.Connection]:
+    @contextmanager
+    def state(self) -> Iterator[sqlite3.Connection]:
+        """A lost state is never replaced by an empty one, which would disown the lake's files."""
+        self.lake.check_format()
+        is_new = not (self.state_file.exists() and self.state_file.stat().st_size)
+        if is_new and (self.database.exists() or self.lake.all_files()):
+            raise DamageError(f"{self.state_file} is missing or empty. {RECOVERY}")
         self.create()
-        return closing(open_state(self.state_file))
+        try:
+            with closing(open_state(self.state_file)) as db:
+                yield db
+        except sqlite3.DatabaseError as error:
+            if getattr(error, "sqlite_errorname", None) not in ("SQLITE_CORRUPT", "SQLITE_NOTADB"):
+                raise
+            raise DamageError(f"{self.state_file} is damaged. {RECOVERY}") from None
 
     def create(self) -> None:
         self.inbox.mkdir(parents=True, exist_ok=True)
