@@ -197,7 +197,7 @@ def test_a_newer_format_is_refused_by_name(workspace):
     workspace.create()
     (workspace.lake.root / "format.json").write_text(f'{{"format_version": {FORMAT_VERSION + 1}}}')
     with pytest.raises(UsageError, match=f"format version {FORMAT_VERSION + 1}"):
-        Workspace(workspace.root)
+        ingest(Workspace(workspace.root))
 
 
 def test_a_plain_glob_sees_each_row_once(workspace, write):

@@ -2,7 +2,7 @@
 
 import re
 from difflib import get_close_matches
-from typing import Self
+from typing import Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, field_validator, model_validator
@@ -67,6 +67,10 @@ class SourceSettings(Section):
     """The zone of times that carry none; UTC if unset. --timezone overrides it."""
     day_first: bool | None = Field(None, examples=[True])
     """Whether 01/02/2025 is in February. If unset, a file that could be either is refused."""
+    breakout_lanes: int | None = Field(None, ge=1, le=4, examples=[2])
+    """Optical lanes of a breakout port that a file shows alone. If unset, 1, with a warning."""
+    ufm_power_unit: Literal["dBm", "mW"] | None = Field(None, examples=["mW"])
+    """The unit of UFM's lane powers. If unset, dBm, with a warning where they could be mW."""
     mappings: dict[str, MappingSettings] = Field(default_factory=dict)
     """Exports of your own, each under a name that you choose."""
 

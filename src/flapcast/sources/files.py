@@ -20,7 +20,7 @@ from flapcast.errors import FlapcastError, RefusedError, UsageError
 from flapcast.settings.sources import SourceSettings, zone_named
 from flapcast.sources.defaults import parse_path, with_defaults
 from flapcast.sources.limits import MB, TOO_DEEP, check_depth, check_expansion, check_lines
-from flapcast.sources.reader import Item, ReadOptions, Source, Unread
+from flapcast.sources.reader import Item, ReadOptions, Record, Rows, Source, Unread
 from flapcast.sources.registry import detect_format
 
 log = logging.getLogger(__name__)
@@ -68,7 +68,7 @@ def read_source(source: Source) -> tuple[str, list[Item]]:
     with _refuse_on_error(f"cannot be read as {format.name}"):
         items = [with_defaults(item, source) for item in format.read(source)]
     reasons = [item.reason for item in items if isinstance(item, Unread)]
-    if len(reasons) == len(items):
+    if not any(isinstance(item, Record | Rows) for item in items):
         reason = reasons[0] if reasons else "it holds no readings, events or links"
         raise RefusedError(f"was read as {format.name} and gave no rows: {reason}")
     return format.name, items

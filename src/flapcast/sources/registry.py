@@ -17,7 +17,7 @@ from flapcast.sources.optics.nxos import nxos
 from flapcast.sources.optics.prometheus import prometheus
 from flapcast.sources.optics.sonic_cli import sonic_cli
 from flapcast.sources.optics.sonic_db import sonic_db
-from flapcast.sources.parsing.commands import as_formats
+from flapcast.sources.parsing.command_formats import as_formats
 from flapcast.sources.reader import Format, Source
 from flapcast.sources.tabular.delimited import CSV
 from flapcast.sources.tabular.json_rows import JSON, JSON_LINES

@@ -10,9 +10,10 @@ from functools import partial
 import polars as pl
 
 from flapcast.errors import RefusedError
-from flapcast.sources.optics.amber_rows import KNOWN_HEADINGS, read_amber_sheet
+from flapcast.sources.optics.amber_columns import KNOWN_HEADINGS
+from flapcast.sources.optics.amber_rows import read_amber_sheet
 from flapcast.sources.parsing.documents import as_dicts, parse_json_file
-from flapcast.sources.reader import Format, Rows, Source
+from flapcast.sources.reader import Format, Item, Source
 from flapcast.sources.tabular.delimited import delimited_sheet
 from flapcast.sources.tabular.header import normalize_name
 from flapcast.sources.tabular.sheet import Sheet, with_line_numbers
@@ -33,12 +34,12 @@ def _is_table(marker: re.Pattern[str], source: Source) -> bool:
     return bool(marker.search(source.head) and delimited_sheet(source, _header_score))
 
 
-def _read(source: Source) -> Iterator[Rows]:
+def _read(source: Source, *, from_ufm: bool) -> Iterator[Item]:
     is_json = _UFM_JSON.search(source.head)
     sheet = _json_sheet(source) if is_json else delimited_sheet(source, _header_score)
     if sheet is None:
         raise RefusedError("has no header with Node_GUID and Port_Number; keep its first line")
-    return read_amber_sheet(sheet, source)
+    return read_amber_sheet(sheet, source, from_ufm=from_ufm)
 
 
 def _json_sheet(source: Source) -> Sheet:
@@ -49,13 +50,15 @@ def _json_sheet(source: Source) -> Sheet:
         for message in as_dicts(document)
         for row in as_dicts(message.get("values", message))
     ]
-    header = sorted(KNOWN_HEADINGS.intersection(key for row in rows for key in row))
+    header = sorted({key for row in rows for key in row})
     cells = [[row.get(key) for row in rows] for key in header]
     schema = dict.fromkeys(map(str, range(len(header))), pl.String)
     return Sheet.of(header, with_line_numbers(pl.DataFrame(cells, schema, orient="col"), 1))
 
 
-AMBER = Format("amber", partial(_is_table, _AMBER), _read)
-UFM = Format(
-    "ufm", lambda source: bool(_UFM_JSON.search(source.head)) or _is_table(_UFM, source), _read
-)
+def _is_ufm(source: Source) -> bool:
+    return bool(_UFM_JSON.search(source.head)) or _is_table(_UFM, source)
+
+
+AMBER = Format("amber", partial(_is_table, _AMBER), partial(_read, from_ufm=False))
+UFM = Format("ufm", _is_ufm, partial(_read, from_ufm=True))

@@ -6,9 +6,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from flapcast.sources.optics.quantities import POWERS
-from flapcast.sources.optics.samples import Sample
-from flapcast.sources.parsing.commands import CommandOutput, command_format
-from flapcast.sources.parsing.documents import JsonDict, as_dicts, parse_json
+from flapcast.sources.optics.sample import (
+    COUNTS,
+    Lanes,
+    Sample,
+)
+from flapcast.sources.optics.samples import Samples
+from flapcast.sources.parsing.command_formats import command_format
+from flapcast.sources.parsing.commands import CommandOutput
+from flapcast.sources.parsing.documents import JsonDict, as_dict, as_dicts, split_json
 from flapcast.sources.reader import Item
 
 Fields = dict[str, dict[int | None, Any]]
@@ -44,14 +50,21 @@ _MEDIA_TYPE = ("connector", "transmitter_technology")
 _LINE = re.compile(r"([\w.\s]++)(?:\(Channel (\d{1,2})\)\s*)?:(.*)")
 # ethtool's later releases add the first two to a key, and `jc --ethtool` adds the units.
 _SUFFIX = re.compile(r"_(?:measurement|description|celsius|v|ma|mw)$")
+_IN_OTHER_UNITS = ("_dbm", "_farenheit")
 
 
-def _keep_first_value(pairs: list[tuple[str, Any]]) -> JsonDict:
-    """The first releases with --json repeat a reading's key for its thresholds."""
-    return dict(pairs) | dict(reversed(pairs))
+def _lift_thresholds(pairs: list[tuple[str, Any]]) -> JsonDict:
+    """Name thresholds as the text does. The first releases with --json repeat a reading's key."""
+    thresholds = {
+        f"{key}_{name}": level
+        for key, value in pairs
+        for name, level in as_dict(value).items()
+        if name.endswith("_threshold")
+    }
+    return dict(pairs) | dict(reversed(pairs)) | thresholds
 
 
-_DECODER = json.JSONDecoder(object_pairs_hook=_keep_first_value)
+_DECODER = json.JSONDecoder(object_pairs_hook=_lift_thresholds)
 
 
 @command_format(
@@ -64,16 +77,29 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_keep_first_value)
 )
 def ethtool(output: CommandOutput) -> Iterator[Item]:
     port = output.argument(r"(?:-m|-S|--module-info|--dump-module-eeprom|--statistics) +(\w\S*)")
-    modules = [module for reply in parse_json(output, _DECODER) for module in as_dicts(reply)]
-    for fields in [_json_fields(module) for module in modules] or [_text_fields(output)]:
-        name = fields.get("ifname", {}).get(None, port)
-        sample = Sample(output.device, name and str(name), line=output.first_line)
-        for key in _MEDIA_TYPE:
-            sample.set_media_type(fields.get(key))
-        for key, column in _COLUMNS.items():
-            for lane, raw in fields.get(key, {}).items():
+    replies, text = split_json(output, _DECODER)
+    modules = [_json_fields(module) for reply in replies for module in as_dicts(reply)]
+    samples = Samples(output, Lanes.MODULE)
+    for fields in (*modules, _text_fields(text)):
+        if "ifname" in fields:
+            port = str(fields["ifname"].get(None))
+        _read_fields(samples, samples.of(port, line=output.first_line), fields)
+    yield from samples.to_items()
+
+
+def _read_fields(samples: Samples, sample: Sample, fields: Fields) -> None:
+    for key in _MEDIA_TYPE:
+        sample.set_media_type(fields.get(key))
+    for position, (key, column) in enumerate(_COLUMNS.items()):
+        for lane, raw in fields.get(key, {}).items():
+            if column in COUNTS:
+                samples.offer_count(sample, column, raw, key, rank=-position)
+            else:
                 sample.set(column, raw, lane, "mW" if column in POWERS else "")
-        yield from sample.to_items()
+    for key, values in fields.items():
+        if key not in _COLUMNS and not key.endswith(_IN_OTHER_UNITS):
+            for raw in values.values():
+                samples.set_other(sample, key, raw, power_unit="mW")
 
 
 def _text_fields(output: CommandOutput) -> Fields:

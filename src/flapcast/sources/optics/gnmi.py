@@ -5,10 +5,18 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 
+from flapcast.sources.optics.alarms import Side
 from flapcast.sources.optics.gnmi_leaves import Leaf, flatten_message
 from flapcast.sources.optics.quantities import lane_number
+from flapcast.sources.optics.sample import (
+    COUNTS,
+    TRANSITIONS,
+    Lanes,
+    Sample,
+)
 from flapcast.sources.optics.samples import Samples
-from flapcast.sources.parsing.commands import CommandOutput, command_format
+from flapcast.sources.parsing.command_formats import command_format
+from flapcast.sources.parsing.commands import CommandOutput
 from flapcast.sources.parsing.documents import JsonDict, parse_json
 from flapcast.sources.parsing.names import is_cabled
 from flapcast.sources.reader import Item, Record
@@ -25,13 +33,29 @@ _OPTICS = {
     "serial-no": "serial",
     "vendor": "vendor",
     "vendor-part": "part_number",
+    "fec-corrected-blocks": "fec_corrected",
     "fec-uncorrectable-blocks": "fec_uncorrectable",
+}
+_THRESHOLDS = {
+    "input-power": "rx_power_dbm",
+    "output-power": "tx_power_dbm",
+    "laser-bias-current": "bias_ma",
+    "module-temperature": "temperature_c",
 }
 _COMPONENT = {"temperature/instant": "temperature_c", "firmware-version": "firmware"}
 _MEDIA_TYPE = ("connector-type", "ethernet-pmd", "vendor-part")
-_FEC = {"fec-corrected-blocks": "fec_corrected", "fec-uncorrectable-blocks": "fec_uncorrectable"}
+# Of several for one column the first is read. Hold time does not filter link-transitions.
+_COUNTERS = {
+    "counters/carrier-transitions": "link_downs",
+    "counters/interface-transitions": "link_downs",
+    "counters/link-transitions": "link_downs",
+    "counters/fec-corrected-blocks": "fec_corrected",
+    "counters/fec-uncorrectable-blocks": "fec_uncorrectable",
+}
 
 Component = tuple[str | None, str]
+Ports = dict[str, list[int | None]]
+"""The ports that a module serves, each with its channels if it names them."""
 
 
 @command_format(
@@ -49,41 +73,82 @@ def gnmi(output: CommandOutput) -> Iterator[Item]:
         and is_cabled(port)
         and "subinterface" not in leaf.path
     ]
-    samples = Samples(_FLOOR_DBM)
+    samples = Samples(output, floor_dbm=_FLOOR_DBM)
     _read_transceivers(samples, leaves, _ports_by_module(interfaces))
     for port, leaf in interfaces:
-        name = leaf.path.rpartition("/state/counters/")[2]
-        if name == "carrier-transitions":
-            samples.get_or_add(leaf.device, port, leaf.ts).set_transitions(leaf.value)
-        elif name in _FEC:
-            samples.get_or_add(leaf.device, port, leaf.ts).set(_FEC[name], leaf.value)
+        _read_interface(samples, port, leaf)
     yield from samples.to_items()
     yield from _events(interfaces)
 
 
-def _ports_by_module(interfaces: list[tuple[str, Leaf]]) -> dict[Component, str]:
+def _read_interface(samples: Samples, port: str, leaf: Leaf) -> None:
+    name = leaf.path.rpartition("/state/")[2]
+    if name in _COUNTERS:
+        column, rank = _COUNTERS[name], list(_COUNTERS).index(name)
+        unit = TRANSITIONS if column == "link_downs" else ""
+        sample = samples.of(port, leaf.ts, device=leaf.device)
+        samples.offer_count(sample, column, leaf.value, name, rank, unit)
+    elif name == "pre-fec-ber/instant":
+        samples.of(port, leaf.ts, device=leaf.device).set("pre_fec_ber", leaf.value)
+    elif name != "last-change":
+        samples.skip(name, leaf.value)
+
+
+def _ports_by_module(interfaces: list[tuple[str, Leaf]]) -> dict[Component, Ports]:
     """Only an interface reports which component is its module, such as FPC0:PIC0:PORT1:Xcvr0."""
-    ports_of = defaultdict(set)
+    channels = {
+        (leaf.device, port): [lane_number(channel) for channel in leaf.value]
+        for port, leaf in interfaces
+        if leaf.path.endswith("/state/physical-channel") and isinstance(leaf.value, list)
+    }
+    ports: defaultdict[Component, Ports] = defaultdict(dict)
     for port, leaf in interfaces:
         if leaf.path.endswith("/state/transceiver"):
-            ports_of[leaf.device, str(leaf.value)].add(port)
-    return {module: ports.pop() for module, ports in ports_of.items() if len(ports) == 1}
+            ports[leaf.device, str(leaf.value)][port] = channels.get((leaf.device, port), [])
+    return ports
 
 
-def _read_transceivers(samples: Samples, leaves: list[Leaf], ports: dict[Component, str]) -> None:
+def _read_transceivers(samples: Samples, leaves: list[Leaf], ports: dict[Component, Ports]) -> None:
     """Power supplies have `input-power` too, so only leaves below `transceiver` count."""
     modules = {_component(leaf) for leaf in leaves if "/transceiver/" in leaf.path}
     for leaf in leaves:
-        parent, _, name = leaf.path.rpartition("/state/")
-        module = _component(leaf)
-        if module not in modules or "threshold" in parent:
+        if (module := _component(leaf)) not in modules:
+            if module[1]:
+                samples.skip("components that are no transceivers")
             continue
-        port = ports.get(module) or re.sub(r"(?i)[ _-]?(?:transceiver|xcvr)$", "", module[1])
-        sample = samples.get_or_add(leaf.device, port, leaf.ts)
-        if name in _MEDIA_TYPE:
-            sample.set_media_type(str(leaf.value).replace("_", " "))
-        if column := (_OPTICS if "/transceiver" in parent else _COMPONENT).get(name):
-            sample.set(column, leaf.value, lane_number(leaf.keys.get("channel_index")))
+        served = ports.get(module) or {
+            re.sub(r"(?i)[ _-]?(?:transceiver|xcvr)$", "", module[1]): []
+        }
+        lane = lane_number(leaf.keys.get("channel_index"))
+        for port, channels in served.items():
+            sample = samples.of(port, leaf.ts, device=leaf.device)
+            if len(served) == 1 or not channels:
+                if len(served) > 1:
+                    sample.cage, sample.lists = module[1], Lanes.MODULE
+                _read_leaf(samples, sample, leaf, lane)
+            elif lane is None or lane in channels:
+                sample.lists = Lanes.OWN
+                _read_leaf(
+                    samples, sample, leaf, lane if lane is None else channels.index(lane) + 1
+                )
+
+
+def _read_leaf(samples: Samples, sample: Sample, leaf: Leaf, lane: int | None) -> None:
+    parent, _, name = leaf.path.rpartition("/state/")
+    if name in _MEDIA_TYPE:
+        sample.set_media_type(str(leaf.value).replace("_", " "))
+    column = (_OPTICS if "/transceiver" in parent else _COMPONENT).get(name)
+    if "threshold" in parent:
+        reading, _, bound = name.rpartition("-")
+        if reading in _THRESHOLDS and str(leaf.keys.get("threshold_severity")).endswith("CRITICAL"):
+            side: Side = "low" if bound == "lower" else "high"
+            sample.set_threshold((_THRESHOLDS[reading], side), leaf.value)
+    elif column in COUNTS and lane is None:
+        samples.offer_count(sample, column, leaf.value, f"transceiver/{name}", len(_COUNTERS))
+    elif column and column not in COUNTS:
+        sample.set(column, leaf.value, lane)
+    elif name != "index":
+        samples.skip(name, leaf.value)
 
 
 def _component(leaf: Leaf) -> Component:

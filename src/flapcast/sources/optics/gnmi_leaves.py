@@ -13,6 +13,7 @@ from flapcast.sources.parsing.names import host_name
 from flapcast.sources.timestamps import parse_epoch
 
 _ELEMENT = re.compile(r"(?:[\w-]+:)?([\w-]+)((?:\[[^\]]*\])*)")
+_LIST_KEYS = ("name", "index", "severity")
 _KEY = re.compile(r"\[([\w-]+)=([^\]]*)\]")
 
 
@@ -67,10 +68,10 @@ def _descend(node: Leaf, path: Any) -> Leaf:
 
 
 def _flatten(node: Leaf, value: Any) -> Iterator[Leaf]:
-    if isinstance(value, list):
+    if isinstance(value, list) and as_dicts(value):
         name = node.path.rpartition("/")[2]
         for member in as_dicts(value):
-            keys = {f"{name}_{key}": member[key] for key in ("name", "index") if key in member}
+            keys = {f"{name}_{key}": member[key] for key in _LIST_KEYS if key in member}
             yield from _flatten(node._replace(keys=node.keys | keys), member)
     elif isinstance(value, dict) and "digits" in value:  # a Decimal64
         yield node._replace(value=f"{value['digits']}e-{value.get('precision', 0)}")

@@ -3,8 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from flapcast.sources.optics.samples import NO_DIAGNOSTICS, Sample
-from flapcast.sources.parsing.commands import CommandOutput, command_format
+from flapcast.sources.optics.quantities import lane_number
+from flapcast.sources.optics.sample import (
+    NO_DIAGNOSTICS,
+    Lanes,
+)
+from flapcast.sources.optics.samples import Samples
+from flapcast.sources.parsing.command_formats import command_format
+from flapcast.sources.parsing.commands import CommandOutput
 from flapcast.sources.parsing.documents import JsonDict, as_dicts
 from flapcast.sources.parsing.junos_rpc import rpc_elements, rpc_text
 from flapcast.sources.reader import Item
@@ -37,31 +43,35 @@ _LANE = re.compile(r"Lane +(\d{1,2})")
     once_per_run=r"Physical interface: \S+|<name>[^<]+</name>\s*<optics-diagnostics",
 )
 def junos(output: CommandOutput) -> Iterator[Item]:
-    samples = [_reply_sample(output, port) for port in rpc_elements(output, "physical-interface")]
-    for sample in samples or _text_samples(output):
-        yield from sample.to_items(first_lane=0)
+    samples = Samples(output, Lanes.MODULE)
+    for interface in rpc_elements(output, "physical-interface"):
+        _read_reply(samples, interface)
+    _read_text(samples, output)
+    yield from samples.to_items(first_lane=0)
 
 
-def _reply_sample(output: CommandOutput, interface: JsonDict) -> Sample:
-    sample = Sample(output.device, rpc_text(interface, "name"))
+def _read_reply(samples: Samples, interface: JsonDict) -> None:
+    sample = samples.of(rpc_text(interface, "name"))
     for module in as_dicts(interface.get("optics-diagnostics")):
         for node in (module, *as_dicts(module.get("optics-diagnostics-lane-values"))):
-            index = rpc_text(node, "lane-index")
-            for tag, column in _TAGS.items():
-                sample.set(column, rpc_text(node, tag), int(index) if index.isdecimal() else None)
-    return sample
+            lane = lane_number(rpc_text(node, "lane-index"))
+            for tag in node:
+                if tag in _TAGS:
+                    sample.set(_TAGS[tag], rpc_text(node, tag), lane)
+                elif tag != "lane-index" and f"{tag}-dbm" not in node:  # a power comes twice
+                    unit = "" if tag.endswith("-dbm") else "mW"
+                    samples.set_other(sample, tag, rpc_text(node, tag), unit)
 
 
-def _text_samples(output: CommandOutput) -> list[Sample]:
-    samples: list[Sample] = []
-    lane = None
+def _read_text(samples: Samples, output: CommandOutput) -> None:
+    sample, lane = None, None
     for number, line in output.lines():
         label, _, value = (part.strip() for part in line.partition(":"))
         if label == "Physical interface":
-            samples.append(Sample(output.device, value.partition(",")[0], line=number))
-            lane = None
+            sample, lane = samples.of(value.partition(",")[0], line=number), None
         elif found := _LANE.fullmatch(line):
             lane = int(found[1])
-        elif samples and label in _LABELS:
-            samples[-1].set(_LABELS[label], value, lane)
-    return samples
+        elif sample and label in _LABELS:
+            sample.set(_LABELS[label], value, lane)
+        elif sample:
+            samples.set_other(sample, label, value)

@@ -6,9 +6,14 @@ from typing import Any
 
 from flapcast.errors import RefusedError
 from flapcast.sources.optics.quantities import link_profile
-from flapcast.sources.optics.samples import Sample
-from flapcast.sources.parsing.commands import CommandOutput, command_format
-from flapcast.sources.parsing.documents import as_dict, dig, parse_json
+from flapcast.sources.optics.sample import (
+    Lanes,
+    Sample,
+)
+from flapcast.sources.optics.samples import Samples
+from flapcast.sources.parsing.command_formats import command_format
+from flapcast.sources.parsing.commands import CommandOutput
+from flapcast.sources.parsing.documents import as_dict, dig, split_json
 from flapcast.sources.reader import Item
 from flapcast.tables.inputs import FEC_BINS
 
@@ -30,7 +35,13 @@ _PER_LANE = {
     "SNR Media Lanes [dB]": "snr_db",
     "Raw Physical BER Per Lane": "pre_fec_ber",
 }
-_BIN = re.compile(r"\[(\d{1,2})\][\s,]+(\d+)")
+_WITH_UNITS = {
+    "Voltage [mV]": ("voltage_v", "mV"),
+    "Time Since Last Clear [Min]": ("ber_window_s", "min"),
+}
+_KEYS = {*_PER_PORT, *_PER_LANE, *_WITH_UNITS, "Speed"}
+_BIN = re.compile(r"\[(\d|1[0-5])\][\s,]+(\d+)")
+_THRESHOLDS = re.compile(r"\[([^][]+?)\.\.([^][]+)\]")
 
 
 @command_format(
@@ -41,9 +52,17 @@ _BIN = re.compile(r"\[(\d{1,2})\][\s,]+(\d+)")
     once_per_run="Operational Info",
 )
 def mlxlink(output: CommandOutput) -> Iterator[Item]:
-    reports = [_json_fields(document) for document in parse_json(output)]
-    for fields in reports or [_text_fields(output)]:
-        yield from _sample(output, fields).to_items()
+    documents, text = split_json(output)
+    samples = Samples(output, Lanes.OWN)
+    sample = samples.of(_port(output), line=output.first_line)
+    for fields in (*map(_json_fields, documents), _text_fields(text)):
+        _read_fields(sample, fields)
+        for key, value in fields.items():
+            if key.startswith("Bin ") and ":" in value:
+                samples.skip("histogram bins that span several counts of errors")
+            elif key not in _KEYS:
+                samples.skip(key, value)
+    yield from samples.to_items()
 
 
 def _json_fields(document: Any) -> dict[str, str]:
@@ -67,23 +86,22 @@ def _text_fields(output: CommandOutput) -> dict[str, str]:
     return fields
 
 
-def _sample(output: CommandOutput, fields: dict[str, str]) -> Sample:
-    sample = Sample(output.device, _port(output), line=output.first_line)
+def _read_fields(sample: Sample, fields: dict[str, str]) -> None:
     sample.set_media_type(fields.get("Cable Type"))
     for key, column in _PER_PORT.items():
         sample.set(column, fields.get(key))
     for key, column in _PER_LANE.items():
         for lane, raw in enumerate(fields.get(key, "").partition("[")[0].split(","), 1):
             sample.set(column, raw, lane)
-    sample.set("voltage_v", fields.get("Voltage [mV]"), unit="mV")
-    sample.set("ber_window_s", fields.get("Time Since Last Clear [Min]"), unit="min")
+    for key, column in (_PER_PORT | _PER_LANE).items():
+        if limits := _THRESHOLDS.search(fields.get(key, "")):
+            sample.set_thresholds(column, low=limits[1], high=limits[2])
+    for key, (column, unit) in _WITH_UNITS.items():
+        sample.set(column, fields.get(key), unit=unit)
     sample.set("profile", link_profile(fields.get("Speed"), fields.get("FEC")))
     for key, value in fields.items():
-        # A bin that spans several error counts, [4:7], fits no column.
-        found = _BIN.fullmatch(value) if key.startswith("Bin ") else None
-        if found and int(found[1]) < len(FEC_BINS):
+        if key.startswith("Bin ") and (found := _BIN.fullmatch(value)):
             sample.set(FEC_BINS[int(found[1])], found[2])
-    return sample
 
 
 def _port(output: CommandOutput) -> str | None:

@@ -2,64 +2,39 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
-from functools import lru_cache
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import Any
 
-from prometheus_client.parser import text_string_to_metric_families
-
-from flapcast.errors import RefusedError
-from flapcast.sources.limits import MAX_LINE_BYTES
-from flapcast.sources.optics.quantities import lane_number
-from flapcast.sources.optics.samples import COUNTS, Samples
-from flapcast.sources.parsing.commands import CommandOutput, command_format
-from flapcast.sources.parsing.documents import JsonDict, as_dict, as_dicts, dig, parse_json
-from flapcast.sources.parsing.names import adapter_port, host_name, is_cabled
-from flapcast.sources.reader import Item, Unread
+from flapcast.enums import WarningKind
+from flapcast.sources.optics.prometheus_names import HISTOGRAM, Metric, is_module_info, metric_named
+from flapcast.sources.optics.prometheus_series import Series, read_series
+from flapcast.sources.optics.quantities import lane_number, link_profile
+from flapcast.sources.optics.sample import COUNTS, Lanes
+from flapcast.sources.optics.samples import Samples
+from flapcast.sources.parsing.command_formats import command_format
+from flapcast.sources.parsing.commands import CommandOutput
+from flapcast.sources.parsing.names import NOT_CABLED, is_cabled
+from flapcast.sources.reader import FileWarning, Item, Source, Unread
 from flapcast.sources.timestamps import parse_epoch
+from flapcast.tables.inputs import FEC_BINS
 
-# How exporters' metric names end, before any unit. Alarms and thresholds end otherwise.
-_METRICS = {
-    "rx_power_dbm": r"rx_(?:optical_)?power|laser_rx|rx_signal_avg|transceiver\w*_input_power",
-    "tx_power_dbm": r"tx_(?:optical_)?power|laser_output|transceiver\w*_output_power",
-    "bias_ma": r"bias_current|(?:laser|tx)_bias|^bias",
-    "temperature_c": r"(?:module|transceiver|dom|optics?|diagnostics)_temp(?:erature)?",
-    "voltage_v": r"(?:module|transceiver|dom|optics?)_voltage|transceiver\w*_supply_voltage",
-    "pre_fec_ber": r"pre_?fec_ber|raw_(?:physical_)?ber(?:_lane)?",
-    "link_downs": r"link_down(?:s|ed|_events(?:_phy)?)?|carrier_down_changes",
-    "fec_corrected": r"fec_corrected(?:_blocks|_codewords)?",
-    "fec_uncorrectable": r"fec_uncorrect(?:able|ed)(?:_blocks|_codewords)?"
-    r"|effective_physical_errors",
-    "symbol_errors": r"symbol_errors?|pcs_symbol_err(?:_phy)?",
-}
-_UNITS = {
-    "milliwatts": "mW",
-    "mw": "mW",
-    "microwatts": "uW",
-    "watts": "W",
-    "amperes": "A",
-    "millivolts": "mV",
-}
-_NO_CONVERSION = "dbm|milliamperes|milliamps|ma|volts|degrees_celsius|celsius|total|instant"
-_NAMES = {
-    column: re.compile(rf"(?:^|_)(?:{names}|{column})(?:_({'|'.join(_UNITS)}|{_NO_CONVERSION}))?$")
-    for column, names in _METRICS.items()
-}
-_DEVICE_LABELS = ("host", "hostname", "switch", "target", "source", "node")
-_PORT_LABELS = ("interface", "interface_name", "ifname", "ifName", "component_name", "port", "name")
+_BOOT, _JUNOS_UP, _LINK_INFO = "node_boot_time_seconds", "junos_interface_up", "mlxlink_link_info"
 _LANE_LABELS = ("lane", "laser_index", "channel", "channel_index")
-_CONTEXT = ("node_boot_time_seconds", "junos_interface_up")
-_JUNOS_POWER = re.compile(r"junos_\w*(?:laser_rx|laser_output|rx_signal_avg)")
-_NAME = re.compile(r"[a-zA-Z_][\w:]*")
+_BIN_LABELS = ("error_count_min", "error_count_max", "bin")
+_MODULE_LABELS = {
+    "serial": ("serial", "serial_number", "vendor_serial_number"),
+    "vendor": ("vendor", "vendor_name"),
+    "part_number": ("part_number", "vendor_part_number"),
+    "firmware": ("firmware_version",),
+}
+_LISTS = {"junos": Lanes.MODULE, "transceiver": Lanes.MODULE, "mlxlink": Lanes.OWN}
+_JUNOS_POWER = re.compile(r"junos_\w*(?:laser_rx|laser_output|rx_signal_avg)(?:_dbm)?")
 
-
-class Point(NamedTuple):
-    name: str
-    labels: JsonDict
-    value: Any
-    ts: datetime | None
-    line: int | None = None
+Values = dict[tuple[tuple[str, ...], datetime | None], Any]
+"""Values by lane or bin, and time."""
 
 
 @command_format(
@@ -69,102 +44,158 @@ class Point(NamedTuple):
     once_per_run=r"^[\w:]+\{.*\}(?= \S+$)",
 )
 def prometheus(output: CommandOutput) -> Iterator[Item]:
-    points = [point for reply in parse_json(output) for point in _reply_points(reply)]
-    for found in _exposition_points(output):
-        if isinstance(found, Unread):
-            yield found
+    found, rest = read_series(output, _is_wanted)
+    yield from rest
+    cabled = [series for series in found if not series.port or is_cabled(series.port)]
+    if len(cabled) < len(found):
+        yield NOT_CABLED
+    rivals = defaultdict(list)
+    for series in cabled:
+        if metric := metric_named(series.name):
+            rivals[metric, series.name, series.device, series.port].append(series)
+    samples = Samples(output)
+    _move_junos_placeholders(samples, cabled)
+    for (metric, *_), group in rivals.items():
+        if labels := _clashing_labels(metric, group):
+            yield from _reject(group, labels, output.source)
         else:
-            points.append(found)
-    samples = Samples()
-    for point in _without_junos_placeholders(points):
-        _add_point(samples, point)
-    _add_uptime(samples, points, output.source.at)
+            for series in group:
+                _add_readings(samples, metric, series)
+    _add_descriptions(samples, cabled)
+    _add_uptime(samples, cabled, output.source.at)
     yield from samples.to_items()
 
 
-def _reply_points(reply: Any) -> Iterator[Point]:
-    if dig(reply, "status") == "error":
-        raise RefusedError(f"the query failed, and Prometheus said: {dig(reply, 'error')}")
-    for series in as_dicts(dig(reply, "data", "result")):
-        labels = as_dict(series.get("metric"))
-        pairs = series.get("values") or [series.get("value")]
-        for pair in pairs if isinstance(pairs, list) else []:
-            if isinstance(pair, list) and len(pair) == 2:
-                yield Point(str(labels.get("__name__")), labels, pair[1], parse_epoch(pair[0]))
+def _is_wanted(name: str) -> bool:
+    return (
+        bool(metric_named(name)) or is_module_info(name) or name in (_BOOT, _JUNOS_UP, _LINK_INFO)
+    )
 
 
-def _exposition_points(output: CommandOutput) -> Iterator[Point | Unread]:
-    for number, line in output.lines(width=MAX_LINE_BYTES):
-        name = _NAME.match(line)
-        if not name or not (_column_and_unit(name[0]) or name[0] in _CONTEXT):
-            continue
-        try:
-            (family,) = text_string_to_metric_families(line)
-            (sample,) = family.samples
-        except (ValueError, IndexError):
-            yield Unread(number, line, 'expected name{label="text"} value')
-        else:
-            yield Point(name[0], sample.labels, sample.value, parse_epoch(sample.timestamp), number)
+def _move_junos_placeholders(samples: Samples, found: list[Series]) -> None:
+    """junos_exporter writes every power that some module has, as 0 or -Inf if this one has not.
 
-
-@lru_cache(maxsize=4096)
-def _column_and_unit(name: str) -> tuple[str, str] | None:
-    """A metric's column, and its unit as its name gives it."""
-    for column, pattern in _NAMES.items():
-        if found := pattern.search(name.lower()):
-            # junos_exporter writes each power twice, and leaves the unit off the milliwatts.
-            in_mw = name.startswith("junos_") and column.endswith("_dbm") and not found[1]
-            return column, "mW" if in_mw else _UNITS.get(found[1], "")
-    return None
-
-
-def _without_junos_placeholders(points: list[Point]) -> Iterator[Point]:
-    """junos_exporter writes every power that some module has, as 0 or -Inf if this one has not."""
+    On a port that is not up, -Inf is set first, so that a reading under another name replaces it.
+    """
     up = {
-        (_device_and_port(point), point.ts)
-        for point in points
-        if point.name == "junos_interface_up" and float(point.value)
+        (series.device, series.port, ts)
+        for series in found
+        if series.name == _JUNOS_UP
+        for ts, value in series.points.items()
+        if float(value)
     }
-    rest = []
-    for point in points:
-        if not _JUNOS_POWER.match(point.name) or float(point.value) not in (0, -math.inf):
-            rest.append(point)
-        elif float(point.value) and (_device_and_port(point), point.ts) not in up:
-            yield point  # first, so that a real reading under another name replaces it
-    yield from rest
+    for series in found:
+        if _JUNOS_POWER.fullmatch(series.name) and (metric := metric_named(series.name)):
+            for ts, value in list(series.points.items()):
+                if float(value) in (0, -math.inf):
+                    del series.points[ts]
+                if float(value) == -math.inf and (series.device, series.port, ts) not in up:
+                    sample = samples.of(series.port, ts, series.line, series.device)
+                    sample.set(metric.column, value, _lane(series))
 
 
-def _add_point(samples: Samples, point: Point) -> None:
-    column_and_unit = _column_and_unit(point.name)
-    device, port = _device_and_port(point)
-    if not column_and_unit or (port and not is_cabled(port)):
+def _clashing_labels(metric: Metric, group: list[Series]) -> list[str]:
+    """The labels that alone tell apart series of one metric and port, if they run at once.
+
+    A series that takes over from another, as after a new description, is the same port's.
+    """
+    by_labels: defaultdict[frozenset[tuple[str, str]], Values] = defaultdict(dict)
+    for series in group:
+        known: tuple[str, ...] = _BIN_LABELS if metric.column == HISTOGRAM else ()
+        if metric.column not in COUNTS and _lane(series) is not None:
+            known = _LANE_LABELS
+        part = tuple(series.labels.get(name, "") for name in known)
+        labels = frozenset(label for label in series.labels.items() if label[0] not in known)
+        for ts, value in series.points.items():
+            by_labels[labels][part, ts] = value
+    versions = list(by_labels.values())
+    if all(values == versions[0] for values in versions):
+        return []
+    times = [[ts.timestamp() if ts else 0 for _, ts in values] for values in versions]
+    spans = sorted((min(each), max(each)) for each in times)
+    is_one_scrape = all(start == end for start, end in spans)
+    if not is_one_scrape and all(first[1] < second[0] for first, second in pairwise(spans)):
+        return []
+    differing = frozenset.union(*by_labels) - frozenset.intersection(*by_labels)
+    return sorted({name for name, _ in differing})
+
+
+def _reject(group: list[Series], labels: list[str], source: Source) -> Iterator[Item]:
+    names, first = " and ".join(labels), group[0]
+    for series in group:
+        reason = (
+            f"only {names} tells it from another series of this port; select one or relabel them"
+        )
+        yield Unread(series.line, str(series), reason)
+    detail = (
+        f"Series of {first.name} differ only in {names}, which names no device, port or lane, so "
+        "none is read: select one in the query, or relabel them."
+    )
+    last = max((ts for series in group for ts in series.points if ts), default=source.at)
+    yield FileWarning(
+        WarningKind.AMBIGUOUS_ROWS, first.device or source.device, first.port, detail, last
+    )
+
+
+def _add_readings(samples: Samples, metric: Metric, series: Series) -> None:
+    column = _bin(series) if metric.column == HISTOGRAM else metric.column
+    if column is None:
+        samples.skip(f"bins of {series.name} that are no single count of errors")
         return
-    column, unit = column_and_unit
-    lane = None if column in COUNTS else lane_number(_label(point, _LANE_LABELS))
-    sample = samples.get_or_add(device, port, point.ts, point.line)
-    sample.set(column, point.value, lane, unit)
-    sample.set("serial", _label(point, ("serial",)))
+    lane, serial = _lane(series), series.label("serial")
+    for ts, value in series.points.items():
+        sample = samples.of(series.port, ts, series.line, series.device)
+        if metric.side:
+            sample.set_threshold((column, metric.side), value, metric.unit)
+        elif column in COUNTS:
+            samples.offer_count(sample, column, value, series.name, metric.rank)
+        else:
+            sample.set(column, value, lane, metric.unit)
+            sample.lists = _LISTS.get(series.name.partition("_")[0], Lanes.EITHER)
+        sample.set("serial", serial)
 
 
-def _device_and_port(point: Point) -> tuple[str | None, str | None]:
-    """For exporters on a host, the `device` label is an adapter; for others it is the switch."""
-    host = _label(point, _DEVICE_LABELS)
-    device, port = _label(point, ("device",)), _label(point, _PORT_LABELS)
-    if device and (not port or point.name.startswith(("node_", "mlxlink_"))):
-        port = adapter_port(device, port or 1)
-        device = None
-    return host_name(host or device or _label(point, ("instance",))), port
+def _lane(series: Series) -> int | None:
+    return lane_number(series.label(*_LANE_LABELS))
 
 
-def _label(point: Point, names: tuple[str, ...]) -> str | None:
-    return next((str(point.labels[name]) for name in names if point.labels.get(name)), None)
+def _bin(series: Series) -> str | None:
+    errors = lane_number(series.label("error_count_min", "bin"))
+    spans_several = series.label("error_count_min") != series.label("error_count_max")
+    return None if errors is None or spans_several or errors >= len(FEC_BINS) else FEC_BINS[errors]
 
 
-def _add_uptime(samples: Samples, points: list[Point], at: datetime | None) -> None:
+def _add_descriptions(samples: Samples, found: list[Series]) -> None:
+    """Among readings, a module that has none is a cable without diagnostics, and gets no row."""
+    lit = {(each.device, each.port) for each in samples.values() if each.lanes or each.module}
+    has_readings = bool(samples)
+    said = defaultdict(set)
+    for series in found:
+        if series.name == _LINK_INFO:
+            values = {"profile": link_profile(series.label("speed"), series.label("fec"))}
+        elif not is_module_info(series.name):
+            continue
+        elif has_readings and (series.device, series.port) not in lit:
+            samples.skip("modules without readings")
+            continue
+        else:
+            values = {column: series.label(*names) for column, names in _MODULE_LABELS.items()}
+        for ts in series.points:
+            sample = samples.of(series.port, ts, series.line, series.device)
+            sample.set_media_type(series.label("cable_type"))
+            for column in filter(values.get, values):
+                said[(sample.device, sample.port, ts), column].add(values[column])
+    for (key, column), texts in said.items():
+        if len(texts) == 1:  # just after a swap, the old module's series is still there
+            samples[key].set(column, texts.pop())
+
+
+def _add_uptime(samples: Samples, found: list[Series], at: datetime | None) -> None:
     boots = {
-        (_device_and_port(point)[0], point.ts): parse_epoch(point.value)
-        for point in points
-        if point.name == "node_boot_time_seconds"
+        (series.device or samples.device, ts): parse_epoch(value)
+        for series in found
+        if series.name == _BOOT
+        for ts, value in series.points.items()
     }
     for sample in samples.values():
         boot, ts = boots.get((sample.device, sample.ts)), sample.ts or at

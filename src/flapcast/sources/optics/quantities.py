@@ -7,6 +7,7 @@ from typing import Any
 from flapcast.tables.inputs import NO_LIGHT_DBM
 
 POWERS = ("rx_power_dbm", "tx_power_dbm")
+OPTICAL = (*POWERS, "bias_ma", "snr_db")
 NO_ERRORS_BER = 1e-200
 """NVIDIA's tools write "no errors" as 15E-255, the least that their registers can hold."""
 PROFILE_PATTERNS = {

@@ -3,8 +3,15 @@
 import re
 from collections.abc import Iterator
 
-from flapcast.sources.optics.samples import NO_DIAGNOSTICS, Sample, Samples
-from flapcast.sources.parsing.commands import CommandOutput, command_format
+from flapcast.sources.optics.sample import (
+    NO_DIAGNOSTICS,
+    TRANSITIONS,
+    Lanes,
+    Sample,
+)
+from flapcast.sources.optics.samples import Samples
+from flapcast.sources.parsing.command_formats import command_format
+from flapcast.sources.parsing.commands import CommandOutput
 from flapcast.sources.reader import Item, Unread
 from flapcast.tables.inputs import FEC_BINS
 
@@ -30,6 +37,7 @@ _HEADINGS = {
     "FEC_PRE_BER": "pre_fec_ber",
     **_BINS,
 }
+_HEADER = re.compile(r"IFACE\s|Interface\s+Flap Count")
 _BIN_ROW = re.compile(r"(BIN\d+):?\s+(\S+)")
 _ROW = re.compile(r"Ethernet\S+\s")
 
@@ -41,7 +49,7 @@ _ROW = re.compile(r"Ethernet\S+\s")
     once_per_run=r"^[\w/-]+: SFP EEPROM|IFACE .*",
 )
 def sonic_cli(output: CommandOutput) -> Iterator[Item]:
-    samples = Samples()
+    samples = Samples(output, Lanes.MODULE)
     _read_eeprom(samples, output)
     yield from _read_tables(samples, output)
     yield from samples.to_items()
@@ -52,38 +60,48 @@ def _read_eeprom(samples: Samples, output: CommandOutput) -> None:
     for number, line in output.lines():
         label, _, value = (part.strip() for part in line.partition(":"))
         if port := _PORT.match(line):
-            sample = samples.get_or_add(output.device, port[1], None, number)
+            sample = samples.of(port[1], line=number)
         elif sample is None:
             continue
         elif label in _LABELS:
             sample.set(_LABELS[label], value)
         elif label in _MEDIA_TYPE:
             sample.set_media_type(value)
+        elif label == "Media Lane Count":
+            sample.set_lane_count(value)
         elif lane := _LANE_LABEL.fullmatch(label):
             # A lane without light may be left out, so its number comes from the label.
             sample.set(_PER_LANE[re.sub(r"\d", "", label).lower()], value, int(lane[1] or 1))
+        else:
+            samples.set_other(sample, label, value)
 
 
 def _read_tables(samples: Samples, output: CommandOutput) -> Iterator[Unread]:
     """Releases add columns, so cells are found by their heading."""
     headings: list[str] = []
+    above = ""
     for number, line in output.lines():
-        if re.match(r"IFACE\s|Interface\s+Flap Count", line):
+        if _HEADER.match(line):
             headings = line.replace("Flap Count", "FLAPS").split()
+        elif line.startswith("---") and not _HEADER.match(above):  # another command's table
+            headings = []
         elif (row := _BIN_ROW.fullmatch(line)) and row[1] in _BINS:
             port = output.argument(r"(Ethernet\S+)")
-            samples.get_or_add(output.device, port, None, number).set(_BINS[row[1]], row[2])
+            samples.of(port, line=number).set(_BINS[row[1]], row[2])
         elif headings and _ROW.match(line):
             cells = dict(zip(headings, line.split(), strict=False))
             if missing := [name for name in headings if name in _HEADINGS and name not in cells]:
                 yield Unread(number, line, f"expected a value under {missing[0]}")
             else:
-                sample = samples.get_or_add(output.device, cells[headings[0]], None, number)
-                _read_row(sample, cells)
+                _read_row(samples, samples.of(cells[headings[0]], line=number), cells)
+        above = line
 
 
-def _read_row(sample: Sample, cells: dict[str, str]) -> None:
+def _read_row(samples: Samples, sample: Sample, cells: dict[str, str]) -> None:
     for heading, column in _HEADINGS.items():
         sample.set(column, cells.get(heading))
     if cells.get("FLAPS", "Never") != "Never":
-        sample.set_transitions(cells["FLAPS"])
+        sample.set("link_downs", cells["FLAPS"], unit=TRANSITIONS)
+    for heading in cells.keys() - _HEADINGS.keys():
+        if heading.isupper() and heading != "FLAPS":
+            samples.skip(heading, cells[heading])

@@ -5,29 +5,53 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import Any
+from itertools import accumulate
+from typing import Any, NamedTuple
 
-from flapcast.sources.optics.samples import NO_DIAGNOSTICS, Sample, Samples
-from flapcast.sources.parsing.commands import CommandOutput, command_format
+from flapcast.sources.optics.padding import last_lane_in_use, power_of_two
+from flapcast.sources.optics.quantities import is_missing, lane_number
+from flapcast.sources.optics.sample import (
+    NO_DIAGNOSTICS,
+    TRANSITIONS,
+    Lanes,
+    Sample,
+)
+from flapcast.sources.optics.samples import Samples
+from flapcast.sources.parsing.command_formats import command_format
+from flapcast.sources.parsing.commands import CommandOutput
 from flapcast.sources.parsing.documents import JsonDict, as_dict, parse_json
-from flapcast.sources.reader import Item, alias_record
+from flapcast.sources.parsing.redis_cli import BARE_READINGS, HGETALL
+from flapcast.sources.reader import Item, Unused, alias_record
 from flapcast.tables.inputs import FEC_BINS
 
 log = logging.getLogger(__name__)
 
 Tables = defaultdict[str, defaultdict[str, JsonDict]]
 
-_INFO = {"manufacturer": "vendor", "model": "part_number", "serial": "serial"}
-_INFO |= {"manufacturename": "vendor", "modelname": "part_number", "serialnum": "serial"}
-_INFO |= {"active_firmware": "firmware"}
+_MODULE_TABLES = [
+    f"TRANSCEIVER_{name}"
+    for name in ("INFO", "FIRMWARE_INFO", "VDM_REAL_VALUE", "DOM_THRESHOLD", "DOM_SENSOR")
+]
+_NAME_MAP = "COUNTERS_PORT_NAME_MAP"
+_TABLES = {*_MODULE_TABLES, _NAME_MAP, "TRANSCEIVER_PM", "PORT_TABLE", "COUNTERS", "RATES"}
+_PER_MODULE = {
+    "manufacturer": "vendor",
+    "model": "part_number",
+    "serial": "serial",
+    "manufacturename": "vendor",
+    "modelname": "part_number",
+    "serialnum": "serial",
+    "active_firmware": "firmware",
+    "temperature": "temperature_c",
+    "voltage": "voltage_v",
+}
 _MEDIA_TYPE = ("type", "connector", "media_interface_technology", "specification_compliance")
-_MODULE = {"temperature": "temperature_c", "voltage": "voltage_v"}
 _PER_LANE = {
-    "rx_power_dbm": re.compile(r"rx(\d{1,2})power"),
-    "tx_power_dbm": re.compile(r"tx(\d{1,2})power"),
-    "bias_ma": re.compile(r"tx(\d{1,2})bias"),
-    "pre_fec_ber": re.compile(r"prefec_ber_curr_media_input(\d{1,2})"),
-    "snr_db": re.compile(r"esnr_media_input(\d{1,2})"),
+    "rx{}power": "rx_power_dbm",
+    "tx{}power": "tx_power_dbm",
+    "tx{}bias": "bias_ma",
+    "prefec_ber_curr_media_input{}": "pre_fec_ber",
+    "esnr_media_input{}": "snr_db",
 }
 _STAT = "SAI_PORT_STAT_IF_IN_FEC_"
 _COUNTERS = {
@@ -38,21 +62,30 @@ _COUNTERS = {
     "FEC_PRE_BER": "pre_fec_ber",
     **{f"{_STAT}CODEWORD_ERRORS_S{errors}": name for errors, name in enumerate(FEC_BINS)},
 }
-_NAME_MAP = "COUNTERS_PORT_NAME_MAP"
+
+
+class Subport(NamedTuple):
+    first_host_lane: int
+    port: str
+    host_lanes: int
+    enabled: bool
 
 
 @command_format(
     marker=r'\{\s*"(?:[A-Z][A-Z_]+[|:][^"\n]*|COUNTERS_\w+_MAP)"\s*:\s*\{'
-    r'|"TRANSCEIVER_\w+\||"expireat"\s*:',
+    r'|"TRANSCEIVER_\w+\||"expireat"\s*:'
+    rf"|^\S*[#$>] .*{HGETALL}|{BARE_READINGS}",
     empty_hint=f"{NO_DIAGNOSTICS}, "
     "or the dump has no TRANSCEIVER_DOM_SENSOR, PORT_TABLE or COUNTERS keys",
     once_per_run=r'"(?:TRANSCEIVER_DOM_SENSOR\||COUNTERS:oid)[^"]+"(?=\s*:)',
 )
 def sonic_db(output: CommandOutput) -> Iterator[Item]:
     tables = _tables(output)
-    for sample in _modules(output, tables):
-        yield from sample.to_items()
-    yield from _counters(output, tables).to_items()
+    samples = Samples(output, Lanes.OWN)
+    _read_modules(samples, tables)
+    _read_counters(samples, tables, output)
+    yield from samples.to_items()
+    yield from (Unused(name) for name in tables.keys() - _TABLES)
     if not (tables["COUNTERS"] or tables["RATES"]):
         for port, oid in tables[_NAME_MAP][""].items():
             device = output.require_device()
@@ -70,34 +103,36 @@ def _tables(output: CommandOutput) -> Tables:
     return tables
 
 
-def _modules(output: CommandOutput, tables: Tables) -> Iterator[Sample]:
-    names = ("INFO", "FIRMWARE_INFO", "VDM_REAL_VALUE", "DOM_SENSOR")
+def _read_modules(samples: Samples, tables: Tables) -> None:
     modules: defaultdict[str, JsonDict] = defaultdict(dict)
-    for name in names:
-        for port, fields in tables[f"TRANSCEIVER_{name}"].items():
+    for name in _MODULE_TABLES:
+        for port, fields in tables[name].items():
             modules[port] |= fields
-    siblings = _breakouts(tables["PORT_TABLE"])
-    for port in dict.fromkeys([*modules, *siblings]):
+    cages = _breakouts(tables["PORT_TABLE"])
+    for port in dict.fromkeys([*modules, *cages]):
         # Only the first port of a breakout holds the readings, and it holds every lane.
-        widths = siblings.get(port, {port: 1})
-        fields = modules.get(next(iter(widths)), {}) | modules.get(port, {})
-        sample = _module(output, port, fields)
-        if len(widths) > 1:
-            _keep_own_lanes(sample, port, widths, fields)
-        yield sample
+        cage = cages.get(port, [])
+        fields = modules.get(cage[0].port if cage else port, {}) | modules.get(port, {})
+        sample = samples.of(port, _time(fields.get("last_update_time")))
+        _read_module(samples, sample, fields)
+        if cage:
+            _keep_own_lanes(sample, cage, fields)
+        else:
+            sample.set_lane_count(fields.get("media_lane_count"))
+            sample.lists = Lanes.MODULE
 
 
-def _module(output: CommandOutput, port: str, fields: JsonDict) -> Sample:
-    sample = Sample(output.device, port, _time(fields.get("last_update_time")))
+def _read_module(samples: Samples, sample: Sample, fields: JsonDict) -> None:
     for key in _MEDIA_TYPE:
         sample.set_media_type(fields.get(key))
-    for key, column in (_INFO | _MODULE).items():
-        sample.set(column, fields.get(key))
     for key, raw in fields.items():
-        for column, pattern in _PER_LANE.items():
-            if lane := pattern.fullmatch(key):
-                sample.set(column, raw, int(lane[1]))
-    return sample
+        stem, lane = re.sub(r"\d{1,2}", "{}", key), re.search(r"\d{1,2}", key)
+        if key in _PER_MODULE:
+            sample.set(_PER_MODULE[key], raw)
+        elif lane and stem in _PER_LANE:
+            sample.set(_PER_LANE[stem], raw, int(lane[0]))
+        elif not key.endswith("_lane_count"):
+            samples.set_other(sample, key, raw)
 
 
 def _time(text: Any) -> datetime | None:
@@ -107,53 +142,56 @@ def _time(text: Any) -> datetime | None:
         return None
 
 
-def _breakouts(ports: dict[str, JsonDict]) -> dict[str, dict[str, int]]:
-    """For each port of a shared cage, the cage's ports in lane order, with their lane counts."""
+def _breakouts(ports: dict[str, JsonDict]) -> dict[str, list[Subport]]:
+    """For each port of a shared cage, the cage's ports in lane order."""
     cages = defaultdict(list)
     for port, fields in ports.items():
         lanes = [int(lane) for lane in re.findall(r"\d{1,6}", str(fields.get("lanes")))]
         if lanes and "index" in fields:
-            cages[str(fields["index"])].append((min(lanes), port, len(lanes)))
-    shared = [{port: width for _, port, width in sorted(cage)} for cage in cages.values()]
-    return {port: widths for widths in shared if len(widths) > 1 for port in widths}
+            enabled = fields.get("admin_status") != "down"
+            cages[str(fields["index"])].append(Subport(min(lanes), port, len(lanes), enabled))
+    return {each.port: sorted(cage) for cage in cages.values() if len(cage) > 1 for each in cage}
 
 
-def _keep_own_lanes(sample: Sample, port: str, widths: dict[str, int], fields: JsonDict) -> None:
+def _keep_own_lanes(sample: Sample, cage: list[Subport], fields: JsonDict) -> None:
     """Ports take optical lanes in proportion to their electrical lanes, which may be unequal."""
-    media, host = (str(fields.get(f"{side}_lane_count")) for side in ("media", "host"))
-    if not (re.fullmatch("[1-9]", media) and re.fullmatch("[1-9]", host)):
-        media, host = str(max(sample.lanes, default=0)), str(sum(widths.values()))
-    before = sum(list(widths.values())[: list(widths).index(port)])
-    start, stop = (lanes * int(media) // int(host) for lanes in (before, before + widths[port]))
-    sample.lanes = {
-        lane - start: values
-        for lane, values in sample.lanes.items()
-        if start < lane <= max(stop, start + 1)
-    }
+    ends = list(accumulate(subport.host_lanes for subport in cage))
+    media, host = (lane_number(fields.get(f"{side}_lane_count")) for side in ("media", "host"))
+    if not (media and host):
+        # The lanes in use are those of the enabled ports, since a shut port's lasers are off.
+        host = ends[-1]
+        enabled = [end for end, subport in zip(ends, cage, strict=True) if subport.enabled]
+        in_use = last_lane_in_use([sample]) * host // max(enabled, default=host)
+        media = min(power_of_two(max(in_use, len(cage))), max(sample.lanes, default=0))
+    position = [subport.port for subport in cage].index(str(sample.port))
+    start, stop = (lanes * media // host for lanes in [0, *ends][position : position + 2])
+    sample.keep_lanes(start, max(stop - start, 1))
 
 
-def _counters(output: CommandOutput, tables: Tables) -> Samples:
-    samples = Samples()
+def _read_counters(samples: Samples, tables: Tables, output: CommandOutput) -> None:
     ports = {str(oid): port for port, oid in tables[_NAME_MAP][""].items()}
+    by_object_id = False
     for oid, fields in (*tables["COUNTERS"].items(), *tables["RATES"].items()):
         # Beside a map, an id that it leaves out is a queue, or a port inside the chassis.
         port = ports.get(oid) if ports else oid
-        for key, column in _COUNTERS.items():
-            if port and key in fields:
-                samples.get_or_add(output.device, port, None).set(column, fields[key])
-    if samples and not ports:
+        for key, raw in fields.items() if port else ():
+            if key in _COUNTERS:
+                samples.of(port).set(_COUNTERS[key], raw)
+                by_object_id = not ports
+            else:
+                samples.skip(key)
+    if by_object_id:
         advice = f"read a dump of {_NAME_MAP} from the same switch to join them"
         log.warning("%s names its ports by object id; %s", output.source.path, advice)
-    for port, fields in tables["TRANSCEIVER_PM"].items():
-        sample = samples.get_or_add(output.device, port, None)
-        sample.set("pre_fec_ber", fields.get("prefec_ber_avg"))
-        sample.set("profile", "coherent")
     for port, fields in tables["PORT_TABLE"].items():
-        sample = samples.get_or_add(output.device, port, None)
-        sample.set_transitions(fields.get("flap_count"))
-        if "profile" not in sample.counters:
-            sample.set("profile", _profile(fields))
-    return samples
+        samples.of(port).set("link_downs", fields.get("flap_count"), unit=TRANSITIONS)
+        samples.of(port).set("profile", _profile(fields))
+    for port, fields in tables["TRANSCEIVER_PM"].items():
+        if not is_missing(ber := fields.get("prefec_ber_avg")):
+            # This is the optical side's BER. The host side's must not stand in for it.
+            samples.of(port).counters.pop("pre_fec_ber", None)
+            samples.of(port).set("pre_fec_ber", ber)
+            samples.of(port).set("profile", "coherent")
 
 
 def _profile(fields: JsonDict) -> str | None:

@@ -1,14 +1,11 @@
-"""Formats that are the output of commands. One file may be a whole terminal session."""
+"""The output of each command in a file, which may be a whole terminal session."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
-from typing import NamedTuple
 
-from flapcast.errors import RefusedError
 from flapcast.sources.defaults import missing_columns_error
-from flapcast.sources.reader import Format, Item, Source
+from flapcast.sources.reader import Source
 
 _TERMINAL_CODES = re.compile(
     r"\x1b\[[0-9;?]*[A-Za-z]|\x1b\][^\x07\n]*\x07"  # colours, cursor moves, window titles
@@ -26,7 +23,7 @@ _PROMPT = re.compile(
 # Any other command (ssh, curl, cat) prints data about another machine.
 _LOCAL_COMMAND = re.compile(
     r"(?:\S*/)?(?:sh|sho|show|ethtool|portstat|sfputil|sfpshow|sonic-db-dump|redis-dump"
-    r"|mlxlink(?!.*(?:lid-|ibdr-|SW_)))\b"
+    r"|sonic-db-cli|redis-cli(?!.* -h )|mlxlink(?!.*(?:lid-|ibdr-|SW_)))\b"
 )
 
 
@@ -74,59 +71,3 @@ def split_commands(source: Source) -> list[CommandOutput]:
         device = host if _LOCAL_COMMAND.match(command) else None
     found.append(CommandOutput(source, text[start:], line, command, device))
     return [output for output in found if output.text.strip()]
-
-
-Reader = Callable[[CommandOutput], Iterable[Item]]
-
-
-class CommandFormat(NamedTuple):
-    name: str
-    read: Reader
-    marker: str
-    """A pattern unique to this output. It must not match a log line or a cell that quotes it."""
-    empty_hint: str
-    """Why its output may give no rows, and what to do about it."""
-    once_per_run: str | None = None
-    """Matches texts that one run prints once each, if nothing in the output tells runs apart."""
-
-    def matches(self, text: str) -> bool:
-        return bool(re.search(self.marker, text, re.MULTILINE))
-
-    def detect(self, source: Source) -> bool:
-        return self.matches(strip_terminal_codes(source.head))
-
-
-def command_format(**recognition: str) -> Callable[[Reader], CommandFormat]:
-    """Declare a format on its reader, whose name it takes."""
-    return lambda read: CommandFormat(read.__name__, read, **recognition)
-
-
-def as_formats(formats: Sequence[CommandFormat]) -> list[Format]:
-    return [Format(each.name, each.detect, partial(_read, each, formats)) for each in formats]
-
-
-def _read(format: CommandFormat, others: Sequence[CommandFormat], source: Source) -> list[Item]:
-    """A terminal capture may hold other formats' commands too, and each goes to its own reader."""
-    items: list[Item] = []
-    for output in split_commands(source):
-        candidates = (format, *others) if output.command else ()
-        reader = next((other for other in candidates if other.matches(output.text)), format)
-        if reader.once_per_run:
-            _check_single_run(reader.once_per_run, output)
-        items += reader.read(output)
-    if not items:
-        raise RefusedError(f"gives no rows as {format.name} output: {format.empty_hint}")
-    return items
-
-
-def _check_single_run(once_per_run: str, output: CommandOutput) -> None:
-    """Runs appended to one file would all get one time, and overwrite each other."""
-    seen = set()
-    for found in re.finditer(once_per_run, output.text, re.MULTILINE):
-        if found[0] in seen:
-            line = output.first_line + output.text.count("\n", 0, found.start())
-            raise RefusedError(
-                f"line {line}: a second run of the command begins, and nothing tells its port or "
-                "time from the first; save each in a file of its own, and name them in path_pattern"
-            )
-        seen.add(found[0])

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from flapcast.errors import RefusedError
@@ -17,10 +18,14 @@ _OPENING_AT_LINE_START = re.compile("^" + _OPENING, re.MULTILINE)
 _DECODER = json.JSONDecoder()
 
 
-def parse_json(output: CommandOutput, decoder: json.JSONDecoder = _DECODER) -> Iterator[Any]:
-    """Every JSON document in the output; text around them is skipped."""
+def split_json(
+    output: CommandOutput, decoder: json.JSONDecoder = _DECODER
+) -> tuple[list[Any], CommandOutput]:
+    """Every JSON document in the output, and the text around them on its own line numbers."""
     text, end = output.text, 0
+    documents, around = [], []
     while opening := _OPENING_HERE.match(text, end) or _OPENING_AT_LINE_START.search(text, end):
+        around.append(text[end : opening.start()])
         try:
             document, end = decoder.raw_decode(text, opening.start(1))
         except json.JSONDecodeError as error:
@@ -30,7 +35,13 @@ def parse_json(output: CommandOutput, decoder: json.JSONDecoder = _DECODER) -> I
             ) from error
         except (RecursionError, ValueError) as error:
             raise RefusedError("its JSON nests too deeply or holds too long a number") from error
-        yield document
+        documents.append(document)
+        around.append("\n" * text.count("\n", opening.start(), end))
+    return documents, replace(output, text="".join(around) + text[end:])
+
+
+def parse_json(output: CommandOutput) -> list[Any]:
+    return split_json(output)[0]
 
 
 def dig(node: Any, *keys: str) -> Any:

@@ -3,17 +3,21 @@
 import re
 from typing import Any
 
+from flapcast.sources.reader import Unused
+
+NOT_CABLED = Unused("management and logical ports")
+
 _MANAGEMENT = r"(?:re\d:)?(?:mgmt|management|ma(?=\d)|me(?=\d)|fxp|vme|mgmteth|mg(?=\d))"
 _LOGICAL = (
     r"(?:vlan|vl|loopback|lo|port-?channel|po|bundle-ether|bond|ae|irb|nve|vxlan|tunnel|tun|tap"
     r"|null|docker|virbr|br|dummy)(?:[\d.-]|$)|veth|cali|lxc|cilium|cni|flannel"
 )
-_NOT_CABLED = re.compile(f"{_MANAGEMENT}|{_LOGICAL}", re.IGNORECASE)
+_NOT_CABLED_NAME = re.compile(f"{_MANAGEMENT}|{_LOGICAL}", re.IGNORECASE)
 
 
 def is_cabled(port: str) -> bool:
     """False for management ports and for interfaces that exist only in software."""
-    return not _NOT_CABLED.match(port)
+    return not _NOT_CABLED_NAME.match(port)
 
 
 def host_name(address: Any) -> str | None:

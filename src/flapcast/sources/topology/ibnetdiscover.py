@@ -6,9 +6,18 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from flapcast.sources.parsing.commands import CommandOutput, command_format
+from flapcast.sources.parsing.command_formats import command_format
+from flapcast.sources.parsing.commands import CommandOutput
 from flapcast.sources.parsing.names import adapter_port, format_guid
-from flapcast.sources.reader import Item, PortName, Record, Unread, alias_record, link_record
+from flapcast.sources.reader import (
+    Item,
+    PortName,
+    Record,
+    Unread,
+    Unused,
+    alias_record,
+    link_record,
+)
 
 # MLNX-OS writes MF0;leaf1:MQM9700/U1, and on a director MF0;core1:CS8500/L01/U1.
 _MANAGED = re.compile(r"MF\d+;(?P<name>[^:]+):[^/]*(?P<chip>/.*)?")
@@ -121,7 +130,7 @@ def _node(kind: str, digits: str, description: str | None, ports: int | None = N
     return Node(format_guid(digits), kind.startswith("S"), (description or "").strip(), ports)
 
 
-def _records(cables: list[tuple[int, End, End]]) -> Iterator[Record]:
+def _records(cables: list[tuple[int, End, End]]) -> Iterator[Item]:
     """Each cable is listed from both ends, and a node's own entry has the most detail."""
     nodes = {far.node.guid: far.node for _, _, far in cables}
     nodes |= {near.node.guid: near.node for _, near, _ in cables}
@@ -131,6 +140,7 @@ def _records(cables: list[tuple[int, End, End]]) -> Iterator[Record]:
     for line, near, far in cables:
         ends = [end._replace(node=nodes[end.node.guid]) for end in (near, far)]
         if any(end.node.is_aggregation_node for end in ends):
+            yield Unused("aggregation nodes")
             continue
         ends.sort(key=lambda end: end.node.is_switch)
         a, z = (fabric.port_name(end.node, end.number) for end in ends)

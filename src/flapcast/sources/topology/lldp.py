@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from flapcast.sources.parsing.commands import CommandOutput, command_format
-from flapcast.sources.parsing.documents import as_dict, as_dicts, find, parse_json
+from flapcast.sources.parsing.command_formats import command_format
+from flapcast.sources.parsing.commands import CommandOutput
+from flapcast.sources.parsing.documents import as_dict, as_dicts, find, split_json
 from flapcast.sources.parsing.junos_rpc import rpc_elements, rpc_text
 from flapcast.sources.reader import Item, Unread
 from flapcast.sources.topology.neighbors import Neighbor, neighbor_links
@@ -50,15 +51,18 @@ _LOCAL = re.compile(r"Interface (\S+) detected \d|Local Interface\s*: (\S+)")
     empty_hint="it lists no neighbor, or only those of management ports",
 )
 def lldp(output: CommandOutput) -> Iterator[Item]:
-    replies = [*_from_json(output), *_from_junos_rpc(output)]
-    rows = [*(replies or _from_blocks(output) or _from_table(output))]
+    replies, text = split_json(output)
+    rows = [
+        *_from_json(replies),
+        *_from_junos_rpc(output),
+        *(_from_blocks(text) or _from_table(text)),
+    ]
     yield from (row for row in rows if isinstance(row, Unread))
     if neighbors := [row for row in rows if isinstance(row, Neighbor)]:
         yield from neighbor_links(output.require_device(), neighbors)
 
 
-def _from_json(output: CommandOutput) -> Iterator[Neighbor]:
-    replies = list(parse_json(output))
+def _from_json(replies: list[Any]) -> Iterator[Neighbor]:
     for key in ("lldpNeighbors", "ROW_nbor", "ROW_nbor_detail"):
         for found in find(replies, key):
             for row in _by_port(found) or as_dicts(found):

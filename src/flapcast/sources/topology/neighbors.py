@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from flapcast.sources.parsing.names import is_cabled
+from flapcast.sources.parsing.names import NOT_CABLED, is_cabled
 from flapcast.sources.reader import Item, Unread, alias_record, link_record
 
 _NULL_TEXTS = ("", "-", "null", "not advertised")
@@ -43,6 +43,8 @@ def neighbor_links(device: str, neighbors: Iterable[Neighbor]) -> Iterator[Item]
     for neighbor in neighbors:
         if is_cabled(port := _physical(neighbor.local_port)):
             by_port[port].append(neighbor)
+        else:
+            yield NOT_CABLED
     for port, seen in by_port.items():
         # An adapter's firmware may send LLDP too, without a name, in addition to its host.
         named = [peer for peer in seen if peer.device and not _MAC.fullmatch(peer.device)] or seen
