@@ -81,9 +81,10 @@ def inspect(
             log.warning("%s, line %s: %s", file, line or "?", reason)
         if len(seen.rejects) > _REJECTS_SHOWN:
             say("--table rejects lists the rest.")
-    for warning in seen.warnings:
-        place = ":".join(filter(None, (warning.device, warning.port))) or file
-        log.warning("%s (%s): %s", place, warning.kind, warning.detail)
+    for *place, kind, detail in seen.warnings["device", "port", "kind", "detail"][
+        :_REJECTS_SHOWN
+    ].rows():
+        log.warning("%s (%s): %s", ":".join(filter(None, place)) or file, kind, detail)
     if seen.unused:
         say(f"Seen and not used: {', '.join(seen.unused)}.")
     if seen.refusal:

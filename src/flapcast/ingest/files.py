@@ -166,17 +166,15 @@ class _Writer:
                 outcome.file_id, outcome.reverted = intake.file_id_of(outcome.file_id), True
 
     def commit(self, outcomes: list[FileOutcome]) -> None:
-        rejects = self.staging.close()
+        rejects, warnings = self.staging.close()
         fresh = [outcome for outcome in outcomes if not outcome.known]
         with self.db:
             for outcome in fresh:
                 ledger.begin(self.db, outcome, self.now)
         self._rewrite(self.staging.partitions, leaving=set())
-        for (file_id,), rows in rejects.partition_by("file_id", as_dict=True).items():
-            self.workspace.lake.write(REJECTS, str(file_id), rows)
-        for file_id, warnings in self.staging.warnings.items():
-            rows = FILE_WARNINGS.frame(each._asdict() | {"file_id": file_id} for each in warnings)
-            self.workspace.lake.write(FILE_WARNINGS, str(file_id), rows)
+        for table, found in ((REJECTS, rejects), (FILE_WARNINGS, warnings)):
+            for (file_id,), rows in found.partition_by("file_id", as_dict=True).items():
+                self.workspace.lake.write(table, str(file_id), rows)
         with self.db:
             for outcome in fresh:
                 ledger.finish(self.db, outcome)

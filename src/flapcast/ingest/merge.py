@@ -13,7 +13,7 @@ import polars as pl
 from flapcast.storage.sorting import in_key_order
 from flapcast.tables.inputs import ALIASES, EVENTS, INPUTS, LINKS
 from flapcast.tables.records import FILE_ID, LINE
-from flapcast.tables.schema import INT, Column, Table
+from flapcast.tables.schema import FLOAT, INT, Column, Table
 
 _OCCURRENCE = Column("occurrence", INT, "Tells apart a port's equal events at one timestamp.")
 _TURN = Column("turn", INT, "The event's order among its port's events of the same timestamp.")
@@ -106,3 +106,15 @@ def unmerged(stored: pl.DataFrame, key: list[str]) -> pl.DataFrame:
     merged = pl.col("claims").is_not_null()
     claims = stored.filter(merged).select(*key, "claims").explode("claims").unnest("claims")
     return pl.concat([stored.filter(~merged).drop("claims"), claims], how="diagonal")
+
+
+def is_ambiguous(table: Table, stored: pl.DataFrame) -> pl.Series:
+    """For each row, whether one file gave it two different values of a reading."""
+    found = pl.repeat(False, len(stored), eager=True)
+    if "claims" not in stored.columns or not stored["claims"].count():
+        return found
+    claims = stored.select("claims", row=pl.row_index()).drop_nulls().explode("claims")
+    readings = pl.col(c.name for c in table.columns if c.dtype == FLOAT)
+    differ = pl.any_horizontal(readings.min() != readings.max()).alias("differ")
+    rows = claims.unnest("claims").group_by("row", "file_id").agg(differ).filter("differ")
+    return found.scatter(rows["row"].unique(), True)

@@ -13,7 +13,7 @@ from flapcast.ingest.merge import STORED, merge
 from flapcast.ingest.staged_files import StagedFile
 from flapcast.ingest.staging import StagingArea
 from flapcast.sources.files import open_source, read_source
-from flapcast.sources.reader import FileWarning, ReadOptions, Unused
+from flapcast.sources.reader import ReadOptions, Unused
 from flapcast.storage.ledger import FileOutcome
 from flapcast.storage.workspace import Workspace
 from flapcast.tables.inputs import INPUTS
@@ -26,7 +26,7 @@ class Preview:
     tables: dict[str, pl.DataFrame]
     rejects: pl.DataFrame
     refusal: str | None
-    warnings: list[FileWarning]
+    warnings: pl.DataFrame
     unused: list[str]
 
     def rows_of(self, name: str) -> pl.DataFrame:
@@ -40,16 +40,15 @@ def preview(workspace: Workspace, file: Path, options: ReadOptions) -> Preview:
         try:
             source = open_source(file, options, workspace.settings.sources, Path(folder))
             format, items = read_source(source)
-            staging.add(outcome, items)
+            staging.add(outcome, items, source.plain.stat().st_size)
         except RefusedError as error:
             raise RefusedError(f"{file} was refused: {error}") from error
-        rejects = staging.close()
+        rejects, warnings = staging.close()
         staged = defaultdict[str, list[StagedFile]](list)
         for partition, files in staging.partitions.items():
             staged[partition.table_name] += files
         tables = {name: _merged(name, staged[name]) for name in INPUTS if staged[name]}
     unused = sorted({item.name for item in items if isinstance(item, Unused)})
-    warnings = staging.warnings[outcome.file_id]
     return Preview(format, tables, rejects, outcome.refusal, warnings, unused)
 
 

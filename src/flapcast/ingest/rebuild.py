@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from flapcast.ingest.merge import STORED, merge
+from flapcast.ingest.merge import STORED, is_ambiguous, merge
 from flapcast.ingest.rollups import ROLLUPS, Rollup
 from flapcast.ingest.staged_files import StagedFile
 from flapcast.storage.lake import Lake, scan_files
@@ -42,7 +42,8 @@ def rebuild(job: ShardJob) -> Rebuilt:
         rows = merge(table, rows, incoming, job.leaving, job.versions)
         job.lake.write(table, job.partition.name, rows, job.shard)
     if rollup := ROLLUPS.get(table.name):
-        return Rebuilt(len(rows), _roll_up(job, rollup, rollup.source.conform(rows)))
+        samples = rollup.source.conform(rows).with_columns(ambiguous=is_ambiguous(table, rows))
+        return Rebuilt(len(rows), _roll_up(job, rollup, samples))
     return Rebuilt(len(rows))
 
 

@@ -55,6 +55,8 @@ class Rollup:
     ) -> tuple[tuple[pl.DataFrame, ...], pl.DataFrame]:
         """The output tables' rows, and the rows to carry on."""
         samples = samples.with_columns(own=True)
+        if "ambiguous" not in samples.columns:
+            samples = samples.with_columns(ambiguous=False)
         if not carried.is_empty():
             samples = in_key_order(pl.concat([samples, carried], how="diagonal"), self.source.key)
         samples = samples.with_columns(
@@ -123,6 +125,7 @@ def _optics(samples: pl.DataFrame, day: date) -> tuple[pl.DataFrame]:
             **_SPAN,
             **_BER_PARTS,
             dark_samples=pl.col("dark").sum(),
+            ambiguous=pl.col("ambiguous").any(),
             unanswered_polls=pl.col("unanswered").sum(),
             laser_off_samples=pl.col("off").sum(),
             rx_mean_dbm=rx.mean(),

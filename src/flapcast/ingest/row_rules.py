@@ -5,23 +5,49 @@ from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
-from flapcast.tables.inputs import LINKS, MAINTENANCE, NO_LIGHT_DBM, OBSERVATIONS
+from flapcast.enums import WarningKind
+from flapcast.sources.reader import joined_lines
+from flapcast.tables.inputs import COUNTERS, LINKS, MAINTENANCE, NO_LIGHT_DBM, OBSERVATIONS, OPTICS
 from flapcast.tables.schema import FLOAT, TEXT, Column, Table
 
 _CLOCK_SKEW = timedelta(minutes=10)
 _UNSET_CLOCK = datetime(2000, 1, 1, tzinfo=UTC)
+_CHECK_CLOCK = "; check the clock and time zone"
+_NOTHING_LEFT = ", and the row has no other reading"
 
 Rule = tuple[pl.Expr, pl.Expr]
 """When a row breaks it, and what to say then."""
 
 
 def apply_row_rules(table: Table, rows: pl.LazyFrame, now: datetime) -> pl.LazyFrame:
-    """The table's columns and the rows' others, with `fault` saying why a row is to be rejected."""
+    """The table's columns and the rows' others, with `fault` saying why a row is to be rejected.
+
+    Other impossible values become null, and each has a line in `bad_cells`.
+    """
     present = rows.collect_schema()
     given = [column for column in table.columns if column.name in present or column.required]
     rows = rows.with_columns(_normal(column, column.name in present) for column in table.columns)
-    rules = [*(rule for column in given for rule in _column_rules(column)), *_row_rules(table, now)]
-    return rows.with_columns(fault=pl.coalesce("fault", *(pl.when(a).then(b) for a, b in rules)))
+    needed = [rule for column in given if table.needs(column) for rule in _column_rules(column)]
+    cells = {c.name: rule for c in given if not table.needs(c) for rule in _column_rules(c)}
+    unreadable = [pl.col("bad_cells")] if "bad_cells" in present else []
+    bad_cells = joined_lines([*unreadable, *(pl.when(a).then(b) for a, b in cells.values())])
+    rules = [*needed, *_row_rules(table, now)]
+    if table in (OPTICS, COUNTERS):
+        readings = (pl.col(c.name).is_null() for c in given if not table.needs(c))
+        rules.append((pl.all_horizontal(True, *readings), pl.col("bad_cells") + _NOTHING_LEFT))
+    return rows.with_columns(
+        *(pl.when(~broken).then(name) for name, (broken, _) in cells.items()), bad_cells=bad_cells
+    ).with_columns(fault=pl.coalesce("fault", *(pl.when(a).then(b) for a, b in rules)))
+
+
+def warning_for(fault: pl.Expr) -> pl.Expr:
+    """The kind of warning that a rejected row earns its device, if any."""
+    return (
+        pl.when(fault.str.ends_with(_CHECK_CLOCK))
+        .then(pl.lit(WarningKind.WRONG_CLOCK))
+        .when(fault.str.ends_with(_NOTHING_LEFT))
+        .then(pl.lit(WarningKind.BAD_VALUES))
+    )
 
 
 def _normal(column: Column, present: bool) -> pl.Expr:
@@ -51,8 +77,8 @@ def _column_rules(column: Column) -> Iterator[Rule]:
 def _row_rules(table: Table, now: datetime) -> Iterator[Rule]:
     if table in OBSERVATIONS:
         past = pl.col("ts") <= now + _CLOCK_SKEW
-        yield _expect("ts", past, "a time that is not in the future; check the clock and time zone")
-        yield _expect("ts", pl.col("ts") >= _UNSET_CLOCK, "a time since 2000; check the clock")
+        yield _expect("ts", past, f"a time that is not in the future{_CHECK_CLOCK}")
+        yield _expect("ts", pl.col("ts") >= _UNSET_CLOCK, f"a time since 2000{_CHECK_CLOCK}")
     if table is MAINTENANCE:
         yield _expect("end_ts", pl.col("end_ts") >= pl.col("start_ts"), "a time after start_ts")
     if table is LINKS:

@@ -16,6 +16,7 @@ from flapcast.links.collectors.renames import (
     find_renames,
     rename_warnings,
 )
+from flapcast.links.collectors.repeated_hours import without_misplaced
 from flapcast.links.collectors.samples import usable_samples
 from flapcast.links.collectors.silence import reports_by_end, silence_warnings, with_unusable
 from flapcast.links.collectors.summary import file_warnings, summarise_warnings
@@ -66,7 +67,9 @@ def load_history(workspace: Workspace, as_of: date | None = None) -> History:
     as_of = as_of or default_as_of(workspace)
     cutoff = midnight(as_of)
     samples = usable_samples(lake, as_of)
-    events = lake.scan(STORED[EVENTS.name], before=as_of).select(*EVENTS.key, "turn").collect()
+    of_files = _with_files(workspace, lake.scan(FILE_WARNINGS))
+    logged = lake.scan(STORED[EVENTS.name], before=as_of).select(*EVENTS.key, "turn", "file_id")
+    events = without_misplaced(logged.collect(), of_files).drop("file_id")
     actions = lake.scan(ACTIONS).filter(pl.col("ts") < cutoff).collect()
     maintenance = lake.scan(MAINTENANCE).filter(pl.col("start_ts") < cutoff).collect()
     inventory = _in_order_read(workspace, LINKS)
@@ -110,7 +113,7 @@ def load_history(workspace: Workspace, as_of: date | None = None) -> History:
         rename_warnings(renames),
         name_warnings(names),
         claim_warnings(inventory),
-        file_warnings(_with_files(workspace, lake.scan(FILE_WARNINGS)), as_of),
+        file_warnings(of_files, as_of),
     ]
     last_seen = seen.group_by(PORT_KEY).agg(last_seen_ts=pl.col("last_ts").max())
     ports = LINK_PORTS.conform(port_map.ports.join(last_seen, on=PORT_KEY, how="left"))

@@ -12,6 +12,8 @@ from flapcast.tables.schema import midnight
 
 AROUND_REPAIR = timedelta(minutes=30)
 """People log a repair somewhat before or after doing it."""
+DROPOUTS, DROPOUTS_WITHIN = 5, timedelta(days=7)
+"""A module that vanishes this often is loose or faulty: no technician pulls it so much."""
 
 _AROUND_SWAP = timedelta(days=1)  # Daily rollups date a new serial only to its day.
 _READINGS_SETTLE = timedelta(days=2)
@@ -82,12 +84,19 @@ def with_repaired_ts(flaps: pl.DataFrame, repairs: pl.DataFrame) -> pl.DataFrame
 
 
 def _pulls(events: pl.DataFrame) -> pl.DataFrame:
-    """When a module was pulled, and when it came back. One that is still out repaired nothing."""
+    """When a module was pulled, and when it came back.
+
+    One that is still out repaired nothing, and nor did one that keeps dropping out by itself.
+    """
     removed = events.filter(state="module_removed").sort("ts")
     returns = events.filter(pl.col("state").is_in(["module_inserted", "up"]))
     back_ts = next_after(removed, "ts", returns.join(removed, on=_END, how="semi"), "ts", *_END)
     pulls = removed.select(*_END, ts=back_ts, start_ts="ts").drop_nulls()
-    return pulls.unique([*_END, "ts"], keep="first")
+    pulls = pulls.unique([*_END, "ts"], keep="first").sort("ts")
+    # Each of a run of such returns is marked, from the one that completes the run.
+    completes = (pl.col("ts").diff(DROPOUTS - 1) <= DROPOUTS_WITHIN).fill_null(False)
+    by_itself = pl.any_horizontal(completes.shift(-later) for later in range(DROPOUTS))
+    return pulls.remove(by_itself.over(_END))
 
 
 def _near(rows: pl.DataFrame, others: pl.DataFrame, on: list[str], within: timedelta) -> pl.Series:

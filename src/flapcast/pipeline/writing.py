@@ -57,7 +57,7 @@ def ingest_and_log(
     refused = {each.path: each.refusal for each in outcomes if each.refusal}
     read = [each for each in outcomes if not each.known and not each.refusal]
     for each in [each for each in read if each.rejects][:_SHOWN]:
-        rejected = counted(each.reject_count, "row")
+        rejected = _rejected([each])
         log.warning("%s: %s rejected, starting with %s", each.path, rejected, each.first_reject)
     for path, refusal in refused.items():
         log.error("%s was refused: %s", path, refusal)
@@ -67,7 +67,7 @@ def ingest_and_log(
 
 def _summary(outcomes: list[FileOutcome], read: list[FileOutcome]) -> str:
     asides = {
-        "rejected": counted(sum(each.reject_count for each in read), "row"),
+        "rejected": _rejected(read),
         "without rows": counted(sum(not each.rows for each in read), "file"),
         "known already": counted(sum(each.known for each in outcomes), "file"),
         "refused": counted(sum(bool(each.refusal) for each in outcomes), "file"),
@@ -75,6 +75,15 @@ def _summary(outcomes: list[FileOutcome], read: list[FileOutcome]) -> str:
     rows = counted(sum(each.row_count for each in read), "row")
     notes = "".join(f"; {n} {what}" for what, n in asides.items() if not n.startswith("0 "))
     return f"Read {rows} from {counted(len(read), 'new file')}{notes}."
+
+
+def _rejected(outcomes: list[FileOutcome]) -> str:
+    cells = sum(each.bad_cells for each in outcomes)
+    rows = sum(each.reject_count for each in outcomes) - cells
+    counts = [counted(rows, "row")] * (rows > 0 or not cells) + [counted(cells, "cell")] * (
+        cells > 0
+    )
+    return " and ".join(counts)
 
 
 def _show_records(workspace: Workspace) -> None:

@@ -5,8 +5,11 @@ from datetime import date, time, timedelta
 
 import polars as pl
 
+from flapcast.ingest.rollups import ROLLUPS
 from flapcast.ingest.summaries import DAY_SUMMARIES, READINGS
 from flapcast.storage.lake import UNDATED, Lake
+from flapcast.tables.data_warnings import FILE_WARNINGS
+from flapcast.tables.inputs import INPUTS
 from flapcast.tables.schema import DATE, FLOAT, TEXT
 
 _RECENT = timedelta(days=60)
@@ -15,17 +18,18 @@ _FEW_REJECTS = 10
 _FEW_SERIES = 8
 _FLEET_SERIES = 32
 _SMALL_HOURS = time(1)
+_FILE = ["table_name", "file_id"]
 
 # Rejected rows never reach the models, so a table's next delivery supersedes a bad one. Without
 # new files the same delivery is judged again.
 _LATEST_DELIVERY = f"""
 WITH parts AS (
-    SELECT table_name, path, read_ts, p.rows, p.rejects,
+    SELECT table_name, file_id, read_ts, p.rows, p.rejects,
         iif(partition = '{UNDATED}', substr(read_ts, 1, 10), partition) AS day
     FROM file_partitions AS p JOIN files USING (file_id)
     WHERE status = 'stored' AND format != 'mark' AND (partition < ? OR partition = '{UNDATED}')
 ), newest AS (SELECT table_name, max(read_ts) AS newest_ts FROM parts GROUP BY table_name)
-SELECT table_name, day, rows, rejects FROM parts JOIN newest USING (table_name)
+SELECT table_name, file_id, day, rows, rejects FROM parts JOIN newest USING (table_name)
 WHERE read_ts > coalesce((
     SELECT max(finished_ts) FROM runs
     WHERE finished_ts < newest_ts AND run_id IN (SELECT run_id FROM quality_checks)
@@ -37,17 +41,39 @@ def measure(lake: Lake, db: sqlite3.Connection, as_of: date) -> pl.DataFrame:
     """A measure is null on the days for which it means nothing."""
     days = pl.concat(_of_samples(lake, name, as_of) for name in DAY_SUMMARIES)
     key = ["table_name", "day"]
-    return days.join(_of_rejects(db, as_of), on=key, how="full", coalesce=True).sort(key)
+    return days.join(_of_rejects(lake, db, as_of), on=key, how="full", coalesce=True).sort(key)
 
 
-def _of_rejects(db: sqlite3.Connection, as_of: date) -> pl.DataFrame:
+def _of_rejects(lake: Lake, db: sqlite3.Connection, as_of: date) -> pl.DataFrame:
     found = db.execute(_LATEST_DELIVERY, (as_of.isoformat(),)).fetchall()
-    schema = {"table_name": TEXT, "day": TEXT, "rows": FLOAT, "rejects": FLOAT}
+    schema = {
+        "table_name": TEXT,
+        "file_id": pl.Int64(),
+        "day": TEXT,
+        "rows": FLOAT,
+        "rejects": FLOAT,
+    }
     parts = pl.DataFrame(found, schema, orient="row")
-    rejects, rows = pl.col("rejects").sum(), pl.col("rows").sum()
+    parts = parts.join(_of_few_devices(lake, parts), on=_FILE, how="left")
+    rejects = (pl.col("rejects") - pl.col("excused").fill_null(0)).clip(0).sum()
+    rows = pl.col("rows").sum()
     share = pl.when(rejects >= _FEW_REJECTS).then(rejects / (rejects + rows)).otherwise(0)
     by_day = parts.group_by("table_name", pl.col("day").str.to_date().cast(DATE))
     return by_day.agg(reject_share=share)
+
+
+def _of_few_devices(lake: Lake, parts: pl.DataFrame) -> pl.DataFrame:
+    """The rejects that a warning on their device accounts for, unless most devices have one."""
+    warned = lake.scan(FILE_WARNINGS).drop_nulls("rejects").collect()
+    warned = warned.join(parts, on=_FILE, how="semi")
+    for name in warned["table_name"].unique():
+        stored = ROLLUPS[name].outputs[0] if name in ROLLUPS else INPUTS[name]
+        week = lake.scan(stored, since=lake.days(stored)[-_WEEK:][0])
+        devices = set(week.select(pl.col("device").unique()).collect()["device"])
+        sick = set(warned.filter(table_name=name)["device"])
+        if len(sick) > len(devices - sick):
+            warned = warned.remove(table_name=name)
+    return warned.group_by(_FILE).agg(excused=pl.col("rejects").sum())
 
 
 def _of_samples(lake: Lake, table_name: str, as_of: date) -> pl.DataFrame:

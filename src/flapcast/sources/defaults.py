@@ -10,7 +10,7 @@ import polars as pl
 
 from flapcast.errors import RefusedError
 from flapcast.settings.sources import PLACEHOLDER, SourceSettings
-from flapcast.sources.reader import Item, Record, Rows, Source
+from flapcast.sources.reader import FileWarning, Item, Record, Rows, Source
 from flapcast.sources.timestamps import parse_timestamp
 from flapcast.tables.inputs import ALIASES
 from flapcast.tables.schema import Table
@@ -73,6 +73,8 @@ def with_defaults(item: Item, source: Source) -> Item:
         defaults = _defaults([name for name in fillable(item.table) if name not in present], source)
         columns = {name: pl.lit(value, schema[name]) for name, value in defaults.items()}
         return Rows(item.table, item.frame.with_columns(**columns))
+    if isinstance(item, FileWarning):
+        return item._replace(device=item.device or source.device, ts=item.ts or source.at)
     return item
 
 

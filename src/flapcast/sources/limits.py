@@ -12,6 +12,7 @@ MAX_DOCUMENT_BYTES = 500 * MB
 MAX_DEPTH = 100
 MAX_COLUMNS = 2000
 MAX_SHEET_CELLS = 50_000_000
+FREE_SHEET_CELLS, MAX_CELLS_PER_FILLED = 1_000_000, 100
 # Logs and telemetry compress by 5 to 50; only a file of repeats reaches 200.
 MAX_EXPANSION = 200
 FREE_EXPANSION_BYTES = 200 * MB
@@ -42,6 +43,15 @@ def check_expansion(compressed_bytes: int, plain_bytes: int) -> None:
         raise RefusedError(
             f"expands to over {MAX_EXPANSION} times its size, which is the limit; "
             "if it is real data, unpack it first"
+        )
+
+
+def check_sheet(spanned: int, filled: int) -> None:
+    most = min(max(FREE_SHEET_CELLS, MAX_CELLS_PER_FILLED * filled), MAX_SHEET_CELLS)
+    if spanned > most:
+        raise RefusedError(
+            f"has a sheet whose {filled:,} values span {spanned:,} cells, over the limit of "
+            f"{most:,}; clear stray cells, or save it as CSV"
         )
 
 

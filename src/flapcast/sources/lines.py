@@ -7,13 +7,15 @@ from typing import BinaryIO
 
 import polars as pl
 
+from flapcast.enums import WarningKind
 from flapcast.sources.limits import MB, check_document, check_lines
-from flapcast.sources.reader import Source
+from flapcast.sources.reader import FileWarning, Source
 
 # The first block is read twice, since the format of dates and numbers is detected from it.
 FIRST_BLOCK_BYTES = MB // 4
 BLOCK_BYTES = 16 * MB
 MAX_LINES_PER_ROW = 100
+_TAIL_BYTES = 65_536
 
 
 def is_one_block(source: Source) -> bool:
@@ -73,3 +75,22 @@ def scan_lines(source: Source) -> pl.LazyFrame:
         truncate_ragged_lines=True,
         extra_columns="ignore",
     ).with_row_index("line", offset=1)
+
+
+def last_lines(source: Source) -> list[bytes]:
+    """The last few. The very last is empty if the file ends in a line end."""
+    with source.plain.open("rb") as file:
+        start = file.seek(max(source.plain.stat().st_size - _TAIL_BYTES, 0))
+        return file.read().split(line_end(source).encode())[start > 0 :] or [b""]
+
+
+def unfinished_line(source: Source) -> str:
+    return last_lines(source)[-1].decode(errors="replace")
+
+
+def cut_line_warning(source: Source, outcome: str, device: str | None = None) -> FileWarning:
+    detail = (
+        f"The last line of {source.path.name} has no line end and may be half written, so it "
+        f"{outcome}. End that line, and deliver a file only when it is whole."
+    )
+    return FileWarning(WarningKind.CUT_LINE, device, None, detail)

@@ -1,6 +1,6 @@
 """What a format's module is given, and what it yields."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -64,7 +64,10 @@ class Record(NamedTuple):
 
 
 class Rows(NamedTuple):
-    """Many rows: canonical typed columns, `line`, and `fault` (why a row is bad, else null)."""
+    """Many rows: canonical typed columns, `line`, and `fault` (why a row is bad, else null).
+
+    `bad_cells`, if there is one, has a line for each cell that could not be read and is null.
+    """
 
     table: Table
     frame: pl.LazyFrame
@@ -117,3 +120,11 @@ def link_record(line: int | None, a: PortName, z: PortName, **details: str | Non
 def alias_record(line: int | None, alias: PortName, target: PortName) -> Record:
     names = ("alias_device", "alias_port", "device", "port")
     return Record(ALIASES, line, dict(zip(names, (*alias, *target), strict=True)))
+
+
+def joined_lines(texts: Sequence[pl.Expr]) -> pl.Expr:
+    """A value of `bad_cells`: null where every text is."""
+    if not texts:
+        return pl.lit(None, pl.String)
+    lines = pl.concat_str(texts, separator="\n", ignore_nulls=True)
+    return pl.when(lines != "").then(lines)

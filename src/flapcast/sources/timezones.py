@@ -7,6 +7,8 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
+from flapcast.enums import WarningKind
+from flapcast.sources.reader import FileWarning
 from flapcast.tables.schema import Frame
 
 # CST, IST and BST each name several zones, so they are left to the user's time zone.
@@ -20,6 +22,10 @@ _OFFSET = re.compile(r"([+-])(\d\d?):?(\d\d)?")
 _BEFORE_DST_GAP = timedelta(hours=3)
 # Daemons write their lines slightly out of order; a clock that is set back jumps further.
 _OUT_OF_ORDER_TOLERANCE = timedelta(minutes=1)
+_REPEATED_HOUR = (
+    "Its local times fall in the hour that autumn repeats, so the order of the rows had to tell "
+    "which of the two was meant. Have it write UTC, or an offset."
+)
 
 
 def utc_offset(zone: str) -> timedelta | None:
@@ -43,21 +49,34 @@ def to_utc(
     return pl.coalesce(localize(wall), localize(wall - _BEFORE_DST_GAP) + _BEFORE_DST_GAP)
 
 
+def _second_time(zone: ZoneInfo) -> pl.Expr:
+    wall = pl.col("ts").dt.convert_time_zone(zone.key).dt.replace_time_zone(None)
+    return to_utc(wall, zone, "latest")
+
+
+def in_repeated_hour(zone: ZoneInfo) -> pl.Expr:
+    return _second_time(zone) != pl.col("ts")
+
+
 def fix_repeated_hour(
     rows: Frame, zone: ZoneInfo, is_local: pl.Expr, is_repeat: pl.Expr, series: list[pl.Expr]
-) -> Frame:
+) -> tuple[Frame, list[FileWarning]]:
     """Autumn repeats an hour: move the rows that `is_repeat` finds in each series an hour later."""
     ts = pl.col("ts")
-    later = to_utc(ts.dt.convert_time_zone(zone.key).dt.replace_time_zone(None), zone, "latest")
-    ambiguous = rows.lazy().filter(is_local, later != ts).collect()
+    ambiguous = rows.lazy().filter(is_local, in_repeated_hour(zone)).collect()
     if ambiguous.is_empty():
-        return rows
+        return rows, []
     in_file_order = ambiguous.sort("line", maintain_order=True)
     repeats = in_file_order.filter(is_repeat.over(ts.dt.year(), *series))
     moved = pl.col("line").is_in(repeats["line"].implode())
-    return rows.with_columns(ts=pl.when(moved).then(later).otherwise(ts))
+    device = pl.col("device") if "device" in ambiguous else pl.lit(None, pl.String)
+    warnings = [
+        FileWarning(WarningKind.REPEATED_HOUR, name, None, _REPEATED_HOUR, last_ts)
+        for name, last_ts in ambiguous.group_by(device).agg(ts.max()).rows()
+    ]
+    return rows.with_columns(ts=pl.when(moved).then(_second_time(zone)).otherwise(ts)), warnings
 
 
-def clock_went_back(ts: pl.Expr) -> pl.Expr:
+def clock_went_back(ts: pl.Expr, tolerance: timedelta = _OUT_OF_ORDER_TOLERANCE) -> pl.Expr:
     """True from the row, in file order, at which the clock jumps back."""
-    return (ts < ts.shift() - _OUT_OF_ORDER_TOLERANCE).fill_null(False).cum_max()
+    return (ts < ts.shift() - tolerance).fill_null(False).cum_max()

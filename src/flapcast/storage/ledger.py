@@ -38,6 +38,8 @@ class FileOutcome:
     rows: dict[Partition, int] = field(default_factory=dict)
     rejects: dict[str | None, int] = field(default_factory=dict)
     """By table, with None for lines that were not understood."""
+    bad_cells: int = 0
+    """Those of the rejects that cost only a cell."""
     first_reject: str | None = None
 
     @property

@@ -5,7 +5,7 @@ from dataclasses import replace
 from flapcast.enums import WarningKind
 from flapcast.tables.columns import AS_OF, DEVICE, PORT
 from flapcast.tables.records import FILE_ID
-from flapcast.tables.schema import TEXT, TIME, Column, Table, one_of
+from flapcast.tables.schema import INT, TEXT, TIME, Column, Table, one_of
 
 _WARNING = (
     replace(DEVICE, description="The switch or host; null where a file does not say whose."),
@@ -24,6 +24,12 @@ DATA_WARNINGS = Table(
 FILE_WARNINGS = Table(
     "file_warnings",
     "The warnings that arose while a file was read.",
-    (*_WARNING, Column("ts", TIME, "The time of the rows concerned, if they have one."), FILE_ID),
+    (
+        *_WARNING,
+        Column("ts", TIME, "The time of the rows concerned, if they have one."),
+        FILE_ID,
+        Column("table_name", TEXT, "The table of the rows concerned, if it is known."),
+        Column("rejects", INT, "How many of the file's rejects it accounts for."),
+    ),
     key=("file_id", "kind", "device", "port"),
 )

@@ -35,7 +35,7 @@ FILES = Table(
 
 REJECTS = Table(
     "rejects",
-    "Rows that were left out, and why.",
+    "Rows and cells that were left out, and why.",
     (
         Column("file", TEXT, "The file's path when it was read."),
         LINE,

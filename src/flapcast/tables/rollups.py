@@ -54,6 +54,7 @@ OPTICS_DAILY = Table(
         Column("swapped", BOOL, "The day's samples carry two serials, so its figures mix them."),
         Column("laser_off_samples", INT, "Samples in which the transmitter sent no light."),
         Column("unanswered_polls", INT, "Samples of all zeros or all ones, which are left out."),
+        Column("ambiguous", BOOL, "A file gave the lane two different readings for one time."),
         *ALARMS,
     ),
     key=("day", "device", "port", "lane"),

@@ -56,6 +56,10 @@ class Table:
     def __getitem__(self, name: str) -> Column:
         return self.columns[self.names.index(name)]
 
+    def needs(self, column: Column) -> bool:
+        """Whether a row is worthless if this cell is bad."""
+        return column.required or column.name in self.key
+
     def frame(self, rows: Iterable[Mapping[str, Any]] = ()) -> pl.DataFrame:
         """Rows as a frame of this table, with null for what they leave out."""
         return pl.DataFrame(list(rows), schema=self.schema)

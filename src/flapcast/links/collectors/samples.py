@@ -32,12 +32,14 @@ def usable_samples(lake: Lake, as_of: date) -> Samples:
     rollups = {"optics": OPTICS_DAILY, "counters": COUNTERS_DAILY}
     scans = {source: lake.scan(rollup, before=as_of) for source, rollup in rollups.items()}
     scans["optics"] = without_milliwatts(scans["optics"], in_mw)
+    lately = {rollup: lake.scan(rollup, as_of - SHOWN_FOR, as_of) for rollup in rollups.values()}
+    ambiguous = _last_days(lately[OPTICS_DAILY], col("ambiguous"))
+    scans["optics"] = _without_ambiguous(scans["optics"], lately[OPTICS_DAILY], ambiguous)
     frozen = {source: frozen_ports(lake, rollup, as_of) for source, rollup in rollups.items()}
     optics, counters = (
         without_frozen(scans[source], frozen[source]).filter(HAS_READING[rollup.name])
         for source, rollup in rollups.items()
     )
-    lately = {rollup: lake.scan(rollup, as_of - SHOWN_FOR, as_of) for rollup in rollups.values()}
     trouble = _counter_trouble(lately[COUNTERS_DAILY])
     still = pl.concat(
         [
@@ -54,6 +56,7 @@ def usable_samples(lake: Lake, as_of: date) -> Samples:
         unit_warnings(in_mw),
         _frozen_warnings(still),
         *_counter_warnings(trouble),
+        _ambiguous_warnings(ambiguous),
         _unanswered_warnings(lately[OPTICS_DAILY]),
         *map(_rounding_warnings, lately.values()),
     ]
@@ -72,6 +75,32 @@ def _only_milliwatts(optics: pl.LazyFrame, in_mw: pl.DataFrame) -> pl.DataFrame:
         .filter(~col("read"))
         .select(*PORT_KEY, source=pl.lit("optics"))
         .collect()
+    )
+
+
+def _without_ambiguous(
+    optics: pl.LazyFrame, lately: pl.LazyFrame, ambiguous: pl.DataFrame
+) -> pl.LazyFrame:
+    """The greatest of several lanes is no match for one. A port with no other days keeps these."""
+    clear = ~col("ambiguous").fill_null(False)
+    if ambiguous.is_empty():
+        return optics.filter(clear)
+    theirs = lately.join(ambiguous.lazy(), on=PORT_KEY, how="semi")
+    always = theirs.group_by(PORT_KEY).agg(always=~clear.any()).collect()
+    return (
+        optics.join(always.lazy(), on=PORT_KEY, how="left")
+        .filter(clear | col("always"))
+        .drop("always")
+    )
+
+
+def _ambiguous_warnings(ports: pl.DataFrame) -> pl.DataFrame:
+    return warn(
+        ports,
+        WarningKind.AMBIGUOUS_ROWS,
+        "A file gave one of its lanes two readings for the same time, last on {}. Such days are "
+        "left out if it has others. Check that the file names the lane, and the full time.",
+        "day",
     )
 
 

@@ -21,6 +21,7 @@ class Evidence(Template):
     DARK_IN_QUARANTINE = "it is dark, as a link that was shut for its quarantine would be"
     SAMPLES_STOPPED = "no sample since {last_seen_ts:%F}"
     NEVER_REPORTED = "nothing reports on this link"
+    UNUSABLE = "none of its samples can be used, for the reason in data_warnings"
     SHARED = "{sharing} links on {suspect_device} worsened together"
     RECENT_FLAPS = (
         "{week_flaps:#unplanned flap} in {week_episodes:#episode} within 7 days, "
@@ -58,8 +59,8 @@ def _findings(link: Facts) -> Iterator[Finding]:
     elif link["down"]:
         yield Evidence.DARK_IN_QUARANTINE()
     if not link["observed"]:
-        silence = Evidence.SAMPLES_STOPPED if link["last_seen_ts"] else Evidence.NEVER_REPORTED
-        yield Finding(silence, link)
+        never = Evidence.UNUSABLE if link["sampled"] else Evidence.NEVER_REPORTED
+        yield Finding(Evidence.SAMPLES_STOPPED if link["last_seen_ts"] else never, link)
     if link["sharing"]:
         yield Finding(Evidence.SHARED, link)
     signs = [

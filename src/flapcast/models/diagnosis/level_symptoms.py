@@ -4,6 +4,7 @@ import polars as pl
 
 from flapcast.enums import Cause
 from flapcast.findings import Facts
+from flapcast.links.repairs import DROPOUTS, DROPOUTS_WITHIN
 from flapcast.models.diagnosis.symptoms import end_of, lanes_of, symptom
 
 _TOO_HOT_C = 5  # Over the limit. Thermometers are good to 3 degrees.
@@ -87,6 +88,12 @@ def never_lit(link: Facts) -> str:
 def heat(link: Facts) -> str:
     degrees, limit = link["heat_value"], link["heat_limit"]
     return f"{end_of(link, 'heat')} runs at {degrees:.0f} °C, against a limit of {limit:.0f}"
+
+
+@symptom(size=col("dropouts") / DROPOUTS, cause=Cause.INTERMITTENT, out_of_limits=True)
+def dropouts(link: Facts) -> str:
+    times = f"{link['dropouts']:,} times within {DROPOUTS_WITHIN.days} days"
+    return f"a module vanished and came back {times}, as a loose or faulty one does"
 
 
 IN_THE_LIGHT = (dead_laser, low_tx, weak_laser, high_bias, high_loss, low_rx, weak_lane, never_lit)

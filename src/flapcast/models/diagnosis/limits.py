@@ -5,10 +5,12 @@ from datetime import timedelta
 
 import polars as pl
 
+from flapcast.links.repairs import DROPOUTS_WITHIN
 from flapcast.models.features.batches import WINDOW_DAYS
 from flapcast.models.features.timeline import SIDE, Timeline
 from flapcast.physics.profiles import Profile, profile_values
 from flapcast.tables.inputs import ALARMS
+from flapcast.tables.schema import midnight
 
 _MONITOR_ERROR_DB = 3
 _FAR_DB = 5
@@ -51,11 +53,21 @@ def beyond_limits(
     links = ends.group_by("link").agg(
         col("all_dark", "unread").any(), off_side=col("side").filter("switched_off").min()
     )
+    links = links.join(_dropouts(timeline), on="link", how="left")
     for name, found in checks.items():
         links = links.join(
             found.select("link", pl.exclude("link").name.prefix(f"{name}_")), on="link", how="left"
         )
     return links.sort("link")
+
+
+def _dropouts(timeline: Timeline) -> pl.DataFrame:
+    history = timeline.history
+    lately = col("down_ts") >= midnight(history.as_of) - DROPOUTS_WITHIN
+    pulls = history.flaps.filter(
+        lately, col("repaired_ts").is_null(), planned_reason="module_removed"
+    )
+    return pulls.join(timeline.links, on="link_id").group_by("link").len("dropouts")
 
 
 def _alarms(timeline: Timeline) -> pl.DataFrame:

@@ -7,9 +7,16 @@ from typing import NamedTuple
 
 import polars as pl
 
+from flapcast.sources.logs.clocks import lines_of_repeated_hours
 from flapcast.sources.logs.header import LogHeader
-from flapcast.sources.reader import Source
-from flapcast.sources.timezones import clock_went_back, fix_repeated_hour, to_utc, utc_offset
+from flapcast.sources.reader import FileWarning, Source
+from flapcast.sources.timezones import (
+    clock_went_back,
+    fix_repeated_hour,
+    in_repeated_hour,
+    to_utc,
+    utc_offset,
+)
 
 # A sender's clock or zone may be ahead of the file's, and a name may give a month's first day.
 _AHEAD_OF_FILE = timedelta(days=7)
@@ -74,14 +81,16 @@ def _years_from(first_year: int, headers: Sequence[LogHeader]) -> Iterator[int]:
         yield year
 
 
-def with_ts(events: pl.DataFrame, source: Source) -> pl.DataFrame:
+def with_ts(events: pl.DataFrame, source: Source) -> tuple[pl.DataFrame, list[FileWarning]]:
     """From `midnight`, `is_local` and `clock`, for events in file order."""
     wall_time = pl.col("midnight") + pl.col("clock")
     ts = wall_time.dt.replace_time_zone("UTC")
     if source.zone.key == "UTC":
-        return events.with_columns(ts=ts)
+        return events.with_columns(ts=ts), []
     events = events.with_columns(
         ts=pl.when("is_local").then(to_utc(wall_time, source.zone)).otherwise(ts)
     )
     is_repeat = clock_went_back(pl.col("ts"))
+    if events.select((pl.col("is_local") & in_repeated_hour(source.zone)).any()).item():
+        is_repeat |= pl.col("line").is_in(lines_of_repeated_hours(source).implode())
     return fix_repeated_hour(events, source.zone, pl.col("is_local"), is_repeat, [pl.col("device")])

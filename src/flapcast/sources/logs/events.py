@@ -1,13 +1,15 @@
 """From log lines that report a port's state to events, with their device and time."""
 
 import re
+from collections.abc import Iterator
 
 import polars as pl
 
 from flapcast.sources.logs.cages import expand_cages_to_ports, merge_adapter_names
+from flapcast.sources.logs.clocks import with_clocks_set_right
 from flapcast.sources.logs.dates import resolve_dates, with_ts
 from flapcast.sources.logs.header import CLOCK, MASK, VOLATILE, parse_header
-from flapcast.sources.reader import Source
+from flapcast.sources.reader import Item, Rows, Source
 from flapcast.tables.inputs import EVENTS
 from flapcast.tables.schema import BOOL, TEXT
 
@@ -26,7 +28,7 @@ _NAME_SUFFIX = re.compile(
 )
 
 
-def build_events(lines: pl.DataFrame, source: Source) -> pl.DataFrame:
+def build_events(lines: pl.DataFrame, source: Source) -> Iterator[Item]:
     """The lines come with `head`, `reason`, and the fields of PortState."""
     clock = pl.col("head").str.extract(CLOCK, 0).str.replace("[, ]", ".")
     events = lines.with_columns(
@@ -36,7 +38,10 @@ def build_events(lines: pl.DataFrame, source: Source) -> pl.DataFrame:
     events = events.join(_parse_headers(events["header"], source), "header", maintain_order="left")
     events = events.with_columns(device=pl.coalesce("guid", "host"))
     events = expand_cages_to_ports(merge_adapter_names(_without_sonic_management(events)))
-    return with_ts(events, source).select(*EVENTS.names, "line", fault=_fault())
+    events, repeated_hours = with_ts(events, source)
+    events, jumps = with_clocks_set_right(events)
+    yield Rows(EVENTS, events.select(*EVENTS.names, "line", fault=_fault()).lazy())
+    yield from (*repeated_hours, *jumps)
 
 
 def _parse_headers(masked: pl.Series, source: Source) -> pl.DataFrame:

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from flapcast.sources.lines import scan_lines
+from flapcast.sources.lines import cut_line_warning, scan_lines, unfinished_line
 from flapcast.sources.logs.events import build_events
 from flapcast.sources.logs.header import CLOCK, DATE
 from flapcast.sources.logs.messages import MARKER, parse_message
-from flapcast.sources.reader import Format, Item, Rows, Source, Unread
-from flapcast.tables.inputs import EVENTS
+from flapcast.sources.reader import Format, Item, Source, Unread
 
 _LOG_LINE = re.compile(rf"[^,;\t\"]{{0,120}}?{DATE}{CLOCK}(?:Z|[+-]\d\d:?\d\d)?[ :\]]+\S+ +\S")
 _DEFINITE_LOG = re.compile(
@@ -62,9 +61,32 @@ def _read(source: Source) -> Iterator[Item]:
     port_states = [(text, *port_state) for text in messages for port_state in parse_message(text)]
     parsed = pl.DataFrame(port_states, _PORT_STATES, orient="row")
     state_lines = lines.join(parsed.drop_nulls("state"), on="reason", maintain_order="left_right")
-    yield Rows(EVENTS, build_events(state_lines, source).lazy())
+    if (last := _cut_line(source, lines, state_lines)) is not None:
+        state_lines = state_lines.remove(line=last)
+        yield cut_line_warning(source, "is not read")
+    yield from build_events(state_lines, source)
     if not all(map(parse_message, messages)):
         yield from _unrecognised_events(lines.join(parsed, on="reason", how="anti"))
+
+
+def _cut_line(source: Source, lines: pl.DataFrame, state_lines: pl.DataFrame) -> int | None:
+    """A last line without a line end may stop within its port's name, or before its state.
+
+    One that ends an outage of that very port is whole.
+    """
+    text = unfinished_line(source).rstrip()
+    if not text or lines.is_empty():
+        return None
+    number, head, reason = lines.row(-1)
+    if not text.endswith(reason or head):
+        return None
+    own = state_lines.filter(line=number)
+    if own.is_empty():
+        return int(number) if re.search(_DEFINITE_EVENT, text) else None
+    port, state = own["port", "state"].row(0)
+    states = state_lines.filter(pl.col("port") == port)["state"]
+    comes_back = state == "up" and len(states) > 1 and states[-2] != "up"
+    return int(number) if port and text.endswith(port) and not comes_back else None
 
 
 def _candidate_lines(source: Source) -> pl.DataFrame:

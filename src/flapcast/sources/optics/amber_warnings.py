@@ -17,9 +17,7 @@ def missing_lanes(rows: pl.DataFrame, source: Source) -> Iterator[FileWarning]:
         "ports get no light from it: collect those with mlxlink -m."
     )
     for device in rows.filter(width=0)["device"].unique().sort():
-        yield FileWarning(
-            WarningKind.AMBIGUOUS_ROWS, device or source.device, None, detail, source.at
-        )
+        yield FileWarning(WarningKind.AMBIGUOUS_ROWS, device, None, detail)
 
 
 def doubtful_power_unit(
@@ -39,4 +37,4 @@ def doubtful_power_unit(
     else:
         return
     advice = "compare a port with mlxlink -m, and set ufm_power_unit under [sources]"
-    yield FileWarning(WarningKind.WRONG_UNIT, None, None, f"{seen}: {advice}.", source.at)
+    yield FileWarning(WarningKind.WRONG_UNIT, None, None, f"{seen}: {advice}.")

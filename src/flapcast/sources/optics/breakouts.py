@@ -98,5 +98,5 @@ def _numbers_in_name(sample: Sample) -> list[int]:
 
 
 def _warning(sample: Sample, detail: str, source: Source) -> FileWarning:
-    device, port = sample.device or source.device, sample.port or source.port
-    return FileWarning(WarningKind.AMBIGUOUS_ROWS, device, port, detail, sample.ts or source.at)
+    port = sample.port or source.port
+    return FileWarning(WarningKind.AMBIGUOUS_ROWS, sample.device, port, detail, sample.ts)

@@ -17,7 +17,7 @@ from flapcast.sources.optics.samples import Samples
 from flapcast.sources.parsing.command_formats import command_format
 from flapcast.sources.parsing.commands import CommandOutput
 from flapcast.sources.parsing.names import NOT_CABLED, is_cabled
-from flapcast.sources.reader import FileWarning, Item, Source, Unread
+from flapcast.sources.reader import FileWarning, Item, Unread
 from flapcast.sources.timestamps import parse_epoch
 from flapcast.tables.inputs import FEC_BINS
 
@@ -57,7 +57,7 @@ def prometheus(output: CommandOutput) -> Iterator[Item]:
     _move_junos_placeholders(samples, cabled)
     for (metric, *_), group in rivals.items():
         if labels := _clashing_labels(metric, group):
-            yield from _reject(group, labels, output.source)
+            yield from _reject(group, labels)
         else:
             for series in group:
                 _add_readings(samples, metric, series)
@@ -120,7 +120,7 @@ def _clashing_labels(metric: Metric, group: list[Series]) -> list[str]:
     return sorted({name for name, _ in differing})
 
 
-def _reject(group: list[Series], labels: list[str], source: Source) -> Iterator[Item]:
+def _reject(group: list[Series], labels: list[str]) -> Iterator[Item]:
     names, first = " and ".join(labels), group[0]
     for series in group:
         reason = (
@@ -131,10 +131,8 @@ def _reject(group: list[Series], labels: list[str], source: Source) -> Iterator[
         f"Series of {first.name} differ only in {names}, which names no device, port or lane, so "
         "none is read: select one in the query, or relabel them."
     )
-    last = max((ts for series in group for ts in series.points if ts), default=source.at)
-    yield FileWarning(
-        WarningKind.AMBIGUOUS_ROWS, first.device or source.device, first.port, detail, last
-    )
+    last = max((ts for series in group for ts in series.points if ts), default=None)
+    yield FileWarning(WarningKind.AMBIGUOUS_ROWS, first.device, first.port, detail, last)
 
 
 def _add_readings(samples: Samples, metric: Metric, series: Series) -> None:

@@ -8,6 +8,7 @@ from datetime import datetime
 from enum import Enum, auto
 from typing import Any
 
+from flapcast.enums import WarningKind
 from flapcast.sources.optics.alarms import Threshold, plausible_alarms
 from flapcast.sources.optics.quantities import (
     OPTICAL,
@@ -17,7 +18,7 @@ from flapcast.sources.optics.quantities import (
     measurement,
     parse_count,
 )
-from flapcast.sources.reader import Item, Record, Unread, Unused
+from flapcast.sources.reader import FileWarning, Item, Record, Unread, Unused
 from flapcast.tables.inputs import COUNTERS, CUMULATIVE, FEC_BINS, MODULE, NO_LIGHT_DBM, OPTICS
 
 NO_DIAGNOSTICS = "its ports are empty, or hold copper cables or modules without diagnostics"
@@ -104,6 +105,9 @@ class Sample:
 
     def to_items(self) -> Iterator[Item]:
         yield from self.unread
+        for text in (each.text for each in self.unread[:1]):
+            detail = f"It gives values that cannot be read ({text[:80]}). They are in rejects."
+            yield FileWarning(WarningKind.BAD_VALUES, self.device, self.port, detail, self.ts)
         key = {"device": self.device or None, "port": self.port or None, "ts": self.ts}
         if self.module.get("voltage_v") == _ALL_ONES_V:
             reason = "the module's memory reads all ones; reseat or replace it"

@@ -7,9 +7,9 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from flapcast.enums import WarningKind
 from flapcast.errors import RefusedError
 from flapcast.sources.limits import MB
+from flapcast.sources.lines import cut_line_warning
 from flapcast.sources.parsing.commands import CommandOutput, split_commands, strip_terminal_codes
 from flapcast.sources.parsing.redis_cli import as_dumps
 from flapcast.sources.parsing.unused import shortlist
@@ -71,13 +71,7 @@ def _read_whole_lines(
     with suppress(RefusedError):
         if _without_unused(read(outputs)) == _without_unused(items):
             return items
-    detail = (
-        f"Line {last.first_line + whole.count(chr(10))} of {last.source.path.name} has no line end "
-        "and may be half written, so it is not read: have the collector end its last line, and "
-        "rename a file only when it is whole."
-    )
-    device = last.device or last.source.device
-    return [*items, FileWarning(WarningKind.CUT_LINE, device, None, detail, last.source.at)]
+    return [*items, cut_line_warning(last.source, "is not read", last.device)]
 
 
 def _read_outputs(

@@ -9,10 +9,12 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
+from flapcast.sources.reader import joined_lines
 from flapcast.sources.tabular.value_formats import ValueFormats, parse_number
 from flapcast.sources.timestamps import parse_timestamp
 from flapcast.sources.timezones import to_utc
-from flapcast.tables.schema import COUNT, FLOAT, TEXT, TIME, Column
+from flapcast.tables.schema import COUNT, FLOAT, TEXT, TIME, Column, Table
+from flapcast.text import one_line
 
 # NA may be a pod and "none" a note, so text has fewer null markers than numbers have.
 _NULL_TEXTS = {"", "-", "--", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaN", "nan", "\\N"}
@@ -22,19 +24,26 @@ _NOT_UTF8 = "\ufffd"
 
 
 def convert_types(
-    batch: pl.DataFrame, columns: list[Column], formats: ValueFormats
+    batch: pl.DataFrame, table: Table, columns: list[Column], formats: ValueFormats
 ) -> pl.DataFrame:
-    """The batch with these columns in their types, and the first bad cell of a row as its fault."""
-    faults, converted = batch["fault"], []
+    """The batch with these columns in their types. A bad cell of the key is the row's fault."""
+    faults, converted, bad_cells = batch["fault"], [], []
     for column in columns:
         cells = batch[column.name]
         values, invalid = _convert(cells, column, formats)
         converted.append(values.alias(column.name))
         if invalid:
             expected = _expected(column, formats)
-            messages = {text: f"{column.name} '{text[:60]}' is not {expected}" for text in invalid}
-            faults = faults.fill_null(cells.cast(TEXT).replace_strict(messages, default=None))
+            messages = {
+                text: f"{column.name} '{one_line(text[:60])}' is not {expected}" for text in invalid
+            }
+            found = cells.cast(TEXT).replace_strict(messages, default=None)
+            if table.needs(column):
+                faults = faults.fill_null(found)
+            else:
+                bad_cells.append(pl.lit(found))
     rows = pl.DataFrame([batch["line"], faults, *converted])
+    rows = rows.with_columns(bad_cells=joined_lines(bad_cells))
     if all(values.has_nulls() for values in converted):
         return rows.filter(pl.any_horizontal(pl.exclude("line").is_not_null()))
     return rows

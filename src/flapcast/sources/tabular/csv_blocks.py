@@ -27,6 +27,8 @@ class Dialect(NamedTuple):
     header_line: int
     header: list[str]
     separator: str
+    cut_line: bytes = b""
+    """The file's last line, if its last cell is not to be believed."""
 
 
 def split_cells(text: str, separator: str) -> list[str] | None:
@@ -41,6 +43,8 @@ def csv_batches(source: Source, dialect: Dialect, types: Types) -> Iterator[pl.D
     for number, block in enumerate(blocks(source, quoting=True)):
         if number == 0:
             block = b"".join(block.split(b"\n", dialect.header_line)[dialect.header_line :])
+        if dialect.cut_line and block.endswith(dialect.cut_line + b"\n"):
+            block = block[: block.rfind(dialect.separator.encode()) + 1] + b"\n"
         if (cells := _parse_regular(block, dialect, types)) is not None:
             yield with_line_numbers(cells, line)
             line += cells.height

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from flapcast.errors import RefusedError
-from flapcast.sources.lines import is_one_block, line_end
-from flapcast.sources.reader import Format, Rows, Source
+from flapcast.sources.lines import cut_line_warning, is_one_block, last_lines, line_end
+from flapcast.sources.reader import Format, Item, Source
 from flapcast.sources.tabular.csv_blocks import Dialect, csv_batches, split_cells
 from flapcast.sources.tabular.header import HEADER_ROWS, header_score
 from flapcast.sources.tabular.sheet import NO_HEADER, Sheet, read_sheet
@@ -17,14 +17,33 @@ HeaderScore = Callable[[Sequence[str]], int]
 """How much a row's cells look like the header that is sought; 0 for not at all."""
 
 _SEPARATORS = ",\t;|"
+_FELLOWS, _LEAST_FELLOWS = 200, 10
 
 
 def delimited_sheet(source: Source, header_score: HeaderScore) -> Sheet | None:
     dialect = _find_header(source, header_score)
     if dialect is None:
         return None
-    batches = partial(csv_batches, source, dialect)
-    return Sheet(dialect.header, batches, is_one_block(source), dialect.separator == ";")
+    cut = _cut_line(source, dialect)
+    batches = partial(csv_batches, source, dialect._replace(cut_line=cut))
+    warnings = (cut_line_warning(source, "loses its last cell, or is a reject"),) if cut else ()
+    return Sheet(dialect.header, batches, is_one_block(source), dialect.separator == ";", warnings)
+
+
+def _cut_line(source: Source, dialect: Dialect) -> bytes:
+    """Many whole files lack the last line end, so a line must also be shorter than its fellows."""
+    *others, last = last_lines(source)
+    if dialect.separator.encode() not in last:
+        return b""
+    *rows, cells = (
+        split_cells(line.decode(errors="replace").rstrip("\r"), dialect.separator) or []
+        for line in (*others[-_FELLOWS:], last)
+    )
+    width = len(dialect.header)
+    lengths = [len(row[-1]) for row in rows if len(row) == width and row != dialect.header]
+    if len(cells) < width:
+        return last if any(dialect.header[len(cells) :]) else b""
+    return last if len(lengths) >= _LEAST_FELLOWS and len(cells[-1]) < min(lengths) else b""
 
 
 def _find_header(source: Source, header_score: HeaderScore) -> Dialect | None:
@@ -40,12 +59,8 @@ def _find_header(source: Source, header_score: HeaderScore) -> Dialect | None:
     return found
 
 
-def _sheet(source: Source) -> Sheet | None:
-    return delimited_sheet(source, partial(header_score, settings=source.settings))
-
-
-def _read(source: Source) -> Iterator[Rows]:
-    sheet = _sheet(source)
+def _read(source: Source) -> Iterator[Item]:
+    sheet = delimited_sheet(source, partial(header_score, settings=source.settings))
     if sheet is None:
         raise RefusedError(NO_HEADER)
     if "\ufffd" in source.head[:-1]:
@@ -53,4 +68,8 @@ def _read(source: Source) -> Iterator[Rows]:
     return read_sheet(sheet, source)
 
 
-CSV = Format("csv", lambda source: _sheet(source) is not None, _read)
+def _is_csv(source: Source) -> bool:
+    return _find_header(source, partial(header_score, settings=source.settings)) is not None
+
+
+CSV = Format("csv", _is_csv, _read)

@@ -136,14 +136,17 @@ def _split_optics_and_counters(names: set[str]) -> dict[str, list[str]]:
     return {t.name: [n for n in t.names if n in cols] for t, cols in both if not _missing(t, cols)}
 
 
-def check_other_columns(header: Header, cells: Sequence[str], path: Path) -> None:
+def other_columns(header: Header, cells: Sequence[str], path: Path) -> list[str]:
+    """Those that are not read. One that is nearly a canonical name gets a warning."""
     read = {*header.plain.values(), *header.metric_and_value}
     read.update(i for lanes in header.by_lane.values() for i in lanes.values())
     keys = {normalize_name(cells[i]) for i in read}
     unused = [name for name in COLUMNS if name not in header.names]
-    for cell in (cell for i, cell in enumerate(cells) if i not in read):
+    others = [cell for i, cell in enumerate(cells) if i not in read]
+    for cell in others:
         if normalize_name(cell) in keys:
             raise RefusedError(f"has the column {cell!r} twice; remove or rename one")
         if close := get_close_matches(cell.lower(), unused, n=1, cutoff=0.75):
             advice = f"if it is {close[0]}, rename it or map it in flapcast.toml"
             log.warning("%s: column %r is not read; %s", path, cell, advice)
+    return [cell for cell in others if cell]

@@ -12,8 +12,8 @@ import polars as pl
 
 from flapcast.errors import RefusedError
 from flapcast.sources.limits import check_columns
-from flapcast.sources.lines import blocks, is_one_block
-from flapcast.sources.reader import Format, Rows, Source
+from flapcast.sources.lines import blocks, cut_line_warning, is_one_block, unfinished_line
+from flapcast.sources.reader import Format, Item, Source
 from flapcast.sources.tabular.header import HEADER_ROWS, header_score, normalize_name
 from flapcast.sources.tabular.sheet import Sheet, Types, read_sheet, with_line_numbers
 
@@ -122,7 +122,7 @@ def _array_batches(source: Source) -> Iterator[Batch]:
         yield _batch(rows)
 
 
-def _read(read: Callable[[Source], Iterator[Batch]], source: Source) -> Iterator[Rows]:
+def _read(read: Callable[[Source], Iterator[Batch]], source: Source) -> Iterator[Item]:
     """Any row may bring a new key, so a large file is read once for its keys alone."""
     small = is_one_block(source)
     cached = list(read(source)) if small else None
@@ -149,5 +149,12 @@ def _align_keys(batch: Batch, names: Iterable[str]) -> pl.DataFrame:
     return batch.line_info.hstack([column.alias(str(i)) for i, column in enumerate(cells.values())])
 
 
-JSON_LINES = Format("jsonl", _is_json_lines, partial(_read, _line_batches))
+def _read_lines(source: Source) -> Iterator[Item]:
+    yield from _read(_line_batches, source)
+    last = unfinished_line(source).strip()
+    if last.startswith("{") and not last.endswith("}"):
+        yield cut_line_warning(source, "is a reject")
+
+
+JSON_LINES = Format("jsonl", _is_json_lines, _read_lines)
 JSON = Format("json", _is_array, partial(_read, _array_batches))

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import polars as pl
 
 from flapcast.sources.limits import check_expansion
-from flapcast.sources.reader import Format, Rows, Source
+from flapcast.sources.reader import Format, Item, Source
 from flapcast.sources.tabular.sheet import Sheet, Types, read_sheet, with_line_numbers
 
 _BATCH_ROWS = 500_000
 
 
-def _read(source: Source) -> Iterator[Rows]:
+def _read(source: Source) -> Iterator[Item]:
     frame = pl.scan_parquet(source.plain.absolute(), glob=False, hive_partitioning=False)
     header = frame.collect_schema().names()
     height = frame.select(pl.len()).collect().item()

@@ -76,7 +76,7 @@ def reshape_samples(frame: pl.LazyFrame, header: Header, table: Table) -> pl.Laz
     if wide := [name for name in header.by_lane if name in names]:
         # A four-lane module leaves the last four of eight columns empty, and has no such lanes.
         has_data = pl.any_horizontal(pl.col(wide).is_not_null())
-        bad_cell = pl.any_horizontal(pl.col("fault").str.starts_with(name) for name in wide)
+        bad_cell = pl.col("bad_cells").str.contains(f"(?m)^(?:{'|'.join(wide)}) ")
         return frame.filter(pl.when(pl.col("lane") == 1).then(True).otherwise(has_data | bad_cell))
     return frame
 
@@ -84,6 +84,8 @@ def reshape_samples(frame: pl.LazyFrame, header: Header, table: Table) -> pl.Laz
 def _pivot_readings(readings: pl.LazyFrame, key: list[str]) -> pl.LazyFrame:
     """A reading without a lane, such as a temperature, holds for each lane of its sample."""
     values = pl.exclude("line", "fault", *key).drop_nulls().last()
+    # A row holds one reading, so a bad cell is all of it.
+    readings = readings.with_columns(fault=pl.coalesce("fault", "bad_cells")).drop("bad_cells")
     bad_line = pl.when(pl.col("fault").is_not_null()).then("line").alias("bad_line")
     rows = readings.group_by("fault", bad_line, *key).agg(pl.col("line").min(), values)
     if "lane" in key:

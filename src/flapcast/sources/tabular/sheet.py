@@ -9,9 +9,10 @@ from polars.io.plugins import register_io_source
 
 from flapcast.errors import RefusedError
 from flapcast.sources.limits import check_columns
-from flapcast.sources.reader import Rows, Source
+from flapcast.sources.parsing.unused import shortlist
+from flapcast.sources.reader import FileWarning, Item, Rows, Source
 from flapcast.sources.tabular.cells import convert_types
-from flapcast.sources.tabular.header import Header, check_other_columns, match_tables, read_header
+from flapcast.sources.tabular.header import Header, match_tables, other_columns, read_header
 from flapcast.sources.tabular.reshape import check_metrics, reshape_samples, select_columns
 from flapcast.sources.tabular.value_formats import detect_formats
 from flapcast.sources.timezones import clock_went_back, fix_repeated_hour
@@ -36,6 +37,7 @@ class Sheet(NamedTuple):
     small: bool
     """Whether to read it at once, rather than when its rows are asked for."""
     semicolons: bool = False
+    warnings: tuple[FileWarning, ...] = ()
 
     @classmethod
     def of(cls, header: Sequence[str], cells: pl.DataFrame) -> Self:
@@ -46,20 +48,21 @@ def with_line_numbers(cells: pl.DataFrame, first_line: int) -> pl.DataFrame:
     return cells.with_row_index("line", first_line).with_columns(fault=pl.lit(None, pl.String))
 
 
-def read_sheet(sheet: Sheet, source: Source) -> Iterator[Rows]:
+def read_sheet(sheet: Sheet, source: Source) -> Iterator[Item]:
     check_columns(len(sheet.header))
     header = read_header(sheet.header, source.settings)
     tables = match_tables(header, sheet.header, source.options.table)
-    check_other_columns(header, sheet.header, source.path)
+    yield from shortlist(other_columns(header, sheet.header, source.path))
+    yield from sheet.warnings
     if header.metrics:
         check_metrics(sheet.batches({}), header)
     for name, names in tables.items():
-        yield Rows(INPUTS[name], _rows(sheet, header, INPUTS[name], names, source))
+        yield from _rows(sheet, header, INPUTS[name], names, source)
 
 
 def _rows(
     sheet: Sheet, header: Header, table: Table, names: list[str], source: Source
-) -> pl.LazyFrame:
+) -> Iterator[Item]:
     columns = [column for column in table.columns if column.name in names]
     numbers = {
         str(header.plain[column.name]): column.dtype
@@ -74,7 +77,7 @@ def _rows(
     if nested := [name for name in names if first[name].dtype.is_nested()]:
         raise RefusedError(f"column {nested[0]} holds lists or records; give one value a row")
     formats = detect_formats(first, cells({}), header.mapping, source, semicolons=sheet.semicolons)
-    convert = partial(convert_types, columns=columns, formats=formats)
+    convert = partial(convert_types, table=table, columns=columns, formats=formats)
     rows = convert(first).lazy()
     if not sheet.small:
         types = {} if formats.decimal_comma else numbers
@@ -82,13 +85,14 @@ def _rows(
     if table in OBSERVATIONS and "ts" in names and source.zone.key != "UTC":
         column_zone = getattr(first["ts"].dtype, "time_zone", None)
         if not column_zone and not formats.timestamp_format.endswith("z"):
-            rows = _with_repeated_hour(rows, table, header, source)
-    return reshape_samples(rows, header, table)
+            rows, warnings = _with_repeated_hour(rows, table, header, source)
+            yield from warnings
+    yield Rows(table, reshape_samples(rows, header, table))
 
 
 def _with_repeated_hour(
     rows: pl.LazyFrame, table: Table, header: Header, source: Source
-) -> pl.LazyFrame:
+) -> tuple[pl.LazyFrame, list[FileWarning]]:
     ts, names = pl.col("ts"), rows.collect_schema()
     series = [pl.col(name) for name in ("device", "port", "lane") if name in names]
     series += [pl.col(name).is_null() for name in header.metrics if name in names]

@@ -8,8 +8,8 @@ import fastexcel
 import polars as pl
 
 from flapcast.errors import RefusedError
-from flapcast.sources.limits import MAX_SHEET_CELLS, check_document, check_expansion
-from flapcast.sources.reader import Format, Rows, Source
+from flapcast.sources.limits import check_document, check_expansion, check_sheet
+from flapcast.sources.reader import Format, Item, Source
 from flapcast.sources.tabular.header import HEADER_ROWS, header_score
 from flapcast.sources.tabular.sheet import NO_HEADER, Sheet, read_sheet, with_line_numbers
 from flapcast.tables.schema import FLOAT, TEXT
@@ -23,11 +23,11 @@ def _is_workbook(source: Source) -> bool:
     )
 
 
-def _read(source: Source) -> list[Rows]:
+def _read(source: Source) -> list[Item]:
     _check_size(source.plain)
     book = fastexcel.read_excel(source.plain.read_bytes())
     sheets = {name: _sheet(_grid(book, name), source) for name in book.sheet_names}
-    refusals, tables = [], list[Rows]()
+    refusals, tables = [], list[Item]()
     for name, sheet in sheets.items():
         try:
             tables += read_sheet(sheet, source) if sheet else ()
@@ -48,15 +48,11 @@ def _check_size(path: Path) -> None:
         check_expansion(path.stat().st_size, plain_bytes)
         check_document(plain_bytes)
         for name in (name for name in archive.namelist() if "worksheets/" in name):
-            letters, height = set(), 0
+            letters, height, filled = set(), 0, 0
             for cell in _FILLED_CELL.finditer(archive.read(name)):
                 letters.add(cell[1])
-                height = max(height, int(cell[2]))
-            if height * max(map(_column_number, letters), default=0) > MAX_SHEET_CELLS:
-                raise RefusedError(
-                    f"has a sheet that spans over {MAX_SHEET_CELLS:,} cells, which is the limit; "
-                    "clear stray cells, or save it as CSV"
-                )
+                height, filled = max(height, int(cell[2])), filled + 1
+            check_sheet(height * max(map(_column_number, letters), default=0), filled)
 
 
 def _column_number(letters: bytes) -> int:
