@@ -30,6 +30,7 @@ from flapcast.storage.workspace import Workspace
 START = date(2025, 10, 20)  # The clocks go back on 2 November.
 SLOW_TO_SHOW = (WarningKind.SILENT, WarningKind.FROZEN, WarningKind.NO_READINGS)
 DAY = timedelta(days=1)
+WATCHED_DAYS = 10
 
 Tables = dict[str, pl.DataFrame]
 Report = Iterator[tuple[str, pl.DataFrame]]
@@ -68,8 +69,8 @@ def site_of(fleet: Fleet, seed: int, forms: Sequence[Form] = (), days: int = 1, 
 
 
 def healthy(seed: int, links: int) -> Report:
-    """A fleet without faults, with much dirt and with none."""
-    days, rows = 21, []
+    """A fleet without faults, with much dirt and with none. Links that truly flap are left out."""
+    days, rows, alike = 21, [], []
     for name, forms in (("clean", ()), ("dirty", FORMS)):
         fleet = Fleet(seed, links, start=START, fault_scale=0)
         site = site_of(fleet, seed, forms, days, episodes=max(1, links // 256))
@@ -79,19 +80,28 @@ def healthy(seed: int, links: int) -> Report:
             if forms:
                 checks = Checkpoint(site.workspace, fleet.today).checks
                 stopped += not all(check.passed for check in checks)
-        advice = pl.concat(nights)
+        advice = pl.concat(nights).join(fleet.flaps(), on="link_id", how="anti")
         quarantined, repaired = col("action") == Action.QUARANTINE, col("repair").is_in(REPAIRS)
+        wrong = advice.filter(quarantined | repaired).unique("link_id", keep="first")
+        alike = alike if forms else wrong["link_id"].to_list()
         rows.append(
             advice.select(
                 data=pl.lit(name),
-                links=links,
+                links=links - fleet.flaps()["link_id"].n_unique(),
                 quarantines=col("link_id").filter(quarantined).n_unique(),
                 link_repairs=col("link_id").filter(repaired).n_unique(),
+                not_when_clean=col("link_id")
+                .filter(repaired & ~col("link_id").is_in(alike))
+                .n_unique(),
                 nights_gate_failed=pl.lit(stopped if forms else None, pl.Int64),
             )
         )
-        wrong = advice.filter(quarantined | repaired).unique("link_id", keep="first")
-        yield f"Details: advice on {name} data", wrong["as_of", "link_id", "repair", "reasons"]
+        yield (
+            f"Details: advice on {name} data",
+            wrong.remove(col("link_id").is_in(alike if forms else []))[
+                "as_of", "link_id", "repair", "reasons"
+            ],
+        )
         yield from planted_dirt(site) if forms else false_warnings(site, "healthy")
     yield "Links of a healthy fleet with such advice on any night", pl.concat(rows)
 
@@ -156,7 +166,8 @@ def precision(seed: int, links: int) -> Report:
             .select("as_of", "link_id", flapped=True)
             .unique()
         )
-        rows = risk.join(flapped, on=["as_of", "link_id"], how="full")
+        cabled = risk.join(fleet.inventory(), on="link_id", how="semi")
+        rows = cabled.join(flapped, on=["as_of", "link_id"], how="full")
         truth, risks = rows["flapped"].fill_null(False), rows["p_flap_7d"].fill_null(0)
         scored[name] = average_precision_score(truth, risks)
     scored |= {"ratio": scored["dirty"] / scored["clean"], "link_weeks_with_a_flap": len(flapped)}
@@ -175,16 +186,17 @@ def repairs(seed: int, links: int) -> Report:
     shut = site.night()["fleet"].filter("down")["link_id"]
     for job in jobs["link_id", "repair", "repair_device", "repair_port"].rows():
         fleet.apply(*job)
-    nights = []
-    for _ in range(7):
-        last = site.night()
-        nights.append(advice := last["recommendations"])
+    nights, waited = [], {}
+    for night in range(WATCHED_DAYS):
+        nights.append(last := site.night())
+        advice = last["recommendations"]
         for link_id in last["findings"].filter(kind="enable_to_verify")["link_id"]:
             fleet.apply(link_id, "enable")
         for link_id in advice.filter(col("held_by").is_null(), action=Action.RELEASE)["link_id"]:
             if link_id in shut_or_out:
                 fleet.apply(link_id, "release")
                 shut_or_out.remove(link_id)
+                waited[link_id] = night + 1
 
     def of(tables: Tables, suffix: str) -> pl.DataFrame:
         return tables["risk"].select("link_id", col("cause", "reasons").name.suffix(suffix))
@@ -208,6 +220,7 @@ def repairs(seed: int, links: int) -> Report:
             .then(pl.lit("port shut"))
             .otherwise(pl.lit("port lit")),
             released=~col("link_id").is_in(list(shut_or_out)),
+            nights=col("link_id").replace_strict(waited, default=None, return_dtype=pl.Int32),
             keeps_cause=col("cause_after").eq_missing(col("cause_before")),
         )
     )
@@ -217,15 +230,24 @@ def repairs(seed: int, links: int) -> Report:
     cured = visits.filter("cured").join(sick_again, on="link_id", how="anti")
     yield "Details: cured and not released", cured.remove("released")[shown]
     shares = {"links": pl.len(), "released": col("released").mean()}
-    yield "Cured links released within a week", by_groups(cured, ["hour", "log", "port"], shares)
+    shares["median_nights"] = col("nights").median()
+    yield (
+        f"Cured links released within {WATCHED_DAYS} nights",
+        by_groups(cured, ["hour", "log", "port"], shares),
+    )
 
-    failed = visits.join(standing, on="link_id", how="semi")
+    ended = faults.filter(col("end_ts").dt.date() >= began)
+    failed = visits.join(standing, on="link_id", how="semi").join(ended, on="link_id", how="anti")
     failed = failed.filter(col("cause_before") != Cause.UNKNOWN)
-    right = col("keeps_cause") & ~col("released")
+    true_causes = standing.group_by("link_id").agg(true_causes="cause")
+    corrected = col("cause_after").is_in(col("true_causes")).fill_null(False)
+    failed = failed.join(true_causes, on="link_id")
+    right = (col("keeps_cause") | corrected) & ~col("released")
     yield "Details: failed and misjudged", failed.remove(right)[shown]
     shares = {"links": pl.len(), "stay_out": 1 - col("released").mean()}
-    shares |= {"keep_cause": col("keeps_cause").mean(), "both": right.mean()}
-    yield "Failed repairs, a week later", by_groups(failed, ["log", "port"], shares)
+    shares |= {"keep_cause": col("keeps_cause").mean()}
+    shares |= {"or_get_the_true_one": (col("keeps_cause") | corrected).mean(), "both": right.mean()}
+    yield f"Failed repairs after {WATCHED_DAYS} nights", by_groups(failed, ["log", "port"], shares)
     yield from false_warnings(site, "repaired")
 
 

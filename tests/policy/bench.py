@@ -119,7 +119,7 @@ class Bench:
         events = pl.DataFrame(self.events, {**linked, "ts": TIME, "state": str}, orient="row")
         modules = with_swaps(pl.DataFrame(self.modules, {**MODULE_HISTORY.schema, **linked}))
         flaps = with_still_down(FLAPS.frame(self.flaps)).sort(FLAPS.key)
-        repairs = find_repairs(actions, events, modules, flaps)
+        repairs = find_repairs(actions, events, modules, flaps, events.drop("state").clear())
         quarantines = find_quarantines(actions, self.ago(0))
         down = set(flaps.filter("still_down")["link_id"])
         out = set(quarantines.filter(pl.col("end_ts").is_null())["link_id"])

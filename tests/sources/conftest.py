@@ -40,7 +40,8 @@ def _reading(format, items):
         if frames := [apply_row_rules(table, rows, NOW) for rows in _frames(items, table)]:
             rows = pl.concat(frames, how="diagonal_relaxed").collect()
             reading.tables[name] = table.conform(rows.filter(pl.col("fault").is_null()))
-            reading.rejects += rows.drop_nulls("fault").select("line", "fault").rows()
+            faults = rows.select("line", fault=pl.coalesce("fault", "bad_cells"))
+            reading.rejects += faults.drop_nulls().rows()
     return reading
 
 

@@ -13,6 +13,7 @@ import polars as pl
 
 from flapcast.ingest.increases import is_leap, is_wrap
 from flapcast.storage.sorting import previous_in, run_of
+from flapcast.tables.inputs import FEC_BINS
 
 _LONGEST_GLITCH = timedelta(hours=36)
 _MOST_BAD_VALUES = 2
@@ -38,17 +39,20 @@ class Polls(NamedTuple):
 
 def without_bad_polls(samples: pl.DataFrame, counts: Sequence[str]) -> Polls:
     """`samples` are sorted by `series` and time, and `since_boot` rises at each restart too."""
+    irregular = {name: _irregular_series(samples, name) for name in counts}
+    series = {name: list(_runs(rows)) for name, rows in irregular.items() if len(rows)}
+    clears = {row for name, each in series.items() for row in _lasting_falls(irregular[name], each)}
     returns: list[int] = []
     unsettled: list[int] = []
-    for name in counts:
-        readings = _irregular_series(samples, name)
-        if readings.is_empty():
-            continue
-        blanked = readings.filter(_unconfirmed())["row"].to_list()
-        for runs in _runs(readings):
-            for bad, back in _glitches(runs):
-                blanked += (row for run in bad for row in run.rows)
-                returns.append(back.rows[0])
+    for name, each in series.items():
+        blanked = irregular[name].filter(_unconfirmed())["row"].to_list()
+        for runs in each:
+            for start, end in _glitches(runs):
+                bad = runs[start:end]
+                if bad[0].leapt or bad[0].rows[0] not in clears:
+                    blanked += (row for run in bad for row in run.rows)
+                    if not _may_be_clear(name, runs, start, end):
+                        returns.append(runs[end].rows[0])
             unsettled += _last_changes(runs)
         samples = samples.with_columns(samples[name].clone().scatter(blanked, None))
     return Polls(samples.with_columns(after_bad_poll=pl.row_index().is_in(returns)), unsettled)
@@ -69,6 +73,18 @@ def _irregular_series(samples: pl.DataFrame, name: str) -> pl.DataFrame:
     )
 
 
+def _lasting_falls(readings: pl.DataFrame, series: list[list[_Run]]) -> set[int]:
+    """The rows at which a counter was cleared. Another that soon regains its level was, too."""
+    misread = {
+        run.rows[0]
+        for runs in series
+        for start, end in _glitches(runs)
+        for run in runs[start : end + 1]
+    }
+    followed = pl.col("series") == pl.col("series").shift(-1)
+    return set(readings.filter("fell", followed)["row"]) - misread
+
+
 def _unconfirmed() -> pl.Expr:
     """A surprise in a day's last reading counts only once the next reading agrees."""
     first_leap = pl.col("leapt") & ~previous_in(pl.col("leapt"), "series").fill_null(False)
@@ -87,13 +103,13 @@ def _runs(readings: pl.DataFrame) -> Iterator[list[_Run]]:
         yield [_Run(*row) for row in rows]
 
 
-def _glitches(runs: list[_Run]) -> Iterator[tuple[list[_Run], _Run]]:
-    """Each stretch of wrong readings, and the run with which the counter came back."""
+def _glitches(runs: list[_Run]) -> Iterator[tuple[int, int]]:
+    """The run at which each stretch of wrong readings starts, and that which ends it."""
     before, at = runs[0].value, 1
     while at < len(runs):
         for end in range(at + 1, min(at + _MOST_BAD_VALUES + 1, len(runs))):
             if _is_glitch(before, runs[at:end], *runs[end : end + 2]):
-                yield runs[at:end], runs[end]
+                yield at, end
                 at = end
                 break
         else:
@@ -109,6 +125,19 @@ def _is_glitch(before: int, stretch: list[_Run], back: _Run, then: _Run | None =
 
     brief = stretch[-1].last_ts - stretch[0].first_ts <= _LONGEST_GLITCH
     return back.value >= before and brief and all(map(wrong, stretch))
+
+
+def _may_be_clear(name: str, runs: list[_Run], start: int, end: int) -> bool:
+    """A count of errors that was only a few polls' worth regains its level after a clear, too.
+
+    Such readings are left out like bad ones, but earn no warning.
+    """
+    if runs[start].leapt:
+        return runs[end].value == 0 and name in ("fec_corrected", *FEC_BINS)
+    around = [run.value for run in (*runs[max(start - 2, 0) : start], *runs[end : end + 2])]
+    growth = max(1, *(later - earlier for earlier, later in pairwise(around)))
+    young = runs[start - 1].value <= _FEW_SINCE_CLEAR * growth
+    return name in FEC_BINS or (young and name != "link_downs")
 
 
 def _last_changes(runs: list[_Run]) -> Iterator[int]:

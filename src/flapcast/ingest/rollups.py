@@ -228,13 +228,16 @@ def _finish(daily: pl.DataFrame, day: date) -> pl.DataFrame:
     printed, rounding = pl.col("ber_as_printed"), 1.01 * pl.col("ber_rounding").fill_null(0)
     departure = pl.col("ber_weighted") - printed
     errors = printed + departure.sign() * (departure.abs() - rounding).clip(0)
+    # After a cure, the average falls as if there were no errors at all.
+    too_few_to_show = (pl.col("ber_weighted") <= rounding) & (_COARSE_ROUNDING * rounding < printed)
+    errors = pl.when(too_few_to_show).then(0).otherwise(errors)
     differenced = pl.col("ber_weight_s") > 0
     whole = (errors / pl.col("ber_weight_s")).clip(0, 0.5)
     zero_share = (1 - pl.col("ber_positives") / pl.col("ber_samples")).fill_nan(None)
     log_whole = pl.when(whole > 0).then(whole.log10())
     return daily.sort("series").with_columns(
         day=day,
-        ber_too_coarse=rounding > _COARSE_ROUNDING * errors,
+        ber_too_coarse=rounding > _COARSE_ROUNDING * printed,
         ber_mean=pl.when(differenced).then(whole).otherwise("ber_mean"),
         ber_max=pl.when(differenced).then(whole).otherwise("ber_max"),
         ber_log_mean=pl.when(differenced).then(log_whole).otherwise("ber_log_mean"),

@@ -19,6 +19,7 @@ from flapcast.links.collectors.renames import (
 from flapcast.links.collectors.repeated_hours import without_misplaced
 from flapcast.links.collectors.samples import usable_samples
 from flapcast.links.collectors.silence import reports_by_end, silence_warnings, with_unusable
+from flapcast.links.collectors.skew import with_ends_aligned, without_mistimed
 from flapcast.links.collectors.summary import file_warnings, summarise_warnings
 from flapcast.links.flaps import find_flaps
 from flapcast.links.fleet import describe_fleet
@@ -30,6 +31,7 @@ from flapcast.links.port_map import PortMap
 from flapcast.links.quarantines import find_quarantines, retired_links
 from flapcast.links.repairs import find_repairs, with_repaired_ts
 from flapcast.links.topology import build_topology, ends_of
+from flapcast.links.unlogged_repairs import light_came_back
 from flapcast.storage.lake import Lake
 from flapcast.storage.state import read_table
 from flapcast.storage.workspace import Workspace
@@ -94,22 +96,30 @@ def load_history(workspace: Workspace, as_of: date | None = None) -> History:
     actions = with_link(actions, "ts").sort("ts", *ACTIONS.key)
     renames = find_renames(names.resolve(seen), names.resolve(placements), ends_of(inventory))
     events = with_link(pl.concat([events, as_recoveries(renames)], how="diagonal"), "ts")
+    events, skew_warnings = with_ends_aligned(events)
+    steps = port_map.locate(lake.scan(COUNTER_STEPS, before=as_of), "ts").collect()
+    spans = with_link(seen, "last_ts")
+    optics = daily(samples.optics, OPTICS_DAILY, "optics")
+    counters = daily(samples.counters, COUNTERS_DAILY, "counters")
     modules = module_history(with_link(placements.drop_nulls("serial"), "last_ts"))
     flaps, restarts = find_flaps(
         events,
-        port_map.locate(lake.scan(COUNTER_STEPS, before=as_of), "ts").collect(),
+        without_mistimed(steps, of_files, spans.filter(source="counters")),
         pl.concat([names.resolve(maintenance), as_maintenance(renames)], how="diagonal"),
         actions,
         port_map.ports.select("link_id", device="canonical_device", port="canonical_port").unique(),
     )
-    repairs = find_repairs(actions, events, modules, flaps)
     quarantines = find_quarantines(actions, cutoff)
+    repairs = find_repairs(
+        actions, events, modules, flaps, light_came_back(flaps, quarantines, optics)
+    )
     links = links.join(retired_links(actions), on="link_id", how="anti")
-    reports = reports_by_end(with_link(seen, "last_ts"), cutoff)
+    reports = reports_by_end(spans, cutoff)
     links = describe_fleet(links, reports, flaps, quarantines)
     warnings = [
         *samples.warnings,
         *silence_warnings(reports, links),
+        skew_warnings,
         rename_warnings(renames),
         name_warnings(names),
         claim_warnings(inventory),
@@ -118,8 +128,6 @@ def load_history(workspace: Workspace, as_of: date | None = None) -> History:
     last_seen = seen.group_by(PORT_KEY).agg(last_seen_ts=pl.col("last_ts").max())
     ports = LINK_PORTS.conform(port_map.ports.join(last_seen, on=PORT_KEY, how="left"))
     days = [day for day in observed_days(lake) if day < as_of]
-    optics = daily(samples.optics, OPTICS_DAILY, "optics")
-    counters = daily(samples.counters, COUNTERS_DAILY, "counters")
 
     def after_repairs(source: str, usable: pl.LazyFrame) -> pl.DataFrame:
         return rolled_up_after_repairs(lake, ROLLUPS[source], usable, repairs, port_map, as_of)

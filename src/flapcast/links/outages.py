@@ -11,9 +11,9 @@ import polars as pl
 
 from flapcast.storage.sorting import next_after, previous_in
 
-_SKEW = timedelta(seconds=30)
-_FOREVER = pl.datetime(9000, 1, 1, time_zone="UTC")
-_DOWN_STATES = ("down", "admin_down", "module_removed")
+SKEW = timedelta(seconds=30)
+DOWN_STATES = ("down", "admin_down", "module_removed")
+FOREVER = pl.datetime(9000, 1, 1, time_zone="UTC")
 
 
 def logged_outages(events: pl.DataFrame) -> pl.DataFrame:
@@ -21,7 +21,7 @@ def logged_outages(events: pl.DataFrame) -> pl.DataFrame:
     end = ("link_id", "side")
     is_down = pl.col("is_down")
     changes = (
-        events.filter(pl.col("state").is_in([*_DOWN_STATES, "up"]))
+        events.filter(pl.col("state").is_in([*DOWN_STATES, "up"]))
         .with_columns(side=pl.col("side") == "z", is_down=pl.col("state") != "up")
         .select(*end, "ts", "turn", "is_down")
         .sort(*end, "ts", "turn", ~is_down)
@@ -34,7 +34,7 @@ def logged_outages(events: pl.DataFrame) -> pl.DataFrame:
         .filter("is_down")
         .pipe(_close_by_far_end, events)
     )
-    clusters = _cluster(reports, pl.col("down_ts"), pl.col("up_ts").fill_null(_FOREVER))
+    clusters = _cluster(reports, pl.col("down_ts"), pl.col("up_ts").fill_null(FOREVER))
     best_reporters = (
         clusters.group_by("cluster", "side")
         .agg(outages=pl.len(), first=pl.col("down_ts").min())
@@ -94,5 +94,5 @@ def _close_by_far_end(reports: pl.DataFrame, events: pl.DataFrame) -> pl.DataFra
 
 def _cluster(rows: pl.DataFrame, start: pl.Expr, end: pl.Expr) -> pl.DataFrame:
     reach = previous_in(end.cum_max().over("link_id"), "link_id")
-    begins = (start > reach + _SKEW).fill_null(True)
+    begins = (start > reach + SKEW).fill_null(True)
     return rows.sort("link_id", start).with_columns(cluster=begins.cum_sum())

@@ -54,11 +54,16 @@ def logged_repairs(actions: pl.DataFrame) -> pl.DataFrame:
 
 
 def find_repairs(
-    actions: pl.DataFrame, events: pl.DataFrame, modules: pl.DataFrame, flaps: pl.DataFrame
+    actions: pl.DataFrame,
+    events: pl.DataFrame,
+    modules: pl.DataFrame,
+    flaps: pl.DataFrame,
+    brighter: pl.DataFrame,
 ) -> pl.DataFrame:
-    """A repair is logged, or shows as a new serial, or as a module pulled and put back.
+    """A repair is logged, or shows as a new serial, a module pulled and put back, or more light.
 
-    One visit may show in all three ways, and counts once: a log names it best, and a pull dates it.
+    One visit may show in several ways, and counts once: a log names it best, and a pull dates it.
+    `brighter` is what `light_came_back` gives.
     """
     logged = logged_repairs(actions).select(*_END, "ts", repair="action")
     swaps = modules.filter("swapped_in").select(*_END, ts="first_ts", start_ts="first_ts")
@@ -69,8 +74,15 @@ def find_repairs(
     timed = pl.concat([logged, pulls.with_columns(repair=kind)], how="diagonal")
     counted = _near(swaps, timed.filter(repair=new_module), _END, _AROUND_SWAP)
     last_flap = flaps.filter(~pl.col("planned")).group_by("link_id").agg(pl.col("down_ts").max())
+    known = pl.concat(
+        [timed, swaps.filter(~counted).with_columns(repair=new_module)], how="diagonal"
+    )
+    brighter = brighter.with_columns(start_ts="ts", repair=pl.lit(Repair.CLEAN))
     return (
-        pl.concat([timed, swaps.filter(~counted).with_columns(repair=new_module)], how="diagonal")
+        pl.concat(
+            [known, brighter.remove(_near(brighter, known, ["link_id"], _AROUND_SWAP))],
+            how="diagonal",
+        )
         .join(last_flap, on="link_id", how="left")
         .with_columns(flapped_again=(pl.col("down_ts") > pl.col("ts")).fill_null(False))
         .select("link_id", *PastRepair._fields)

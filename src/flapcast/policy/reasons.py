@@ -36,7 +36,9 @@ class Why(Template):
         "already in quarantine: it is shut, so enable it, with traffic kept off, "
         "for its repair to be verified"
     )
-    AWAITS_READINGS = "already in quarantine: its light or BER has not been read since its repair"
+    AWAITS_READINGS = (
+        "already in quarantine: too little has been read since its repair to verify it"
+    )
     HOLD_DOWN = "already in quarantine: quiet for {quiet} of a hold of {hold}"
     RETURN_TO_TEST = "repaired, and only its return can test that"
     QUIET_SINCE_REPAIR = "quiet for {quiet} since its repair"

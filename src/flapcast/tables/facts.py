@@ -83,7 +83,8 @@ MODULE_HISTORY = Table(
 
 REPAIR_HISTORY = Table(
     "repairs",
-    "One row per repair: logged, or seen as a new serial or as a module pulled and put back.",
+    "One row per repair: logged, or seen as a new serial, as a module pulled and put back, "
+    "or as light that came back in a quarantine.",
     (
         LINK_ID,
         Column("ts", TIME, "When it was done."),

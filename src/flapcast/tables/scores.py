@@ -45,7 +45,7 @@ RISK = Table(
         LAST_SEEN,
         Column("model_version", TEXT, "The model that gave the probabilities."),
         Column("out_of_limits", BOOL, "A reading is so far out that it needs repair at any risk."),
-        Column("awaits_readings", BOOL, "Its light or BER has not been read since its repair."),
+        Column("awaits_readings", BOOL, "Too little has been read since its repair to verify it."),
     ),
     key=("rank",),
 )

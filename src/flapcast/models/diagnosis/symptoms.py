@@ -14,6 +14,7 @@ import polars as pl
 
 from flapcast.enums import Cause
 from flapcast.findings import Facts
+from flapcast.models.features.light import LEAST_DIP_DB
 from flapcast.text import ber_text, counted
 
 col = pl.col
@@ -102,7 +103,7 @@ def dark(link: Facts) -> str:
     return f"{lanes_of(link, 'dark')} had light and now has none"
 
 
-@symptom(size=col("dip_db") / 0.4, cause=Cause.INTERMITTENT)
+@symptom(size=col("dip_db") / LEAST_DIP_DB, cause=Cause.INTERMITTENT)
 def dip(link: Facts) -> str:
     return f"{lanes_of(link, 'dip')} Rx dips and recovers, by up to {link['deepest_dip_db']:.1f} dB"
 
@@ -115,7 +116,10 @@ def dip(link: Facts) -> str:
         pl.when(col("ber_over") > -0.5).then(1),
     ),
     cause=pl.when(col("ber_rise") >= 0.25).then(pl.lit(Cause.BER_DRIFT)),
-    watch=col("ber_drifting") & (col("days_to_limit") <= 60),
+    # Far under its limit, a healthy BER wanders by up to a decade.
+    watch=col("ber_drifting")
+    & (col("days_to_limit") <= 60)
+    & ((col("ber_rise") >= 1) | (col("ber_over") > -3)),
     out_of_limits=col("ber_over") >= 0,
 )
 def ber(link: Facts) -> str:

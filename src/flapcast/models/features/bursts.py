@@ -11,8 +11,10 @@ from flapcast.models.features.registry import reading_features
 from flapcast.models.features.series import Array, Columns, worst_over
 from flapcast.models.features.signals import Signals
 from flapcast.physics.fec import expected_top_bin
+from flapcast.tables.inputs import NO_LIGHT_DBM
 
 _RECENT_DAYS = 3
+_USUAL_DAYS, _LEAST_USUAL_DAYS = 7, 3
 _HARMLESS_LOG_ERRORS = 2.5
 _UNITS = {"errors": 1, "retries": 1.5, "tail": 5, "spikes": 1}
 """Surges that are about equally serious: e-fold counts, histogram bins and decades of BER."""
@@ -31,9 +33,8 @@ def burst_features(signals: Signals) -> Columns:
     for name, values in signs.items():
         recent = panel.since(panel.repaired, values)[-2 * _RECENT_DAYS :]
         lately = np.nanmean(series.newest(recent, _RECENT_DAYS), axis=0)
-        earlier = values[: max(len(values) - _RECENT_DAYS, 1)]
-        usual = (np.nanmean(earlier, axis=0) - series.best_mean(-earlier)) / 2
-        surges[name] = lately - np.nan_to_num(usual)
+        usual = _usual(values[: max(len(values) - _RECENT_DAYS, 1)])
+        surges[name] = np.where(np.isfinite(usual), lately - usual, np.minimum(lately, 0))
         found[f"{name}_lately"] = worst_over(lately, axis=(1, 2))
         found[f"{name}_surge"] = worst_over(surges[name], axis=(1, 2))
     week = np.expm1(panel.since(panel.repaired, signs["errors"])[-7:]).round()
@@ -58,9 +59,31 @@ def burst_features(signals: Signals) -> Columns:
     )
 
 
+def _usual(values: Array) -> Array:
+    """The worst day of the quietest week, as some healthy ports have always had a few bursts."""
+    weeks = (values[start : start + _USUAL_DAYS] for start in range(0, len(values), _USUAL_DAYS))
+    worst = [
+        np.where(
+            np.isfinite(week).sum(axis=0) >= _LEAST_USUAL_DAYS, np.nanmax(week, axis=0), np.nan
+        )
+        for week in weeks
+    ]
+    # A port that is read now and then has no such week.
+    sparse = np.isfinite(values).sum(axis=0) >= _LEAST_USUAL_DAYS
+    return np.asarray(
+        np.nanmin([*worst, np.where(sparse, np.nanmax(values, axis=0), np.nan)], axis=0)
+    )
+
+
+def _per_day(counts: Array, panel: Panel) -> Array:
+    """A count after a gap in the polls is that of the whole gap."""
+    days = np.where(np.isfinite(counts), series.by_day(panel.times, counts), np.nan)
+    return np.asarray(counts / np.fmax(series.changes(days), 1))
+
+
 def _signs(panel: Panel) -> Columns:
-    """By day and port. Any fall of a link, even a planned one, leaves errors that do not count."""
-    ports, up = panel.ports, ~panel.fell[..., None, None]
+    """By day and port."""
+    ports, up = panel.ports, ~_disturbed(panel)
     # InfiniBand's symbol errors got past FEC, but some Ethernet switches count corrected ones.
     uncorrectable = ports["uncorrectable"]
     errors = np.where(has_any(uncorrectable), uncorrectable, ports["symbol_errors"])
@@ -71,11 +94,23 @@ def _signs(panel: Panel) -> Columns:
     worst = np.where(np.isfinite(peak), peak, ports["counted_ber"])
     tail = ports["top_bin"] - np.interp(worst, _LOG_BERS, _top_bins()).astype(np.float32)
     return {
-        "errors": np.log1p(np.where(up, errors, np.nan)),
-        "retries": np.log1p(np.where(up, ports["retries"], np.nan)),
+        "errors": np.log1p(np.where(up, _per_day(errors, panel), np.nan)),
+        "retries": np.log1p(np.where(up, _per_day(ports["retries"], panel), np.nan)),
         "tail": np.where(up, tail.clip(0), np.nan),
         "spikes": peak - typical,
     }
+
+
+def _disturbed(panel: Panel) -> Array:
+    """Any fall of a link, even a planned one, leaves errors that do not count.
+
+    They come with the port's next poll, which may be days later, and go on while it is dark.
+    """
+    fell = panel.fell[..., None, None]
+    polled = np.isfinite(panel.ports["uncorrectable"]) | np.isfinite(panel.ports["top_bin"])
+    missed = series.changes(np.where(polled, fell.cumsum(axis=0, dtype=np.float32), np.nan)) > 0
+    dark = (worst_over(panel.lanes["rx_min"], axis=3) == NO_LIGHT_DBM).any(axis=2)
+    return np.asarray(fell | missed | dark[..., None, None] | (panel.ports["link_downs"] > 0))
 
 
 @cache

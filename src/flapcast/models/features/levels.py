@@ -4,9 +4,14 @@ import numpy as np
 import polars as pl
 
 from flapcast.models.features import series
+from flapcast.models.features.light import LEAST_DIP_DB, daily_dips
 from flapcast.models.features.panel import Panel, has_any
 from flapcast.models.features.series import Array, Columns, worst_over
 from flapcast.tables.inputs import NO_LIGHT_DBM
+
+_DIPPING_DAYS = 14
+_LONGEST_WAIT_DAYS = 7
+_BY_CHANCE = 0.05
 
 
 def end_levels(panel: Panel) -> pl.DataFrame:
@@ -35,7 +40,7 @@ def end_levels(panel: Panel) -> pl.DataFrame:
         "dead_lanes": _bits(off & ~unused & ~switched_off[..., None]),
         "switched_off": switched_off,
         "all_dark": dark.any(axis=2) & np.isnan(rx).all(axis=2),
-        "unread": _unread(recent),
+        "unread": _unread(recent) | _too_soon_for_dips(recent)[:, None],
     }
     links = panel.batch.links["link", "profile"]
     ends = links[np.arange(len(links)).repeat(2)].with_columns(
@@ -67,3 +72,14 @@ def _unread(panel: Panel) -> Array:
         before, after = (panel.since(panel.repaired - days, values) for days in (7, 0))
         unread |= has_any(before).any(axis=2) & ~has_any(after).any(axis=2)
     return unread
+
+
+def _too_soon_for_dips(panel: Panel) -> Array:
+    """The links that dipped on and off before their repair, and could be this quiet by chance."""
+    days, repaired = panel.days[:, None], panel.repaired
+    read = np.isfinite(worst_over(panel.lanes["rx"], axis=(2, 3)))
+    before = read & (days <= repaired - 1) & (days > repaired - 1 - _DIPPING_DAYS)
+    dipped = (before & (worst_over(daily_dips(panel), axis=(2, 3)) >= LEAST_DIP_DB)).sum(axis=0)
+    since = (read & (days > repaired)).sum(axis=0)
+    chance = (1 - dipped / (before.sum(axis=0) + 1)) ** since
+    return np.asarray((dipped >= 2) & (chance > _BY_CHANCE) & (since < _LONGEST_WAIT_DAYS))

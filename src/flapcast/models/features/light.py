@@ -10,6 +10,7 @@ from flapcast.models.features.signals import Signals
 from flapcast.tables.inputs import NO_LIGHT_DBM
 
 DIP_MEMORY_DAYS = 21
+LEAST_DIP_DB = 0.4
 
 _DIP_DAYS = 7
 _STILL_LOST_DB = 2
@@ -96,8 +97,27 @@ def _darkness(panel: Panel, baseline: Array) -> Columns:
 
 @reading_features(raise_risk="dip_db dip_lately_db dip_earlier_db")
 def dip_features(signals: Signals) -> Columns:
+    panel = signals.panel.last()
+    unusual = daily_dips(panel)
+    # A repair is taken to have helped until the dips return.
+    current = np.nan_to_num(panel.since(panel.repaired, unusual))
+    week, earlier = _repeated(current[-_DIP_DAYS:]), _repeated(unusual[-DIP_MEMORY_DAYS:])
+    # One dip is enough on a lane that was unsteady before its repair.
+    unrepaired = _repeated((unusual - current)[-DIP_MEMORY_DAYS:])
+    week = np.maximum(week, np.minimum(current[-_DIP_DAYS:].max(axis=0), unrepaired))
+    severity = week + earlier / 2
+    return series.at_worst(
+        "dip",
+        severity,
+        dip_db=week,
+        dip_earlier_db=earlier,
+        deepest_dip_db=np.nanmax(unusual[-DIP_MEMORY_DAYS:], axis=0),
+        dip_lanes=series.affected_lanes(severity),
+    ) | {"dip_lately_db": worst_over(current[-2:], axis=(0, 2, 3))}
+
+
+def daily_dips(panel: Panel) -> Array:
     """How far the light drops below its level and comes back, beyond the lane's usual noise."""
-    panel = signals.panel.last(4 * _DIP_DAYS)
     mean = panel.lanes["rx"]
     low = np.where(np.isfinite(mean), panel.lanes["rx_min"], np.nan)
     level = mean.copy()
@@ -108,19 +128,7 @@ def dip_features(signals: Signals) -> Columns:
     level[1:] = np.where(recovering, np.fmin(level[1:], mean[:-1]), level[1:])
     dips = (level - low).clip(0)
     usual = np.nan_to_num(series.quantile(dips, 0.3))
-    unusual = np.nan_to_num(dips - 1.5 * usual)
-    # A repair is taken to have helped until the dips return.
-    current = np.nan_to_num(panel.since(panel.repaired, unusual))
-    week, earlier = _repeated(current[-_DIP_DAYS:]), _repeated(unusual[-DIP_MEMORY_DAYS:])
-    severity = week + earlier / 2
-    return series.at_worst(
-        "dip",
-        severity,
-        dip_db=week,
-        dip_earlier_db=earlier,
-        deepest_dip_db=np.nanmax(unusual[-DIP_MEMORY_DAYS:], axis=0),
-        dip_lanes=series.affected_lanes(severity),
-    ) | {"dip_lately_db": worst_over(current[-2:], axis=(0, 2, 3))}
+    return np.asarray(np.nan_to_num(dips - 1.5 * usual))
 
 
 def _repeated(dips: Array) -> Array:

@@ -72,5 +72,7 @@ PORT_READINGS = {
         symbol_errors=pl.col("symbol_errors"),
         retries=pl.col("retries"),
         top_bin=_top_bin(),
+        ber_too_coarse=pl.when("ber_too_coarse").then(1),
+        link_downs=pl.when(pl.col("link_downs") > 0).then(1),
     ),
 }

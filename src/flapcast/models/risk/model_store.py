@@ -16,7 +16,7 @@ from flapcast.storage.atomic import replacing
 if TYPE_CHECKING:
     from flapcast.models.risk.estimator import RiskClassifier
 
-FORMAT = 5
+FORMAT = 6
 """Raised whenever a feature or a hazard changes its meaning, so that older models are retrained."""
 
 _CARD, _MODEL = "card.json", "model.skops"

@@ -72,7 +72,7 @@ def _read(source: Source) -> Iterator[Item]:
 def _cut_line(source: Source, lines: pl.DataFrame, state_lines: pl.DataFrame) -> int | None:
     """A last line without a line end may stop within its port's name, or before its state.
 
-    One that ends an outage of that very port is whole.
+    One that ends an outage of that very port is whole, and so is one that names it twice.
     """
     text = unfinished_line(source).rstrip()
     if not text or lines.is_empty():
@@ -86,7 +86,8 @@ def _cut_line(source: Source, lines: pl.DataFrame, state_lines: pl.DataFrame) ->
     port, state = own["port", "state"].row(0)
     states = state_lines.filter(pl.col("port") == port)["state"]
     comes_back = state == "up" and len(states) > 1 and states[-2] != "up"
-    return int(number) if port and text.endswith(port) and not comes_back else None
+    only_at_end = port and text.endswith(port) and reason.count(port) == 1
+    return int(number) if only_at_end and not comes_back else None
 
 
 def _candidate_lines(source: Source) -> pl.DataFrame:
