@@ -192,18 +192,15 @@ def test_the_demo_leaves_a_real_workspace_alone(cli, write, workspace):
 
 
 def test_the_demo_trains_and_its_planted_faults_lead_the_ranking(cli, tmp_path):
-    from flapcast.cli import demo
-    from flapcast.simulate.fleet import Fleet
+    from flapcast.simulate.demo import write_demo
 
     outcome = cli("demo", "-w", tmp_path / "demo")
     assert outcome.code == 0
-    assert re.search(r"10 of 512 simulated links", outcome.err)
+    assert re.search(r"10 of 5\d\d simulated links", outcome.err)
     risk = flapcast.table(tmp_path / "demo", "risk")
     assert set(risk["basis"]) == {"trained"}
     start = date.fromisoformat((tmp_path / "demo/data/simulated").read_text().strip())
-    fleet = Fleet(demo._SEED, demo._LINKS, start=start)
-    while fleet.today < risk["as_of"][0]:
-        fleet.step()
-    faults = fleet.faults()
+    faults = write_demo(start, tmp_path / "again").faults()
     faulty = set(faults.filter(faults["end_ts"].is_null())["link_id"])
     assert len(faulty & set(risk["link_id"][:10])) >= 8
+    assert flapcast.table(tmp_path / "demo", "data_warnings")["kind"].n_unique() >= 10

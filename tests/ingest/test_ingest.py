@@ -166,7 +166,10 @@ def test_bad_rows_are_rejected_with_their_line_while_good_ones_load(workspace, w
     assert stored(workspace, OPTICS, "lane") == [(1,)]
     rejects = stored(workspace, REJECTS, "file", "line", "reason")
     assert [row[:2] for row in rejects] == [(str(file), line) for line in (3, 4, 5)]
-    assert rejects[0][2] == "rx_power_dbm is 99.0; expected -40 to 20"
+    assert (
+        rejects[0][2]
+        == "rx_power_dbm is 99.0; expected -40 to 20, and the row has no other reading"
+    )
     assert "device is empty" in rejects[1][2]
     assert "future" in rejects[2][2]
 

@@ -40,7 +40,7 @@ def week(workspace, write):
         (optics([8], bias=""), "bias_ma_null_share .* null in 100% more"),
         (optics([8], bias=0.06), "bias_ma_range .* median bias_ma is 0.06"),
         (optics([8], rx=lambda port: 0.5 + port / 200), "rx_power_dbm_unit .* looks like mW"),
-        (optics([8], ports=60, rx=lambda port: 99 if port >= 45 else -2), "reject_share .* 25%"),
+        (optics([8], ports=60, rx=lambda port: 99 if port >= 45 else -2), "reject_share .* 20%"),
     ],
     ids=["coverage", "nulls", "range", "unit", "rejects"],
 )

@@ -45,9 +45,9 @@ def test_units(mapped, column, unit, reading, value):
 def test_dbm_given_as_milliwatts_is_rejected(mapped):
     reading = mapped(WIDE, "rx_power_1,rx_power_2", "1,-2.5")
     assert reading["optics"]["lane"].to_list() == [1]
-    assert reading.rejects == [
-        (2, "rx_power_dbm '-2.5' is not a number in the unit that the mapping gives")
-    ]
+    [(line, reason)] = reading.rejects
+    assert line == 2
+    assert reason.startswith("rx_power_dbm '-2.5' is not a number in the unit that the mapping")
 
 
 def test_lanes_come_from_the_names_and_not_their_order(mapped):

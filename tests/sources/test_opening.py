@@ -152,5 +152,5 @@ def test_the_limit_on_a_sheet(read):
         sheet = book.add_worksheet()
         sheet.write_row("A1", list(ROW))
         sheet.write("XFD1000000", "stray")
-    with pytest.raises(RefusedError, match="spans over 50,000,000 cells"):
+    with pytest.raises(RefusedError, match="5 values span 16,384,000,000 cells"):
         read(file.getvalue())

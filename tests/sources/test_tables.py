@@ -65,7 +65,6 @@ def test_a_file_with_readings_and_counts_fills_both_tables(read):
 @pytest.mark.parametrize(
     ("row", "reason"),
     [
-        (ROW.replace("-2.5", "low"), "rx_power_dbm 'low' is not a number"),
         (ROW.replace("03-14", "02-30"), "ts '2025-02-30T09:00:00Z' is not a date and time"),
         (ROW.replace(",Acme", ""), "the row has 4 cells where the header has 5"),
         (ROW.replace("-2.5", "-2,5"), "the row has 6 cells where the header has 5"),
@@ -81,6 +80,12 @@ def test_a_bad_row_is_named_and_spoils_no_other(read, row, reason):
     reading = read((HEADER + ROW + "\n" + row + ROW).encode(errors="surrogateescape"))
     assert reading.rejects == [(4, reason)]
     assert reading["optics"]["vendor"].to_list() == ["Acme", "Acme"]
+
+
+def test_a_bad_cell_costs_only_that_cell(read):
+    reading = read(HEADER + ROW.replace("-2.5", "low"))
+    assert reading.rejects == [(2, "rx_power_dbm 'low' is not a number")]
+    assert reading["optics"]["rx_power_dbm", "vendor"].rows() == [(None, "Acme")]
 
 
 def test_a_short_row_and_a_long_one_do_not_cancel(read):
@@ -119,7 +124,10 @@ def test_a_json_array_may_stand_between_prompts(read, indent):
 def test_parquet_numbers_of_any_width(read):
     frame = pl.DataFrame([SAMPLES["counters"] | {"retries": count} for count in (7, -1)])
     reading = read(saved(frame.cast({"pre_fec_ber": pl.Float32, "retries": pl.Int16}), "parquet"))
-    assert reading["counters"].select("pre_fec_ber", "retries").rows() == [(1e-13, 7)]
+    assert reading["counters"].select("pre_fec_ber", "retries").rows() == [
+        (1e-13, 7),
+        (1e-13, None),
+    ]
     assert reading.rejects == [(2, "retries '-1' is not a whole number, zero or more")]
 
 
@@ -134,7 +142,7 @@ def test_a_row_that_only_starts_like_a_comment_is_kept(read):
 
 def test_a_cell_may_hold_line_breaks(read):
     reading = read(HEADER + ROW.replace("Acme", '"A\n""b"", c\nd"') + ROW.replace("-2.5", "x"))
-    assert reading["optics"]["vendor"].to_list() == ['A\n"b", c\nd']
+    assert reading["optics"]["vendor"].to_list() == ['A\n"b", c\nd', "Acme"]
     assert [line for line, _ in reading.rejects] == [5]
 
 

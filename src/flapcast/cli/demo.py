@@ -18,8 +18,6 @@ from flapcast.errors import UsageError
 if TYPE_CHECKING:
     from flapcast.storage.workspace import Workspace
 
-_SEED, _LINKS, _DAYS = 7, 512, 75
-
 
 @click.command()
 @workspace_at("demo", help="The demo's own workspace.")
@@ -28,14 +26,13 @@ def demo(workspace: "Workspace", prefect: bool) -> None:
     """Simulate a fleet, and run the night on it."""
     from flapcast.flows import launch
     from flapcast.pipeline.request import Request
-    from flapcast.simulate.files import write_days
-    from flapcast.simulate.fleet import Fleet
+    from flapcast.simulate.demo import DAYS, LINKS, write_demo
 
     inputs = workspace.root / "simulated"
     with workspace.locked():
-        fleet = Fleet(_SEED, _LINKS, start=_claim(workspace))
-        with progress(f"Simulating {_DAYS} days of {_LINKS} links into {inputs}"):
-            write_days(fleet, _DAYS, inputs)
+        start = _claim(workspace, DAYS)
+        with progress(f"Simulating {DAYS} days of {LINKS} links into {inputs}"):
+            write_demo(start, inputs)
         with launch.server_starting() if prefect else nullcontext():
             _score_earlier_days(workspace, inputs)
     result = start_night(workspace, Request((inputs,)), prefect)
@@ -62,12 +59,12 @@ def _score_earlier_days(workspace: "Workspace", inputs: Path) -> None:
     runs.run_backfill(workspace, yesterday - timedelta(days=7), yesterday, every=7)
 
 
-def _claim(workspace: "Workspace") -> date:
+def _claim(workspace: "Workspace", days: int) -> date:
     """Mark the workspace as simulated. The mark holds the first day, so a rerun adds nothing."""
     if workspace.simulated_mark.exists():
         return date.fromisoformat(workspace.simulated_mark.read_text().strip())
     if workspace.state_file.exists():
         raise UsageError(f"{workspace.root} holds other data. Give the demo a new folder with -w.")
-    start = datetime.now(UTC).date() - timedelta(days=_DAYS)
+    start = datetime.now(UTC).date() - timedelta(days=days)
     workspace.simulated_mark.write_text(f"{start}\n")
     return start

@@ -75,7 +75,7 @@ def _since_change(panel: Panel, log_ber: Array) -> Array:
 def _restarted(
     panel: Panel, log_ber: Array, until: Array, since: Array, least_rise: float
 ) -> Array:
-    """Only the days `since`, unless the BER had risen or was high by `until`, and has not fallen."""
+    """Only the days `since`, unless the BER was raised by `until` and has not fallen."""
     links, restarted = np.isfinite(since), log_ber.copy()
     own = log_ber[:, links]
     after = panel.since(since[links], own)

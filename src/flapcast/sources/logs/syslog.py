@@ -72,13 +72,13 @@ def _read(source: Source) -> Iterator[Item]:
 def _cut_line(source: Source, lines: pl.DataFrame, state_lines: pl.DataFrame) -> int | None:
     """A last line without a line end may stop within its port's name, or before its state.
 
-    One that ends an outage of that very port is whole, and so is one that names it twice.
+    One that ends an outage of that very port is whole, and so is a single pasted line.
     """
     text = unfinished_line(source).rstrip()
     if not text or lines.is_empty():
         return None
     number, head, reason = lines.row(-1)
-    if not text.endswith(reason or head):
+    if number == 1 or not text.endswith(reason or head):
         return None
     own = state_lines.filter(line=number)
     if own.is_empty():
@@ -86,8 +86,7 @@ def _cut_line(source: Source, lines: pl.DataFrame, state_lines: pl.DataFrame) ->
     port, state = own["port", "state"].row(0)
     states = state_lines.filter(pl.col("port") == port)["state"]
     comes_back = state == "up" and len(states) > 1 and states[-2] != "up"
-    only_at_end = port and text.endswith(port) and reason.count(port) == 1
-    return int(number) if only_at_end and not comes_back else None
+    return int(number) if port and text.endswith(port) and not comes_back else None
 
 
 def _candidate_lines(source: Source) -> pl.DataFrame:
