@@ -59,3 +59,8 @@ def test_a_retired_link_is_no_sibling_on_its_module(history_of):
     optics = [f"@01 12:00,sw,e{port},1,-2,ONE" for port in (1, 2, 3)]
     ends = history_of(optics=optics, actions=["@01 13:00,sw,e3,retire"]).ends
     assert dict(ends["port", "sibling_links"].rows()) == {"e1": ["sw:e2"], "e2": ["sw:e1"]}
+
+
+def test_a_module_that_keeps_dropping_out_is_not_being_reseated(history_of):
+    events = [line.replace("@02", f"@0{day}") for day in range(1, 7) for line in PULL]
+    assert history_of(events=events).repairs.is_empty()
