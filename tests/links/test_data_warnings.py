@@ -57,6 +57,13 @@ def test_a_flap_beside_a_bad_poll_still_counts(history_of):
     assert unplanned(history_of(counters=polls([40, 40, 0, 42, 42]))) == 2
 
 
+def test_an_old_reading_from_before_a_clear_is_no_flap(history_of):
+    rows = polls([0] * 8)
+    rows[3] = "@01 18:00,sw,e1,3,700000"
+    history = history_of(counters=rows)
+    assert (unplanned(history), warned(history)) == (0, {("counter_glitch", "sw")})
+
+
 def test_a_counter_that_is_stuck_is_named(history_of):
     assert warned(history_of(counters=polls([255] * 6))) == {("counter_saturated", "sw")}
 
@@ -94,6 +101,13 @@ def test_a_renamed_port_is_not_left_down(history_of):
     history = history_of(links=LINK, optics=rows, events=["@04 02:00,sw,e1,down"])
     assert warned(history) == {("renamed_port", "sw")}
     assert (unplanned(history), history.links["down"].any()) == (0, False)
+
+
+@pytest.mark.parametrize(("up", "down"), [("02:02", False), ("09:00", True)])
+def test_the_log_alone_shows_a_rename(history_of, up, down):
+    events = ["@04 02:00,sw,e1,down", f"@04 {up},sw,e1/1,up"]
+    history = history_of(links=LINK, optics=optics("sw", range(1, 9)), events=events)
+    assert history.links["down"].any() == down
 
 
 def test_a_port_that_one_file_cables_twice_is_named(history_of):

@@ -93,6 +93,13 @@ def boot_ts() -> pl.Expr:
     return pl.when(reset & ~snmp_wrapped).then(pl.col("ts") - pl.duration(seconds=now))
 
 
+def is_stale() -> pl.Expr:
+    """An old reading from a cache: the uptime ran back, but less far than a restart takes it."""
+    now = pl.col("uptime_s")
+    went_back = now < previous("uptime_s", "uptime_s") - _CLOCK_SLACK_S
+    return (went_back & (now > elapsed_s("uptime_s") + _CLOCK_SLACK_S)).fill_null(False)
+
+
 def is_repeat(names: list[str]) -> pl.Expr:
     """The sample before, served again: even the uptime stood still, or a count of errors seen."""
     moving = pl.col("uptime_s").is_not_null() | (

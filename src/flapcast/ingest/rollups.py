@@ -91,8 +91,8 @@ def _clean_counters(samples: pl.DataFrame) -> _Cleaned:
             *map(increases.valid_count, counts),
             uptime_s=pl.when(pl.col("uptime_s") > 0).then("uptime_s"),
         )
-        .with_columns(repeat=increases.is_repeat(values))
-        .with_columns(_blanked(values, pl.col("repeat")))
+        .with_columns(repeat=increases.is_repeat(values), stale=increases.is_stale())
+        .with_columns(_blanked(values, pl.col("repeat") | pl.col("stale")))
         .with_columns(boot_ts=increases.boot_ts())
         .with_columns(since_boot=pl.col("series") + pl.col("boot_ts").is_not_null().cum_sum())
     )
@@ -177,7 +177,7 @@ def _counters(samples: pl.DataFrame, day: date) -> tuple[pl.DataFrame, pl.DataFr
         *(pl.when(pl.col(n).count() > 0).then(pl.col(n).sum()) for n in (*counts, "span_s")),
         readings=pl.col("read").sum(),
         repeated_polls=pl.col("repeat").sum(),
-        bad_polls=pl.col("after_bad_poll").sum(),
+        bad_polls=(pl.col("after_bad_poll") | pl.col("stale")).sum(),
         **_SPAN,
         **_BER_PARTS,
     )

@@ -94,7 +94,9 @@ def load_history(workspace: Workspace, as_of: date | None = None) -> History:
         return port_map.assign_daily(rows, table, seen.filter(pl.col("source") == source))
 
     actions = with_link(actions, "ts").sort("ts", *ACTIONS.key)
-    renames = find_renames(names.resolve(seen), names.resolve(placements), ends_of(inventory))
+    renames = find_renames(
+        names.resolve(seen), names.resolve(events), names.resolve(placements), ends_of(inventory)
+    )
     events = with_link(pl.concat([events, as_recoveries(renames)], how="diagonal"), "ts")
     events, skew_warnings = with_ends_aligned(events)
     steps = port_map.locate(lake.scan(COUNTER_STEPS, before=as_of), "ts").collect()
