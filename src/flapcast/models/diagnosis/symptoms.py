@@ -108,18 +108,19 @@ def dip(link: Facts) -> str:
     return f"{lanes_of(link, 'dip')} Rx dips and recovers, by up to {link['deepest_dip_db']:.1f} dB"
 
 
+# Far under its limit, a healthy BER wanders by up to a decade.
+_CLEAR_DRIFT = col("ber_drifting") & ((col("ber_rise") >= 1) | (col("ber_over") > -3))
+
+
 @symptom(
     size=pl.max_horizontal(
-        pl.when("ber_drifting").then(1 + col("ber_rise") / 2),
+        pl.when(_CLEAR_DRIFT).then(1 + col("ber_rise") / 2),
         col("ber_rise") / 1.5,
         pl.when(col("ber_over") > -1.5).then(col("ber_rise") / 0.7),
         pl.when(col("ber_over") > -0.5).then(1),
     ),
     cause=pl.when(col("ber_rise") >= 0.25).then(pl.lit(Cause.BER_DRIFT)),
-    # Far under its limit, a healthy BER wanders by up to a decade.
-    watch=col("ber_drifting")
-    & (col("days_to_limit") <= 60)
-    & ((col("ber_rise") >= 1) | (col("ber_over") > -3)),
+    watch=_CLEAR_DRIFT & (col("days_to_limit") <= 60),
     out_of_limits=col("ber_over") >= 0,
 )
 def ber(link: Facts) -> str:

@@ -14,7 +14,7 @@ from flapcast.physics.fec import expected_top_bin
 from flapcast.tables.inputs import NO_LIGHT_DBM
 
 _RECENT_DAYS = 3
-_USUAL_DAYS, _LEAST_USUAL_DAYS = 7, 3
+_USUAL_DAYS, _LEAST_USUAL_DAYS, _MISSED_DAYS = 7, 3, 1
 _HARMLESS_LOG_ERRORS = 2.5
 _UNITS = {"errors": 1, "retries": 1.5, "tail": 5, "spikes": 1}
 """Surges that are about equally serious: e-fold counts, histogram bins and decades of BER."""
@@ -60,19 +60,19 @@ def burst_features(signals: Signals) -> Columns:
 
 
 def _usual(values: Array) -> Array:
-    """The worst day of the quietest week, as some healthy ports have always had a few bursts."""
-    weeks = (values[start : start + _USUAL_DAYS] for start in range(0, len(values), _USUAL_DAYS))
-    worst = [
-        np.where(
-            np.isfinite(week).sum(axis=0) >= _LEAST_USUAL_DAYS, np.nanmax(week, axis=0), np.nan
-        )
-        for week in weeks
-    ]
+    """The worst day of the quietest week, as some healthy ports have always had a few bursts.
+
+    Weeks count from a port's first reading, and one with few readings would be quiet by chance.
+    """
+    read = np.isfinite(values)
+    week_of = (series.by_day(np.arange(len(values)), values) - read.argmax(axis=0)) // _USUAL_DAYS
+    weeks = [read & (week_of == week) for week in range(len(values) // _USUAL_DAYS + 1)]
+    days = np.sum(weeks, axis=1)
+    worst = np.nanmax(np.where(weeks, values, np.nan), axis=1)
+    full = days >= np.maximum(days.max(axis=0) - _MISSED_DAYS, _LEAST_USUAL_DAYS)
     # A port that is read now and then has no such week.
-    sparse = np.isfinite(values).sum(axis=0) >= _LEAST_USUAL_DAYS
-    return np.asarray(
-        np.nanmin([*worst, np.where(sparse, np.nanmax(values, axis=0), np.nan)], axis=0)
-    )
+    overall = np.where(read.sum(axis=0) >= _LEAST_USUAL_DAYS, np.nanmax(values, axis=0), np.nan)
+    return np.asarray(np.nanmin([*np.where(full, worst, np.nan), overall], axis=0))
 
 
 def _per_day(counts: Array, panel: Panel) -> Array:
