@@ -137,6 +137,15 @@ def test_a_port_that_linux_logs_under_two_names_has_one(read, twin, port):
     ]
 
 
+@pytest.mark.parametrize(("priority", "ports"), [("", []), ("<28>1 ", ["et-0/0/3"])])
+def test_a_first_line_without_its_end_is_whole_only_as_a_sent_message(read, priority, ports):
+    reading = read(
+        f"{priority}2025-03-05T10:00:10Z mx mib2d[1]: SNMP_TRAP_LINK_DOWN: ifIndex 5, "
+        "ifAdminStatus up(1), ifOperStatus down(2), ifName et-0/0/3"
+    )
+    assert reading["events"]["port"].to_list() == ports
+
+
 def test_ups_need_no_downs(read):
     text = "".join(
         f"Mar  4 09:0{minute}:00 gpu1 kernel: mlx5_core 0000:1a:00.0 eth1: Link up\n"

@@ -38,6 +38,7 @@ _NOT_AN_EVENT = (
     r"|chronyd|dhclient|avahi|\bsshd|\bsudo\b|pcie|\bsata\b|cmd_?line|command|cfglog|syncd\b"
     r"|state change notification|err_?disable|handle_port_update_event)"
 )
+_PRIORITY = re.compile(r"<\d{1,3}>")
 _COLOUR = r"\x1b\[[0-9;]*[mK]"
 _SAMPLE_LINES = 200
 _MESSAGE_CHARS = 1000
@@ -72,13 +73,14 @@ def _read(source: Source) -> Iterator[Item]:
 def _cut_line(source: Source, lines: pl.DataFrame, state_lines: pl.DataFrame) -> int | None:
     """A last line without a line end may stop within its port's name, or before its state.
 
-    One that ends an outage of that very port is whole, and so is a single pasted line.
+    One that ends an outage of that very port is whole. So is a single message saved as it
+    was sent, with its priority, since the network carries no line end.
     """
     text = unfinished_line(source).rstrip()
     if not text or lines.is_empty():
         return None
     number, head, reason = lines.row(-1)
-    if number == 1 or not text.endswith(reason or head):
+    if (number == 1 and _PRIORITY.match(text)) or not text.endswith(reason or head):
         return None
     own = state_lines.filter(line=number)
     if own.is_empty():
