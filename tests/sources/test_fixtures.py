@@ -79,6 +79,12 @@ def test_saved_on_windows_and_gzipped_it_gives_the_same(read, path):
     check(read_as(read, path, gzip.compress(saved)), path)
 
 
+@each([path for path in FIXTURES if path.suffix == ".txt"])
+@pytest.mark.parametrize(("plain", "copied"), [(" ", "\xa0"), ("\n", "\r")], ids=["nbsp", "cr"])
+def test_copied_from_a_console_it_gives_the_same(read, path, plain, copied):
+    check(read_as(read, path, path.read_text(encoding="utf-8").replace(plain, copied)), path)
+
+
 @each(FIXTURES)
 def test_damaged_it_gives_rows_or_a_refusal(read, path):
     content, chance = path.read_bytes(), random.Random(path.name)

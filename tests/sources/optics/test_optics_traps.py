@@ -204,6 +204,17 @@ def test_amber_keeps_a_dead_last_lane_and_drops_the_columns_beyond_the_module(re
     assert rows["rx_power_dbm"].to_list() == [1, 1, 1, -40]
 
 
+@pytest.mark.parametrize("level", ["-7.42", "−7.42", "(7.42)", "7.42-"])
+def test_amber_reads_an_alarm_level_as_a_spreadsheet_saves_it(read, level):
+    rows = read(amber(rx_power_lane_0="-1.5", rx_power_low_th=level), **UNSAID)["optics"]
+    assert rows["rx_low_alarm_dbm"].to_list() == [pytest.approx(-7.42)]
+
+
+def test_a_broken_exponent_is_not_read_as_a_unit():
+    with pytest.raises(ValueError, match="a number"):
+        measurement("rx_power_dbm", "-202e-2.0")
+
+
 def test_amber_rejects_a_row_that_its_header_does_not_fit(read):
     reading = read(amber(rx_power_lane_0="1") + "0xaa,2(2),3.0,0,1\n", **UNSAID)
     assert (reading["optics"].height, [line for line, _ in reading.rejects]) == (1, [3])

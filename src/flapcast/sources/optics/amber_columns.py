@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from flapcast.sources.tabular.header import normalize_name
+from flapcast.sources.tabular.value_formats import ACCOUNTING_NEGATIVE
 from flapcast.tables.inputs import FEC_BINS
 
 Cells = dict[str, pl.Expr]
@@ -90,4 +91,5 @@ def contains(cells: Cells, name: str, pattern: str) -> pl.Expr:
 
 def number(cells: Cells, name: str) -> pl.Expr:
     plain = text(cells, name).str.strip_chars_end("C").str.replace(",", ".")
-    return plain.cast(pl.Float64, strict=False)
+    signed = plain.str.replace("−", "-").str.replace(ACCOUNTING_NEGATIVE.pattern, "-${1}${2}")
+    return signed.cast(pl.Float64, strict=False)

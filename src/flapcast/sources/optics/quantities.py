@@ -24,7 +24,7 @@ NVIDIA gives InfiniBand one BER limit, whichever code a port runs.
 
 _MISSING = re.compile(r"|-+|n/?a\b.*|nan|none|null|un(known|available|supported).*|not .*", re.I)
 _NUMBER = r"[-+]? ?(?:inf(?:inity)?|(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)"
-_QUANTITY = re.compile(rf"({_NUMBER})(?![\d.,]) *([a-z%]*)", re.I)
+_QUANTITY = re.compile(rf"({_NUMBER})(?![\d.,]|e[-+]?\d) *([a-z%]*)", re.I)
 _DBM = re.compile(rf"/ *({_NUMBER}) *dBm", re.I)
 _SCALES = {"mv": 1e-3, "ua": 1e-3, "a": 1e3, "uw": 1e-3, "w": 1e3, "min": 60}
 

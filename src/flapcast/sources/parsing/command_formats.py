@@ -35,7 +35,7 @@ class CommandFormat(NamedTuple):
         return bool(re.search(self.marker, text, re.MULTILINE))
 
     def detect(self, source: Source) -> bool:
-        return self.matches(strip_terminal_codes(source.head))
+        return self.matches(strip_terminal_codes(source.head.replace("\r", "\n")))
 
 
 def command_format(**recognition: str) -> Callable[[Reader], CommandFormat]:

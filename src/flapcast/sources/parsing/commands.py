@@ -54,7 +54,8 @@ class CommandOutput:
 
 
 def strip_terminal_codes(text: str) -> str:
-    """Remove escape sequences and pager prompts."""
+    """Remove escape sequences and pager prompts, and the no-break spaces of a web console."""
+    text = text.replace("\xa0", " ")
     has_codes = any(sign in text for sign in ("\x1b", "\x08", "\x00", "More", "(more"))
     return _TERMINAL_CODES.sub("", text) if has_codes else text
 

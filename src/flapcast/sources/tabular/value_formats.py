@@ -24,7 +24,7 @@ _GROUPED_BY = {
     ",": re.compile(_GROUPED.format(",", r"\.")),
     ".": re.compile(_GROUPED.format(r"\.", ",")),
 }
-_ACCOUNTING_NEGATIVE = re.compile(r"^\(([\d.,]+)\)$|^([\d.,]+)-$")
+ACCOUNTING_NEGATIVE = re.compile(r"^\(([\d.,]+)\)$|^([\d.,]+)-$")
 _SPACERS = re.compile(r"(?<=\d)[\s'\u2019](?=\d{3}(?!\d))")
 
 
@@ -105,7 +105,7 @@ def parse_number(text: str, *, decimal_comma: bool, unit: str = "") -> Decimal |
     """decimal_comma decides 1,234 and 1.234; every other format is unambiguous."""
     text = _SPACERS.sub("", normalize("NFKC", text).lower().replace("−", "-").replace("–", "-"))
     text = text.removesuffix(unit).rstrip(" °")
-    text = _ACCOUNTING_NEGATIVE.sub(r"-\1\2", text)
+    text = ACCOUNTING_NEGATIVE.sub(r"-\1\2", text)
     if text.replace(" ", "") in ("-inf", "-infinity", "-∞"):
         return Decimal("-inf")
     for mark in (".", ",") if decimal_comma else (",", "."):
