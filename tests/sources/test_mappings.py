@@ -108,3 +108,11 @@ def test_the_manual_s_mappings_read_its_examples(read):
     assert wide["optics"]["rx_power_dbm"].round(1).to_list() == [-0.9, -1, -40, -0.8]
     assert long["optics"]["bias_ma"].to_list() == [61, 62]
     assert long["counters"]["link_downs"].to_list() == [4]
+
+
+@pytest.mark.parametrize("unit", ["uW", "mW"])
+def test_a_point_groups_thousands_only_in_a_unit_that_reaches_them(read, unit):
+    mapping = {"columns": {"rx_power_dbm": "rx"}, "units": {"rx_power_dbm": unit}}
+    text = "ts;device;port;rx;temperature_c\n2025-03-14;a;1;1.000;45,5\n"
+    rows = read(text, settings={"mappings": {"ours": mapping}})["optics"]
+    assert rows["rx_power_dbm"].to_list() == [pytest.approx(0)]

@@ -164,6 +164,14 @@ def test_fec_stats_are_found_by_heading(read):
     assert rows == [(1000, 2)]
 
 
+def test_gnmi_channels_stay_apart_however_their_index_is_written(read):
+    powers = {1.0: -1, "2": -2, "spare": -9}
+    channels = [{"index": i, "state": {"input-power": {"instant": p}}} for i, p in powers.items()]
+    path = "/components/component[name=eth1/7]/transceiver/physical-channels"
+    rows = read(gnmi(path, {"channel": channels}), **UNSAID)["optics"]
+    assert rows.select("lane", "rx_power_dbm").rows() == [(1, -1), (2, -2)]
+
+
 def test_a_power_supplys_input_power_is_no_light(read):
     path = "/components/component[name=PSU 1]/power-supply/state/input-power"
     with pytest.raises(RefusedError, match="no readings under"):

@@ -120,6 +120,9 @@ def _read_transceivers(samples: Samples, leaves: list[Leaf], ports: dict[Compone
             re.sub(r"(?i)[ _-]?(?:transceiver|xcvr)$", "", module[1]): []
         }
         lane = lane_number(leaf.keys.get("channel_index"))
+        if lane is None and "channel_index" in leaf.keys:
+            samples.skip("channels whose index is no lane number")
+            continue
         for port, channels in served.items():
             sample = samples.of(port, leaf.ts, device=leaf.device)
             if len(served) == 1 or not channels:

@@ -77,4 +77,4 @@ def link_profile(speed: Any, fec: Any) -> str | None:
 
 
 def lane_number(raw: Any) -> int | None:
-    return int(raw) if re.fullmatch(r"\d\d?", str(raw)) else None
+    return int(float(raw)) if re.fullmatch(r"\d\d?(?:\.0)?", str(raw)) else None

@@ -108,8 +108,8 @@ def _floats(cells: pl.Series, column: Column, formats: ValueFormats) -> pl.Serie
     else:
         cells = plain = cells.cast(TEXT)
         if formats.decimal_comma:
-            # Only seconds are large enough to have a point as a thousands separator.
-            plain = cells.str.replace_many([",", "."], [".", "?" if unit == "s" else "."])
+            may_group = column.name.endswith("_s") or column.name in formats.in_small_units
+            plain = cells.str.replace_many([",", "."], [".", "?" if may_group else "."])
         values = _parse_rest(plain.cast(FLOAT, strict=False), cells, parse)
     if convert:
         values = pl.select(convert(pl.lit(values))).to_series()

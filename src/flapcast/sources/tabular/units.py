@@ -60,6 +60,11 @@ def _key(unit: str) -> str:
     return re.sub("[\xb5\u03bc]", "u", re.sub("[ °]", "", unit.lower()))
 
 
+def is_small(unit: str) -> bool:
+    """Whether ordinary readings in this unit reach a thousand."""
+    return _key(unit).endswith(("uw", "ua", "uv", "mv", "0.01dbm"))
+
+
 def conversion(column: str, unit: str) -> Conversion:
     units = _UNITS.get(column.rpartition("_")[2], {})
     for name, convert in units.items():

@@ -13,7 +13,7 @@ from flapcast.errors import RefusedError
 from flapcast.settings.sources import MappingSettings
 from flapcast.sources.reader import Source
 from flapcast.sources.tabular.header import COLUMNS
-from flapcast.sources.tabular.units import Conversion, conversion
+from flapcast.sources.tabular.units import Conversion, conversion, is_small
 from flapcast.sources.timestamps import YEAR_LAST
 from flapcast.tables.schema import FLOAT, TEXT, TIME
 
@@ -36,6 +36,8 @@ class ValueFormats:
     decimal_comma: bool
     words: Mapping[str, str]
     conversions: Mapping[str, Conversion]
+    in_small_units: set[str]
+    """Beside seconds, only these columns are large enough to have their thousands grouped."""
 
 
 def detect_formats(
@@ -59,6 +61,7 @@ def detect_formats(
         decimal_comma=_uses_decimal_comma(_sample(first, FLOAT), default=semicolons),
         words={word.lower(): canonical for word, canonical in words.items()},
         conversions={name: conversion(name, unit) for name, unit in units.items()},
+        in_small_units={name for name, unit in units.items() if is_small(unit)},
     )
 
 
