@@ -75,6 +75,13 @@ def test_a_flap_soon_after_a_clear_is_no_glitch(history_from):
     assert (unplanned(history), warned(history)) == (1, set())
 
 
+def test_flaps_just_before_a_clear_are_no_glitch(history_from):
+    counts = ["1,9000000", "10,9001000", "0,0", "0,1000", "2,2000", "4,3000"]
+    rows = (f"2025-03-01 0{hour}:00,sw,e1,{each}\n" for hour, each in enumerate(counts))
+    history = history_from(c_csv="ts,device,port,link_downs,fec_corrected\n" + "".join(rows))
+    assert (unplanned(history), warned(history)) == (13, set())
+
+
 def test_a_frozen_port_is_not_observed(history_of):
     frozen = optics("sw", range(1, 15), lambda day, lane: -2 - min(day, 6) * lane / 50)
     history = history_of(optics=frozen + optics("live", range(1, 15)))

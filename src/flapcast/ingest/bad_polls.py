@@ -49,7 +49,7 @@ def without_bad_polls(samples: pl.DataFrame, counts: Sequence[str]) -> Polls:
         for runs in each:
             for start, end in _glitches(runs):
                 bad = runs[start:end]
-                if bad[0].leapt or bad[0].rows[0] not in clears:
+                if all(run.leapt or run.rows[0] not in clears for run in bad):
                     blanked += (row for run in bad for row in run.rows)
                     if not _may_be_clear(name, runs, start, end):
                         returns.append(runs[end].rows[0])
