@@ -21,6 +21,7 @@ CURED_AT = {f"cured at {hour}": hour for hour in (0, 6, 14, 22)}
 LINKS = {
     **{name: (DIRT * (hour > HOURS), "clean", hour) for name, hour in CURED_AT.items()},
     "in vain": (DIRT, "clean", 14),
+    "faint": (0.3 * DIRT, "clean", 14),
     "unlogged": (DIRT * (HOURS < 14), None, 14),
     "shut": (DIRT, "clean", 14),
     "loose": (DIPS, "reseat", 14),
@@ -94,6 +95,11 @@ def test_a_failed_repair_keeps_its_cause_and_moves_up_one_step(advice_on):
         "contamination",
         "replace_fiber",
     )
+
+
+def test_a_faint_fault_that_outlasts_its_repair_is_not_released(advice_on):
+    row = advice_on[28]["faint"]
+    assert (row["action"], row["cause"]) == ("quarantine", "contamination")
 
 
 def test_a_cleaning_that_nobody_logged_shows_in_the_light(advice_on):

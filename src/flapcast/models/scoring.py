@@ -14,7 +14,7 @@ from flapcast.links.history import History
 from flapcast.models.diagnosis.causes import diagnose
 from flapcast.models.diagnosis.evidence import find_evidence
 from flapcast.models.diagnosis.limits import beyond_limits
-from flapcast.models.diagnosis.symptoms import SYMPTOMS
+from flapcast.models.diagnosis.symptoms import SYMPTOMS, any_shows
 from flapcast.models.features.batches import Batch, batches_of
 from flapcast.models.features.build import batch_features, fleet_features
 from flapcast.models.features.cohorts import compare_cohorts
@@ -31,6 +31,8 @@ from flapcast.settings import Settings
 from flapcast.settings.models import ModelSettings
 from flapcast.tables.schema import Table
 from flapcast.tables.scores import BER_FORECAST, COHORTS, LASER_FORECAST, RISK, SCORES, SUSPECT
+
+_WATCHED_AFTER_REPAIR_DAYS = 14
 
 
 class Scores(NamedTuple):
@@ -123,6 +125,9 @@ def _diagnosed(timeline: Timeline, flagged: pl.DataFrame) -> pl.DataFrame:
 def _status(settings: ModelSettings) -> pl.Expr:
     risk = pl.col("p_flap_7d")
     plain_fault = pl.any_horizontal(symptom.watch for symptom in SYMPTOMS.values())
+    # A repair lowers the risk by setting flaps aside, which is no proof that it worked.
+    worked_on = pl.col("quarantined") | (pl.col("days_since_repair") <= _WATCHED_AFTER_REPAIR_DAYS)
+    plain_fault |= worked_on & any_shows()
     rules = {
         Status.DOWN: pl.col("down"),
         Status.UNKNOWN: ~pl.col("observed"),

@@ -109,7 +109,8 @@ def dip(link: Facts) -> str:
 
 
 # Far under its limit, a healthy BER wanders by up to a decade.
-_CLEAR_DRIFT = col("ber_drifting") & ((col("ber_rise") >= 1) | (col("ber_over") > -3))
+_BER_MATTERS = col("ber_over") > -3
+_CLEAR_DRIFT = col("ber_drifting") & ((col("ber_rise") >= 1) | _BER_MATTERS)
 
 
 @symptom(
@@ -158,6 +159,12 @@ def burst(link: Facts) -> str:
     if (link["spikes_surge"] or 0) >= 0.5 or not signs:
         signs.append(f"BER peaks at {10 ** (link['spikes_lately'] or 0):,.0f} times its level")
     return f"{end_of(link, 'burst')} has error bursts: {', and '.join(signs)}"
+
+
+def any_shows() -> pl.Expr:
+    """Whether some symptom shows, other than a harmless BER such as a new module may bring."""
+    others = (each.shows for name, each in SYMPTOMS.items() if name != "ber")
+    return pl.any_horizontal(SYMPTOMS["ber"].shows & _BER_MATTERS, *others)
 
 
 def end_of(link: Facts, name: str) -> str:
