@@ -25,6 +25,10 @@ STORIES = {
     "cleaned": ({}, {name: change * (DAY < -2) for name, change in DIRT.items()}),
     "cleaned in vain": ({}, DIRT),
     "swapped": ({"rx": -1.5 * (DAY > -5), "bias": 0.15 * (DAY > -5), "serial": "new"}, {}),
+    "swapped in vain": (
+        {"tx": -7 * (DAY > -12) * LANE_3, "serial": "as weak"},
+        {"rx": -7 * (DAY > -12) * LANE_3},
+    ),
     "moved from": ({"bias": WORN["bias"] * (DAY < -5), "serial": "spare"}, {}),
     "moved to": ({"bias": WORN["bias"] * (DAY > -5), "serial": "moved from a"}, {}),
     "silent": ({"until": -6}, {"until": -6}),
@@ -85,6 +89,7 @@ def risk_of(scores, link):
         ("cleaned in vain", "contamination", "cleaned in vain far", 3),
         ("bent", "fiber", "bent far", None),
         ("laser", "laser_aging", "laser", None),
+        ("swapped in vain", "laser_aging", "swapped in vain", 3),
         ("drift", "ber_drift", "drift", 3),
         ("loose", "intermittent", "loose far", None),
         ("shared 1", "shared", "leaf", None),

@@ -40,7 +40,7 @@ def loss_features(signals: Signals) -> Columns:
     newest = series.newest(panel.since(panel.repaired, rx_dbm), 5)
     # The better of two days, as a passing dip is no loss.
     fall_db = baseline - np.nanmax(newest[:2], axis=0)
-    far_fall_db = signals.lasers["tx_fall_db"][:, ::-1]
+    far_fall_db = _far_fall(signals, rx_dbm)
     loss_db = fall_db - np.nan_to_num(far_fall_db)
     daily_change_db = np.abs(np.diff(rx_dbm[-_NOISE_DAYS:], axis=0, prepend=np.nan))
     below_siblings_db = worst_over(newest[0], 2)[..., None] - newest[0]
@@ -84,6 +84,18 @@ def _since_new_modules(panel: Panel) -> Array:
         stayed = lost & (series.best_mean(since_swap[:, swapped]) < low)
         since_swap[:, swapped] = np.where(stayed, rx_dbm[:, swapped], since_swap[:, swapped])
     return since_swap
+
+
+def _far_fall(signals: Signals, rx_dbm: Array) -> Array:
+    """Where Rx keeps its baseline through a change of module, so does the Tx that it sees."""
+    fall_db = signals.lasers["tx_fall_db"][:, ::-1].copy()
+    swapped = np.isfinite(signals.panel.arrivals()).any(axis=1)
+    if swapped.any():
+        far_dbm = signals.panel.lanes["tx"][:, swapped, ::-1]
+        far_dbm = np.where(np.isfinite(rx_dbm[:, swapped]), far_dbm, np.nan)
+        whole_db = series.best_mean(far_dbm) - np.nanmax(series.newest(far_dbm, 2), axis=0)
+        fall_db[swapped] = np.where(whole_db >= _STILL_LOST_DB, whole_db, fall_db[swapped])
+    return np.asarray(fall_db)
 
 
 def _darkness(panel: Panel, baseline: Array) -> Columns:
