@@ -117,7 +117,7 @@ def test_reasons_lead_with_the_cause_in_numbers(scores):
 
 def test_a_link_whose_samples_stopped_is_unknown(scores):
     risk = risk_of(scores, "silent")
-    assert (risk["status"], risk["reasons"]) == ("unknown", "no sample since 2026-02-22")
+    assert (risk["status"], risk["reasons"]) == ("unknown", "no usable sample since 2026-02-22")
 
 
 def test_a_module_takes_its_wear_to_its_next_port(scores):

@@ -90,7 +90,7 @@ def unfinished_line(source: Source) -> str:
 
 def cut_line_warning(source: Source, outcome: str, device: str | None = None) -> FileWarning:
     detail = (
-        f"The last line of {source.path.name} has no line end and may be half written, so it "
-        f"{outcome}. End that line, and deliver a file only when it is whole."
+        f"{source.path.name} had no final line end when it was read. A last line that may be half "
+        f"written {outcome}. Deliver a file only when it is whole, with its last line ended."
     )
     return FileWarning(WarningKind.CUT_LINE, device, None, detail)

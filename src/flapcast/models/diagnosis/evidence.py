@@ -19,7 +19,7 @@ class Evidence(Template):
     RESTART = "down since {down_ts:%F %R} UTC, when a device restarted"
     LASERS_OFF = "{end} sends no light on any lane: it is shut, or its module is dead"
     DARK_IN_QUARANTINE = "it is dark, as a link that was shut for its quarantine would be"
-    SAMPLES_STOPPED = "no sample since {last_seen_ts:%F}"
+    SAMPLES_STOPPED = "no usable sample since {last_seen_ts:%F}"
     NEVER_REPORTED = "nothing reports on this link"
     UNUSABLE = "none of its samples can be used, for the reason in data_warnings"
     SHARED = "{sharing} links on {suspect_device} worsened together"
