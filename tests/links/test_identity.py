@@ -19,6 +19,7 @@ def fall(port, day="01"):
         ("leaf1,HundredGigE0/0/0/8", "leaf1,Hu0/0/0/8", True),
         ("leaf1,et-0/0/1", "leaf1,et-0/0/1.0", True),
         ("0x0002c90300a1b2c3,1", "0x2c90300a1b2c3,1", True),
+        ("leaf1,7", "leaf1,7.0", True),
         ("gpu1,Ethernet0", "gpu1,eth0", False),
         ("10.0.0.1,e1", "10.0.0.2,e1", False),
     ],

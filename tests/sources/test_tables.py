@@ -226,6 +226,25 @@ def test_spellings_of_a_number(read, separator, power, count):
     )
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "ts,device,port,link_downs\n2025-03-14,a,7.0,3\n",
+        '[{"ts": "2025-03-14", "device": "a", "port": 7.0, "link_downs": 3}]',
+        "timestamp,node_guid,port_num,Link_Down\n2025-03-14,0xaa01,7.0,3\n2025-03-14,0xaa01,65.0,0\n",
+        '[{"timestamp": "2025-03-14", "node_guid": "0xaa01", "port_num": 7.0, "Link_Down": 3}]',
+    ],
+    ids=["csv", "json", "ufm-csv", "ufm-json"],
+)
+def test_a_port_number_saved_as_a_float_is_the_same_port(read, content):
+    assert read(content)["counters"].select("port", "link_downs").rows() == [("7", 3)]
+
+
+def test_only_a_port_number_loses_its_point(read):
+    reading = read("ts,device,port,rx_power_dbm,firmware\n2025-03-14,a,et-0/0/1.0,-2,2.0\n")
+    assert reading["optics"].select("port", "firmware").rows() == [("et-0/0/1.0", "2.0")]
+
+
 def test_grouped_thousands_are_no_fractions(read):
     text = (
         "ts;device;port;uptime_s;retries\n2025-03-14;a;1;86.400,5;7\n2025-03-15;a;1;3.600;1.500\n"

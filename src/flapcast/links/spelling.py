@@ -6,6 +6,8 @@ from collections.abc import Iterable
 
 from netutils.interface import canonical_interface_name
 
+from flapcast.tables.inputs import FLOAT_PORT
+
 _GUID = re.compile(r"0x([0-9a-f]{1,16})|([0-9a-f]{16})")
 _ADDRESS = re.compile(r"[\d.]+")
 _LINUX_PORT = re.compile(r"eth\d+")
@@ -15,7 +17,7 @@ _IOS_XR_PORT = re.compile(r"(?:[a-z-]*gige(?:thernet)?|optics|hu|fh|th|eh|fo|te)
 
 def port_key(name: str) -> str:
     """Et3/1 is Ethernet3/1, but Linux's eth0 is not SONiC's Ethernet0."""
-    name = name.strip()
+    name = re.sub(FLOAT_PORT, r"\1", name.strip())  # Older workspaces hold such ports as written.
     if _LINUX_PORT.fullmatch(name):
         return name
     # Junos names a port by its first unit, and IOS-XR gives its optics a name of their own.

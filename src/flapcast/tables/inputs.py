@@ -6,6 +6,9 @@ from flapcast.enums import LOGGED_ACTIONS
 from flapcast.tables.columns import DEVICE, LANE, LINK_ID, PORT, SERIAL
 from flapcast.tables.schema import COUNT, FLOAT, INT, TEXT, TIME, Column, Table, one_of
 
+FLOAT_PORT = r"^(\d+)\.0$"
+"""A port number as a data frame writes it when its column has a gap: 7.0 is port 7."""
+
 NO_LIGHT_DBM = -40.0
 
 STATES = ("up", "down", "admin_down", "module_removed", "module_inserted")

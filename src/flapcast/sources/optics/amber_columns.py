@@ -6,7 +6,7 @@ import polars as pl
 
 from flapcast.sources.tabular.header import normalize_name
 from flapcast.sources.tabular.value_formats import ACCOUNTING_NEGATIVE
-from flapcast.tables.inputs import FEC_BINS
+from flapcast.tables.inputs import FEC_BINS, FLOAT_PORT
 
 Cells = dict[str, pl.Expr]
 
@@ -74,7 +74,10 @@ def find_columns(header: Sequence[str]) -> tuple[Cells, list[Cells], list[str]]:
     )
 
     def cells(positions: dict[str, int]) -> Cells:
-        return {name: pl.col(str(i)).str.strip_chars(" \0") for name, i in positions.items()}
+        own = {name: pl.col(str(i)).str.strip_chars(" \0") for name, i in positions.items()}
+        if "port" in own:
+            own["port"] = own["port"].str.replace(FLOAT_PORT, "$1")
+        return own
 
     read = {position for positions in (port, *lanes) for position in positions.values()}
     others = [heading for i, heading in enumerate(header) if heading and i not in read]

@@ -13,6 +13,7 @@ from flapcast.sources.reader import joined_lines
 from flapcast.sources.tabular.value_formats import ValueFormats, parse_number
 from flapcast.sources.timestamps import parse_timestamp
 from flapcast.sources.timezones import to_utc
+from flapcast.tables.inputs import FLOAT_PORT
 from flapcast.tables.schema import COUNT, FLOAT, TEXT, TIME, Column, Table
 from flapcast.text import one_line
 
@@ -77,16 +78,17 @@ def _convert(
 def _texts(cells: pl.Series, column: Column, formats: ValueFormats) -> tuple[pl.Series, list[str]]:
     def clean(text: str) -> str | None:
         text = normalize("NFC", text).replace("\xa0", " ").strip()
-        if numeric:
+        if numeric or (is_port and re.match(FLOAT_PORT, text)):
             text = text.removesuffix(".0")
         if column.choices:
             text = re.sub("[ -]", "_", formats.words.get(text.lower(), text).lower())
         return None if text in _NULL_TEXTS else text
 
     numeric, cells = cells.dtype.is_float(), cells.cast(TEXT)
-    seen = cells.unique()
+    is_port, seen = column.name.endswith("port"), cells.unique()
     if not (numeric or column.choices):
-        seen = seen.filter(~seen.str.contains(_CLEAN_ASCII) | seen.is_in(list(_NULL_TEXTS)))
+        odd = ~seen.str.contains(_CLEAN_ASCII) | seen.str.contains(FLOAT_PORT)
+        seen = seen.filter(odd | seen.is_in(list(_NULL_TEXTS)))
     distinct = seen.drop_nulls().to_list()
     changes = {text: cleaned for text in distinct if (cleaned := clean(text)) != text}
     garbled = [text for text in distinct if _NOT_UTF8 in text and column.required]
