@@ -5,6 +5,7 @@ import pytest
 
 from flapcast.ingest.files import ingest
 from flapcast.links.loading import load_history
+from flapcast.links.spelling import device_keys
 
 
 def fall(port, day="01"):
@@ -28,6 +29,10 @@ def test_spellings(history_of, cabled, logged, joins):
     history = history_of(links=[f"{cabled},spine,e9"], events=fall(logged))
     assert len(history.links) == (1 if joins else 2)
     assert ("spine" in history.flaps["link_id"][0]) == joins
+
+
+def test_an_accent_typed_apart_names_the_same_device():
+    assert set(device_keys(["z\u00fcrich1", "zu\u0308rich1"]).values()) == {"z\u00fcrich1"}
 
 
 def test_a_short_name_that_fits_two_hosts_joins_neither(history_of):

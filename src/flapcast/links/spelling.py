@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from unicodedata import normalize
 
 from netutils.interface import canonical_interface_name
 
@@ -60,7 +61,7 @@ def _agree(names: list[str]) -> bool:
 
 
 def _plain(name: str) -> str:
-    name = name.strip().rstrip(".").casefold()
+    name = normalize("NFC", name).strip().rstrip(".").casefold()
     guid = _GUID.fullmatch(name)
     return f"0x{guid[1] or guid[2]:0>16}" if guid else name
 
