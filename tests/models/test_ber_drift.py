@@ -69,3 +69,13 @@ def test_days_to_limit_follow_the_closing_eye():
 
 def test_a_series_over_its_limit_has_no_days_left():
     assert (forecast(-3 + wander())["days_to_limit"] == 0).all()
+
+
+def test_a_series_that_was_always_bad_is_cured_when_its_errors_stop():
+    found = forecast(np.where(T < -5, -2 + wander(), NO_ERRORS))
+    assert found["now"].max() <= -7
+
+
+def test_a_gap_of_zeros_in_a_high_series_is_no_rise():
+    found = forecast(np.where(np.abs(T + 20) < 5, NO_ERRORS, -3 + wander(0.01)), limit=1e-2)
+    assert found["rise"].max() < 0.5

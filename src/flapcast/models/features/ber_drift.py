@@ -13,6 +13,7 @@ NO_ERRORS = -20.0
 """Stands for log10 BER on a day without errors."""
 
 _QUIET_FLOOR = -15.0
+_HIGHEST_CURED = -7.0
 _LEAST_RISE = 0.25
 _CLEAR_RISE = 0.55
 _LEAST_DAYS = 5
@@ -24,9 +25,14 @@ _IN_SIGHT_DAYS = 365
 
 
 def above_floor(log_ber: Array) -> Array:
-    """A day without errors shows only that the BER was below the least that the series has read."""
+    """A day without errors shows only that the BER was below the least that the series has read.
+
+    That least may be a fault's own level, so once errors have stopped the floor is a healthy one.
+    """
     counted = np.where(log_ber > NO_ERRORS, log_ber, np.nan)
     floor = np.fmax(np.nanmin(counted, axis=0) - 0.3, _QUIET_FLOOR)
+    errors_follow = np.logical_or.accumulate(np.isfinite(counted)[::-1], axis=0)[::-1]
+    floor = np.where(errors_follow, floor, np.minimum(floor, _HIGHEST_CURED))
     return np.asarray(np.maximum(log_ber, floor))
 
 
