@@ -5,7 +5,7 @@ import pytest
 
 from flapcast.ingest.files import ingest
 from flapcast.links.loading import load_history
-from flapcast.links.spelling import device_keys
+from flapcast.links.spelling import device_keys, port_key
 
 
 def fall(port, day="01"):
@@ -29,6 +29,10 @@ def test_spellings(history_of, cabled, logged, joins):
     history = history_of(links=[f"{cabled},spine,e9"], events=fall(logged))
     assert len(history.links) == (1 if joins else 2)
     assert ("spine" in history.flaps["link_id"][0]) == joins
+
+
+def test_a_port_stored_as_a_float_joins_its_number():
+    assert port_key("7.0") == port_key("7") != port_key("7.1")
 
 
 def test_an_accent_typed_apart_names_the_same_device():
