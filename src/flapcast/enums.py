@@ -104,6 +104,9 @@ class Cause(StrEnum):
     INTERMITTENT = "intermittent", "intermittent", "the link is unsteady", _ANY_PART
     SHARED = "shared", "shared fault", "its neighbours suffer too", ()
     OVERHEATING = "overheating", "overheating", "the module runs too hot; check its airflow", ()
+    POWER = "power", "power supply", "the module's power is abnormal; check its supply", ()
+    COHORT = "cohort", "bad batch", "its part, lot or firmware fails often", (_MODULE,)
+    ANOMALY = "anomaly", "unusual signal", "a signal is unusual, and the part is unknown", ()
     UNKNOWN = "unknown", "cause unknown", "", _ANY_PART
 
     label: str
@@ -116,3 +119,7 @@ class Cause(StrEnum):
         cause = str.__new__(cls, value)
         cause._value_, cause.label, cause.summary, cause.repairs = value, label, summary, repairs
         return cause
+
+
+DEVICE_CAUSES = (Cause.OVERHEATING, Cause.POWER, Cause.ANOMALY)
+"""The causes that can lie in one module or in its whole device, as a failed fan does."""

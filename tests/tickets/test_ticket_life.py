@@ -1,6 +1,6 @@
 import pytest
 
-from tests.policy.bench import Bench, clos, link
+from tests.policy.bench import Bench, clos, link, unheld
 
 L = "leaf0:u0"
 
@@ -83,6 +83,63 @@ def test_a_shared_cause_takes_over_the_tickets_of_its_links(bench):
     )
     assert merged["state"] == "closed"
     assert kept["ticket_key"] in merged["body"]
+
+
+@pytest.mark.parametrize(
+    ("cause", "repair", "words"),
+    [
+        ("overheating", "investigate", "airflow at leaf0:u0: check the fans"),
+        ("power", "investigate", "supply at leaf0:u0: the PSUs"),
+        ("cohort", "replace_module", "ANOTHER part, lot or firmware"),
+        ("anomaly", "investigate", "cannot tell which part"),
+    ],
+)
+def test_the_task_fits_the_cause(bench, cause, repair, words):
+    bench.score(L, cause)
+    (ticket,) = bench.night()
+    assert (ticket["cause"], ticket["repair"], ticket["suspect_port"]) == (cause, repair, "u0")
+    assert words in ticket["body"]
+
+
+@pytest.mark.parametrize(
+    ("cause", "words"),
+    [("overheating", "airflow at leaf0:"), ("power", "supply at leaf0:"), ("anomaly", "at leaf0,")],
+)
+def test_a_sick_device_gets_one_ticket_keeps_its_capacity_and_recovers(bench, cause, words):
+    uplinks = [f"leaf0:u{up}" for up in range(16)]
+    for link_id in uplinks:
+        bench.score(link_id, cause, reasons="fan 2 fell to 0 rpm")
+    (ticket,) = bench.night()
+    assert (ticket["cause"], ticket["link_ids"]) == (cause, sorted(uplinks))
+    assert ticket["title"].startswith("Investigate leaf0: 16 links")
+    assert words in ticket["body"]
+    assert "fan 2 fell to 0 rpm" in ticket["body"]
+    out = unheld(bench.advise())
+    assert len(out) == 4
+
+    bench.wait()
+    for link_id in out:
+        bench.mark(link_id, "quarantine")
+    assert states(bench.night()) == ["open"]
+    assert unheld(bench.advise()) == out
+
+    bench.scores = {}
+    assert states(bench.wait(8).night()) == ["resolved"]
+    assert dict(bench.advice["link_id", "action"].rows()) == dict.fromkeys(out, "release")
+
+
+def test_only_a_cause_that_a_device_can_have_joins_its_links(bench):
+    for up, cause in enumerate(["cohort", "cohort", "overheating", "power"]):
+        bench.score(f"leaf0:u{up}", cause)
+    bench.score("leaf1:u0", "power")
+    assert [len(ticket["link_ids"]) for ticket in bench.night()] == [1] * 5
+
+
+def test_a_device_with_two_causes_gets_one_shared_ticket(bench):
+    for up, cause in enumerate(["overheating", "overheating", "power", "power"]):
+        bench.score(f"leaf0:u{up}", cause)
+    (ticket,) = bench.night()
+    assert (ticket["cause"], len(ticket["link_ids"])) == ("shared", 4)
 
 
 def test_the_breaker_gets_one_ticket_until_it_resets(bench):

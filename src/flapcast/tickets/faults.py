@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from flapcast.enums import Cause, Guard, Priority
+from flapcast.enums import DEVICE_CAUSES, Cause, Guard, Priority
 from flapcast.links.history import History
 from flapcast.links.spelling import port_key
 from flapcast.policy.advice import Recommendation
@@ -27,10 +27,12 @@ class Fault(NamedTuple):
 def find_faults(advice: Iterable[Recommendation], ticketed: Collection[str]) -> list[Fault]:
     """The most urgent first. A link that is `ticketed` already stays out of the breaker's."""
     groups = defaultdict(list)
-    for each in sorted(advice, key=urgency):
-        if each.priority or each.held_by == Guard.BREAKER:
-            scope = _scope(each, each.link.link_id in ticketed)
-            groups[scope, None if scope else each.link.link_id].append(each)
+    in_need = [each for each in advice if each.priority or each.held_by == Guard.BREAKER]
+    device_wide = _device_wide(in_need)
+    for each in sorted(in_need, key=urgency):
+        link_id = each.link.link_id
+        scope = _scope(each, link_id in ticketed, (each.end.device, each.link.cause) in device_wide)
+        groups[scope, None if scope else link_id].append(each)
     faults = [Fault(scope, members) for (scope, _), members in groups.items()]
     return sorted(faults, key=lambda fault: fault.scope != BREAKER)
 
@@ -39,13 +41,23 @@ def urgency(advice: Recommendation) -> tuple[int, int]:
     return list(Priority).index(advice.priority or Priority.LOW), advice.link.rank
 
 
-def _scope(advice: Recommendation, ticketed: bool) -> str | None:
+def _device_wide(advice: list[Recommendation]) -> set[tuple[str, Cause]]:
+    """Each device with a cause that shows in more than one of its modules."""
+    modules = defaultdict(set)
+    for each in advice:
+        if each.link.cause in DEVICE_CAUSES and not each.for_restarts:
+            end = each.end
+            modules[end.device, each.link.cause].add(end.serial if end.sibling_links else end.port)
+    return {key for key, affected in modules.items() if len(affected) > 1}
+
+
+def _scope(advice: Recommendation, ticketed: bool, device_wide: bool) -> str | None:
     """Stored tickets are found by these phrases, and their keys hash them. Do not reword them."""
     if advice.for_restarts:
         return RESTARTS + advice.end.device
     if advice.held_by == Guard.BREAKER and not ticketed:
         return BREAKER
-    if advice.link.cause == Cause.SHARED:
+    if advice.link.cause == Cause.SHARED or device_wide:
         return f"device {advice.end.device}"
     if advice.end.sibling_links:
         return f"module {advice.end.serial} of {advice.end.device}"

@@ -4,7 +4,7 @@ from collections import Counter
 from datetime import date
 from shlex import quote
 
-from flapcast.enums import REPAIRS, Cause, Priority, Repair
+from flapcast.enums import DEVICE_CAUSES, REPAIRS, Cause, Priority, Repair
 from flapcast.findings import joined
 from flapcast.policy.advice import Recommendation
 from flapcast.policy.condition import Condition, End
@@ -24,6 +24,34 @@ _TASKS = {
     Repair.INVESTIGATE: "No routine repair fits. Have an engineer look at {end}.",
     None: "Nothing for now: the last repair is being verified.",
 }
+_TASKS_BY_CAUSE: dict[tuple[Cause, Repair | None], str] = {
+    (Cause.OVERHEATING, Repair.INVESTIGATE): (
+        "Restore the airflow at {end}: check the fans, filters, blanking panels and inlet "
+        "temperature. A new module would run as hot."
+    ),
+    (Cause.POWER, Repair.INVESTIGATE): (
+        "Check the supply at {end}: the PSUs, their feeds and the rail to the cage. "
+        "Replace no module before that is ruled out."
+    ),
+    (Cause.COHORT, Repair.REPLACE_MODULE): (
+        "Replace the module in {end} with one of ANOTHER part, lot or firmware than the evidence "
+        "names. A spare from the same batch is as likely to fail."
+    ),
+    (Cause.ANOMALY, Repair.INVESTIGATE): (
+        "Have an engineer look at {end}, starting from the signal that the evidence names. "
+        "Flapcast cannot tell which part is at fault."
+    ),
+}
+_TOGETHER = {
+    Cause.SHARED: "suffer together",
+    Cause.OVERHEATING: "run too hot; check its airflow",
+    Cause.POWER: "have abnormal power; check its supply",
+    Cause.ANOMALY: "show an unusual signal",
+}
+_LOOK_FOR_SHARED = (
+    "Look for what they share on {end}: a line card, breakout, patch panel, power, "
+    "cooling or a recent change. Replace no module before that is ruled out."
+)
 _TITLE_VERBS = {
     Repair.REPLACE_MODULE: "Replace the module in",
     Repair.REPLACE_FIBER: "Replace the fiber at",
@@ -45,7 +73,8 @@ def work_for(fault: Fault) -> Work:
     if not _is_single_repair(fault):
         device = first.end.device if len({e.end.device for e in fault.advice}) == 1 else None
         repairs = sorted({str(each.repair or Repair.INVESTIGATE) for each in fault.advice})
-        return Work(priority, Cause.SHARED, Repair.INVESTIGATE, device, advice=(*actions, *repairs))
+        cause = _common_cause(fault) if device else Cause.SHARED
+        return Work(priority, cause, Repair.INVESTIGATE, device, advice=(*actions, *repairs))
     end, link = first.end, first.link
     lane = link.suspect_lane if end == link.ends[0] else None
     cause = link.cause or Cause.UNKNOWN
@@ -77,6 +106,16 @@ def _is_single_repair(fault: Fault) -> bool:
     )
 
 
+def _common_cause(fault: Fault) -> Cause:
+    cause, *others = {each.link.cause for each in fault.advice}
+    return cause if cause in DEVICE_CAUSES and not others else Cause.SHARED
+
+
+def _task(advice: Recommendation) -> str:
+    key = advice.link.cause or Cause.UNKNOWN, advice.repair
+    return _TASKS_BY_CAUSE.get(key, _TASKS[advice.repair]).format(end=advice.end)
+
+
 def _for_single_repair(fault: Fault, work: Work) -> tuple[str, Sections]:
     first = fault.advice[0]
     link, end = first.link, first.end
@@ -89,7 +128,7 @@ def _for_single_repair(fault: Fault, work: Work) -> tuple[str, Sections]:
         "Link: " + ", ".join(fault.link_ids),
         *(f"{name}: {place}" for name, place in places.items() if place),
     ]
-    task = ENABLE if link.shut_since_repair else _TASKS[work.repair].format(end=end)
+    task = ENABLE if link.shut_since_repair else _task(first)
     todo = [task, f"Advice for the link: {_advice(first)}."]
     if work.repair in REPAIRS:
         todo.append(f"Afterwards, record it: flapcast mark {quote(str(end))} {work.repair}")
@@ -110,12 +149,9 @@ def _trouble(link: Condition) -> str:
 
 def _for_common_cause(fault: Fault, work: Work) -> tuple[str, Sections]:
     device, links = work.suspect_device or "their devices", counted(len(fault.advice), "link")
-    look = (
-        f"Look for what they share on {device}: a line card, breakout, patch panel, power, "
-        "cooling or a recent change. Replace no module before that is ruled out."
-    )
+    look = _TASKS_BY_CAUSE.get((work.cause, work.repair), _LOOK_FOR_SHARED).format(end=device)
     own = [
-        f"Then, for a fault of its own: {_TASKS[each.repair].format(end=each.end)}"
+        f"Then, for a fault of its own: {_task(each)}"
         for each in fault.advice
         if each.repair in REPAIRS
     ]
@@ -123,7 +159,7 @@ def _for_common_cause(fault: Fault, work: Work) -> tuple[str, Sections]:
         f"{each.link.link_id} at {_end(each.end)}: {_advice(each)}; {joined(each.impact)}"
         for each in fault.advice
     ]
-    return f"Investigate {device}: {links} suffer together", {
+    return f"Investigate {device}: {links} {_TOGETHER[work.cause]}", {
         "What to do": _capped([look, *own]),
         "Where, and what it costs": _capped(places),
         "Evidence": _evidence(fault),
