@@ -1,8 +1,9 @@
 """All that is known about the links as of one day: the one input of models, policy and tickets."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from datetime import date
 from functools import cached_property
+from typing import Any, Self
 
 import polars as pl
 
@@ -46,6 +47,21 @@ class History:
     """The last day with any observation."""
     warnings: pl.DataFrame
     """The `data_warnings` table."""
+    left_out: frozenset[date] = frozenset()
+    """Days on which no link counts as observed, not even one for which silence is healthy."""
+
+    def without_days(self, days: frozenset[date]) -> Self:
+        """Without those days' readings and flaps. What was fitted and repaired stays."""
+        if not days:
+            return self
+        daily: dict[str, Any] = {
+            field.name: rows.remove(pl.col("day").is_in(days))
+            for field in fields(self)
+            if isinstance(rows := getattr(self, field.name), pl.DataFrame | pl.LazyFrame)
+            and "day" in rows.collect_schema()
+        }
+        flaps = self.flaps.remove(pl.col("down_ts").dt.date().is_in(days))
+        return replace(self, **daily, flaps=flaps, left_out=self.left_out | days)
 
     @cached_property
     def ends(self) -> pl.DataFrame:

@@ -13,7 +13,7 @@ from flapcast.models.features.build import batch_features, fleet_features
 from flapcast.models.features.panel import load_panel
 from flapcast.models.features.series import Array, Columns
 from flapcast.models.features.signals import Signals
-from flapcast.models.features.timeline import Timeline
+from flapcast.models.features.timeline import Timeline, day_number
 from flapcast.models.risk.prior import HORIZONS
 from flapcast.settings import Settings
 from flapcast.storage.sorting import next_after
@@ -47,6 +47,7 @@ def gather_examples(
     covered[: len(sampled)] = sampled
     by_logs = ~links["sampled"].to_numpy() & (days[:, None] + 1 > links["since"].to_numpy())
     observed = (covered | by_logs) & (days[:, None] < timeline.span.stop)
+    observed[np.isin(days, list(map(day_number, timeline.history.left_out)))] = False
     return _with_outcomes(features, timeline, links, days, observed)
 
 

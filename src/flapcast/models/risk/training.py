@@ -58,6 +58,10 @@ def describe_model(folder: Path, as_of: date) -> dict[str, object]:
     return facts | {name: f"{value}, against {getattr(theirs, name)}" for name, value in ours}
 
 
+def training_is_due(folder: Path, as_of: date, settings: Settings) -> bool:
+    return (as_of - _in_use(folder, as_of).last_trained).days >= settings.model.retrain_days
+
+
 def train_when_due(
     history: History,
     folder: Path,
@@ -67,10 +71,9 @@ def train_when_due(
 ) -> str | None:
     """Gives the new version, if one was trained and promoted."""
     as_of = history.as_of
-    _, last_trained, problem = _in_use(folder, as_of)
-    if problem:
+    if problem := _in_use(folder, as_of).problem:
         log.warning("%s Training a new one.", problem)
-    elif not force and (as_of - last_trained).days < settings.model.retrain_days:
+    elif not force and not training_is_due(folder, as_of, settings):
         return None
     # Today's own model is not the champion: it is about to be replaced, and has seen every day.
     champion = PRIOR if problem else _in_use(folder, as_of - timedelta(1)).model
