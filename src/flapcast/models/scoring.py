@@ -18,10 +18,10 @@ from flapcast.models.diagnosis.symptoms import SYMPTOMS, any_shows
 from flapcast.models.features.batches import Batch, batches_of
 from flapcast.models.features.build import batch_features, fleet_features
 from flapcast.models.features.cohorts import compare_cohorts
+from flapcast.models.features.forecasts import Forecasts
 from flapcast.models.features.levels import end_levels
 from flapcast.models.features.panel import load_panel
 from flapcast.models.features.series import Columns
-from flapcast.models.features.signals import Signals
 from flapcast.models.features.timeline import Timeline, build_timeline, day_number
 from flapcast.models.risk.model_store import Model
 from flapcast.models.risk.prior import HORIZONS
@@ -68,10 +68,10 @@ def score(history: History, folder: Path, settings: Settings, executor: Executor
 
 
 def _score_batch(batch: Batch) -> tuple[pl.DataFrame, ...]:
-    signals = Signals(load_panel(batch))
-    ber = _by_lane(batch, signals.ber, BER_FORECAST).with_columns(pl.col("lane").replace(0, None))
-    lasers = _by_lane(batch, signals.lasers, LASER_FORECAST).with_columns(pl.col("lane") + 1)
-    return batch_features(signals), end_levels(signals.panel), ber, lasers
+    forecasts = Forecasts(load_panel(batch))
+    ber = _by_lane(batch, forecasts.ber, BER_FORECAST).with_columns(pl.col("lane").replace(0, None))
+    lasers = _by_lane(batch, forecasts.lasers, LASER_FORECAST).with_columns(pl.col("lane") + 1)
+    return batch_features(forecasts), end_levels(forecasts.panel), ber, lasers
 
 
 def _by_lane(batch: Batch, found: Columns, table: Table) -> pl.DataFrame:

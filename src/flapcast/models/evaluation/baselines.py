@@ -6,8 +6,8 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from threadpoolctl import threadpool_limits
 
 from flapcast.models.features import series
+from flapcast.models.features.forecasts import Forecasts
 from flapcast.models.features.series import Array, Columns, worst_over
-from flapcast.models.features.signals import Signals
 
 RULES = {
     "flapped lately": pl.col("flaps_7d") + pl.col("flaps_before_repair"),
@@ -20,9 +20,9 @@ RULES = {
 _FLAP_FEATURES = ("week_flaps", "week_episodes", "month_episodes", "flaps_2d", "days_since_flap")
 
 
-def plain_features(signals: Signals) -> Columns:
+def plain_features(forecasts: Forecasts) -> Columns:
     """Window means and deltas of each signal, at the link's worst lane."""
-    lanes, ports = signals.panel.lanes, signals.panel.ports
+    lanes, ports = forecasts.panel.lanes, forecasts.panel.ports
     readings = {
         "ber": np.concatenate([ports["ber"], lanes["ber"]], axis=3).clip(-15),
         "ber_max": np.concatenate([ports["ber_max"], lanes["ber_max"]], axis=3).clip(-15),
@@ -34,7 +34,7 @@ def plain_features(signals: Signals) -> Columns:
         "errors": np.log1p(np.fmax(ports["uncorrectable"], ports["symbol_errors"])),
         "retries": np.log1p(ports["retries"]),
     }
-    age = -signals.panel.times
+    age = -forecasts.panel.times
     features: Columns = {}
     for name, values in readings.items():
         now, week = (np.nanmean(values[age < days], axis=0) for days in (3, 7))

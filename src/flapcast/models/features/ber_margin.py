@@ -4,9 +4,9 @@ import numpy as np
 from scipy.special import expit
 
 from flapcast.models.features import series
+from flapcast.models.features.forecasts import Forecasts
 from flapcast.models.features.registry import reading_features
 from flapcast.models.features.series import Array, Columns, by_day, quantile, worst_over
-from flapcast.models.features.signals import Signals
 from flapcast.physics.fec import q_from_ber
 
 _KP4_Q = 3.41
@@ -24,12 +24,12 @@ def ber_hazard(decades_over_limit: Array) -> Array:
     lower_risk="strain",
     either="ber_slope_10 ber_over_flapping",
 )
-def margin_features(signals: Signals) -> Columns:
+def margin_features(forecasts: Forecasts) -> Columns:
     """The worst lane by day, in decades over the limit, and whether the link flapped at that."""
-    panel, log_limit = signals.panel.last(), signals.log_limit
+    panel, log_limit = forecasts.panel.last(), forecasts.log_limit
     # Near a soft-decision code's high limit, a decade takes far more of the eye than at KP4's.
     scale = np.maximum((_KP4_Q**2 + 1) / (q_from_ber(10**log_limit) ** 2 + 1), 1).astype(np.float32)
-    over = (worst_over(signals.log_ber[-len(panel.days) :], axis=(2, 3)) - log_limit) * scale
+    over = (worst_over(forecasts.log_ber[-len(panel.days) :], axis=(2, 3)) - log_limit) * scale
     peaks = np.fmax(*(worst_over(of["ber_max"], axis=(2, 3)) for of in (panel.lanes, panel.ports)))
     peak = np.nanmax(series.newest(panel.since(panel.repaired, peaks), 2), axis=0)
     current = panel.since(panel.repaired, over)
@@ -60,9 +60,9 @@ def margin_features(signals: Signals) -> Columns:
 
 
 @reading_features(raise_risk="ber_rise", lower_risk="days_to_limit", either="ber_lane")
-def drift_features(signals: Signals) -> Columns:
+def drift_features(forecasts: Forecasts) -> Columns:
     """The series to blame has risen and is high. A lane tells more than the port that holds it."""
-    ber = signals.ber
+    ber = forecasts.ber
     is_lane = np.arange(ber["now"].shape[2]) > 0
     severity = ber["rise"].clip(max=3) + ber["now"] / 2 + ber["drifting"] + 0.3 * is_lane
     found = series.at_worst(

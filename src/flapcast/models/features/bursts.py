@@ -5,11 +5,11 @@ from functools import cache
 import numpy as np
 
 from flapcast.models.features import series
+from flapcast.models.features.forecasts import Forecasts
 from flapcast.models.features.panel import Panel, has_any
 from flapcast.models.features.readings import CODEWORDS_PER_S
 from flapcast.models.features.registry import reading_features
 from flapcast.models.features.series import Array, Columns, worst_over
-from flapcast.models.features.signals import Signals
 from flapcast.physics.fec import expected_top_bin
 from flapcast.tables.inputs import NO_LIGHT_DBM
 
@@ -25,9 +25,9 @@ _LOG_BERS = np.arange(-15, -2, 0.1)
     raise_risk="errors_lately errors_surge errors_last_day error_days retries_lately retries_surge "
     "tail_lately tail_surge spikes_lately spikes_surge"
 )
-def burst_features(signals: Signals) -> Columns:
+def burst_features(forecasts: Forecasts) -> Columns:
     """For each sign of bursts, its level `lately` and its `surge` over the port's own usual."""
-    panel = signals.panel.last()
+    panel = forecasts.panel.last()
     signs = _signs(panel)
     found, surges = {}, {}
     for name, values in signs.items():

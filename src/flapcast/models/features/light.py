@@ -3,10 +3,10 @@
 import numpy as np
 
 from flapcast.models.features import series
+from flapcast.models.features.forecasts import Forecasts
 from flapcast.models.features.panel import Panel
 from flapcast.models.features.registry import reading_features
 from flapcast.models.features.series import Array, Columns, worst_over
-from flapcast.models.features.signals import Signals
 from flapcast.tables.inputs import NO_LIGHT_DBM
 
 DIP_MEMORY_DAYS = 21
@@ -18,8 +18,8 @@ _NOISE_DAYS = 28
 
 
 @reading_features(raise_risk="tx_fall_db wear_pct", lower_risk="days_to_eol")
-def laser_features(signals: Signals) -> Columns:
-    lasers = signals.lasers
+def laser_features(forecasts: Forecasts) -> Columns:
+    lasers = forecasts.lasers
     wear_pct = np.where(lasers["aging"], np.nan_to_num(lasers["bias_rise_pct"]), 0)
     severity = wear_pct / 5 + np.nan_to_num(lasers["tx_fall_db"]) + lasers["aging"]
     details = {name: lasers[name] for name in ("aging", "wear_days", "tx_fall_db", "days_to_eol")}
@@ -32,15 +32,15 @@ def laser_features(signals: Signals) -> Columns:
     lower_risk="rx_dbm",
     either="rx_below_siblings_db",
 )
-def loss_features(signals: Signals) -> Columns:
+def loss_features(forecasts: Forecasts) -> Columns:
     """Monitors are off by up to 3 dB, so only changes within one pair of modules count."""
-    panel = signals.panel
+    panel = forecasts.panel
     rx_dbm = _since_new_modules(panel)
     baseline = series.best_mean(rx_dbm)
     newest = series.newest(panel.since(panel.repaired, rx_dbm), 5)
     # The better of two days, as a passing dip is no loss.
     fall_db = baseline - np.nanmax(newest[:2], axis=0)
-    far_fall_db = _far_fall(signals, rx_dbm)
+    far_fall_db = _far_fall(forecasts, rx_dbm)
     loss_db = fall_db - np.nan_to_num(far_fall_db)
     daily_change_db = np.abs(np.diff(rx_dbm[-_NOISE_DAYS:], axis=0, prepend=np.nan))
     below_siblings_db = worst_over(newest[0], 2)[..., None] - newest[0]
@@ -66,8 +66,8 @@ def loss_features(signals: Signals) -> Columns:
 
 
 @reading_features(raise_risk="snr_fall_db")
-def snr_features(signals: Signals) -> Columns:
-    snr_db = signals.panel.since(signals.panel.repaired, signals.panel.lanes["snr"])
+def snr_features(forecasts: Forecasts) -> Columns:
+    snr_db = forecasts.panel.since(forecasts.panel.repaired, forecasts.panel.lanes["snr"])
     fall_db = series.best_mean(snr_db) - np.nanmean(series.newest(snr_db, 2), axis=0)
     return series.at_worst("snr", fall_db, snr_fall_db=fall_db)
 
@@ -86,12 +86,12 @@ def _since_new_modules(panel: Panel) -> Array:
     return since_swap
 
 
-def _far_fall(signals: Signals, rx_dbm: Array) -> Array:
+def _far_fall(forecasts: Forecasts, rx_dbm: Array) -> Array:
     """Where Rx keeps its baseline through a change of module, so does the Tx that it sees."""
-    fall_db = signals.lasers["tx_fall_db"][:, ::-1].copy()
-    swapped = np.isfinite(signals.panel.arrivals()).any(axis=1)
+    fall_db = forecasts.lasers["tx_fall_db"][:, ::-1].copy()
+    swapped = np.isfinite(forecasts.panel.arrivals()).any(axis=1)
     if swapped.any():
-        far_dbm = signals.panel.lanes["tx"][:, swapped, ::-1]
+        far_dbm = forecasts.panel.lanes["tx"][:, swapped, ::-1]
         far_dbm = np.where(np.isfinite(rx_dbm[:, swapped]), far_dbm, np.nan)
         whole_db = series.best_mean(far_dbm) - np.nanmax(series.newest(far_dbm, 2), axis=0)
         fall_db[swapped] = np.where(whole_db >= _STILL_LOST_DB, whole_db, fall_db[swapped])
@@ -108,8 +108,8 @@ def _darkness(panel: Panel, baseline: Array) -> Columns:
 
 
 @reading_features(raise_risk="dip_db dip_lately_db dip_earlier_db")
-def dip_features(signals: Signals) -> Columns:
-    panel = signals.panel.last()
+def dip_features(forecasts: Forecasts) -> Columns:
+    panel = forecasts.panel.last()
     unusual = daily_dips(panel)
     # A repair is taken to have helped until the dips return.
     current = np.nan_to_num(panel.since(panel.repaired, unusual))

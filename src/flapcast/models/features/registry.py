@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from typing import TypeVar
 
+from flapcast.models.features.forecasts import Forecasts
 from flapcast.models.features.series import Columns
-from flapcast.models.features.signals import Signals
 
 Features = TypeVar("Features", bound=Callable[..., Columns])
 
 MODEL_INPUTS: dict[str, int] = {}
 """Which way each may push the risk. Physics knows that, and a few dozen failures do not."""
-READING_FEATURES: list[Callable[[Signals], Columns]] = []
+READING_FEATURES: list[Callable[[Forecasts], Columns]] = []
 
 
 def model_inputs(
@@ -23,7 +23,7 @@ def model_inputs(
 
 
 def reading_features(**inputs: str) -> Callable[[Features], Features]:
-    """Declare a function from a batch's signals to one value a link. Takes `model_inputs` too."""
+    """Declare a function from a batch's forecasts to one value a link. Takes `model_inputs` too."""
 
     def declare(features: Features) -> Features:
         READING_FEATURES.append(features)

@@ -10,15 +10,15 @@ import polars as pl
 from flapcast.executor import Executor
 from flapcast.models.features.batches import WINDOW_DAYS, Batch, batches_of
 from flapcast.models.features.build import batch_features, fleet_features
+from flapcast.models.features.forecasts import Forecasts
 from flapcast.models.features.panel import load_panel
 from flapcast.models.features.series import Array, Columns
-from flapcast.models.features.signals import Signals
 from flapcast.models.features.timeline import Timeline, day_number
 from flapcast.models.risk.prior import HORIZONS
 from flapcast.settings import Settings
 from flapcast.storage.sorting import next_after
 
-Extra = tuple[Callable[[Signals], Columns], ...]
+Extra = tuple[Callable[[Forecasts], Columns], ...]
 
 _AHEAD = max(HORIZONS)
 
@@ -56,7 +56,7 @@ def _replay(
 ) -> tuple[list[pl.DataFrame], Array]:
     """The features at each cut-off, and the sampled days from the one before the first."""
     whole = load_panel(batch)
-    frames = [batch_features(Signals(whole.before(cutoff)), *extra) for cutoff in cutoffs]
+    frames = [batch_features(Forecasts(whole.before(cutoff)), *extra) for cutoff in cutoffs]
     span_days = whole.cutoff - cutoffs[0]
     return frames, _covered(whole.last(span_days + WINDOW_DAYS).sampled)[-span_days - 1 :]
 

@@ -15,7 +15,7 @@ _RAISED_DECADES = 1
 _HIGH_LOG_BER = -5
 
 
-class Signals:
+class Forecasts:
     """`ber` and `lasers` are (link, side, lane), and `present` marks the real series in each.
 
     In `ber` and `log_ber`, lane 0 is the whole port.
