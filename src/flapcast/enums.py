@@ -74,6 +74,7 @@ class WarningKind(StrEnum):
     AMBIGUOUS_NAME = auto()
     PORT_CLAIMED_TWICE = auto()
     AMBIGUOUS_ROWS = auto()
+    TOO_MANY_SIGNALS = auto()
 
 
 REPAIRS = tuple(repair.value for repair in Repair if repair != Repair.INVESTIGATE)

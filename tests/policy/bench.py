@@ -147,6 +147,8 @@ class Bench:
             quarantines=quarantines,
             optics=pl.LazyFrame(),
             counters=pl.LazyFrame(),
+            signals=pl.LazyFrame(),
+            signal_names=(),
             optics_after_repairs=unread,
             counters_after_repairs=unread,
             first_day=None,

@@ -20,6 +20,7 @@ SAMPLES = {
     "aliases": {"alias_device": "0x1", "device": "a"},
     "optics": {"ts": NINE, "device": "a", "port": "1", "lane": 2, "pre_fec_ber": 1e-13},
     "counters": {"ts": NINE, "device": "a", "port": "1", "pre_fec_ber": 1e-13},
+    "signals": {"ts": NINE, "device": "a", "name": "fan_rpm", "value": 9000.5},
     "events": {"ts": NINE, "device": "a", "port": "1", "state": "up"},
     "maintenance": {"start_ts": NINE, "end_ts": NINE, "device": "a"},
     "actions": {"ts": NINE, "device": "a", "port": "1", "action": "replace_fiber"},
@@ -282,7 +283,7 @@ def test_a_table_that_cannot_be_read_says_why(read, text, message):
 
 def test_a_misspelled_column_is_pointed_out(read, caplog):
     read("ts,device,port,bias_ma,rx_power\n2025-03-14,a,1,60,-2\n")
-    assert "column 'rx_power' is not read; if it is rx_power_dbm" in caplog.text
+    assert "column 'rx_power' is kept only as a signal; if it is rx_power_dbm" in caplog.text
 
 
 def test_a_workbook_s_rejects_have_the_row_numbers_that_excel_shows(read):

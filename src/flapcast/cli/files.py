@@ -21,7 +21,7 @@ from flapcast.text import counted
 if TYPE_CHECKING:
     from flapcast.storage.workspace import Workspace
 
-_TABLES = ("links", "aliases", "optics", "counters", "events", "maintenance", "actions")
+_TABLES = ("links", "aliases", "optics", "counters", "signals", "events", "maintenance", "actions")
 _QUIET_LOG = "No port changes state in it. LACP, management and logical ports do not count."
 _ROWS_ON_SCREEN = 200
 _REJECTS_SHOWN = 20

@@ -13,8 +13,8 @@ import polars as pl
 from flapcast.ingest import increases
 from flapcast.ingest.bad_polls import without_bad_polls
 from flapcast.storage.sorting import in_key_order, run_of
-from flapcast.tables.inputs import ALARMS, COUNTERS, CUMULATIVE, MODULE, OPTICS
-from flapcast.tables.rollups import COUNTER_STEPS, COUNTERS_DAILY, OPTICS_DAILY
+from flapcast.tables.inputs import ALARMS, COUNTERS, CUMULATIVE, MODULE, OPTICS, SIGNALS
+from flapcast.tables.rollups import COUNTER_STEPS, COUNTERS_DAILY, OPTICS_DAILY, SIGNALS_DAILY
 from flapcast.tables.schema import Table
 
 _DARK_DBM = -30.0  # EOS reports no light as -30 dBm, others as -40 or less.
@@ -24,6 +24,7 @@ _CARRIED_FOR = timedelta(days=35)
 _COUNTS = [column.name for column in CUMULATIVE]
 _COARSE_ROUNDING = 3  # Times the BER itself.
 _ANALOG = ("rx_power_dbm", "tx_power_dbm", "bias_ma", "temperature_c", "snr_db", "pre_fec_ber")
+_BER_WINDOW = pl.when(pl.col("pre_fec_ber").is_not_null()).then("ber_window_s")
 
 
 class _Cleaned(NamedTuple):
@@ -59,10 +60,7 @@ class Rollup:
             samples = samples.with_columns(ambiguous=False)
         if not carried.is_empty():
             samples = in_key_order(pl.concat([samples, carried], how="diagonal"), self.source.key)
-        samples = samples.with_columns(
-            series=run_of(*self.source.key[:-1]),
-            ber_window_s=pl.when(pl.col("pre_fec_ber").is_not_null()).then("ber_window_s"),
-        )
+        samples = samples.with_columns(series=run_of(*self.source.key[:-1]))
         readings, believed, unsettled = self.clean(samples)
         present = [pl.col(name).is_not_null() for name in _reported(readings, self.accumulating)]
         lasts = (has & pl.when(has).then("series").is_last_distinct() for has in present)
@@ -77,9 +75,9 @@ def _clean_optics(samples: pl.DataFrame) -> _Cleaned:
     zeros = (rx == 0) & (tx == 0) & ((bias == 0) | (temperature == 0))
     zero_bits = (rx <= _DARK_DBM) & (tx <= _DARK_DBM) & (temperature == 0)
     one_bits = rx.is_between(*_FULL_SCALE_DBM) & tx.is_between(*_FULL_SCALE_DBM)
-    samples = samples.with_columns(unanswered=zeros | zero_bits | one_bits)
+    samples = samples.with_columns(_BER_WINDOW, unanswered=zeros | zero_bits | one_bits)
     if samples["unanswered"].any():
-        samples = samples.with_columns(_blanked(_ANALOG, pl.col("unanswered")))
+        samples = samples.with_columns(_blanked((*_ANALOG, "voltage_v"), pl.col("unanswered")))
     return _Cleaned(samples, samples, [])
 
 
@@ -88,6 +86,7 @@ def _clean_counters(samples: pl.DataFrame) -> _Cleaned:
     values = ["uptime_s", "pre_fec_ber", "ber_window_s", *counts]
     readings = (
         samples.with_columns(
+            _BER_WINDOW,
             *map(increases.valid_count, counts),
             uptime_s=pl.when(pl.col("uptime_s") > 0).then("uptime_s"),
         )
@@ -97,6 +96,11 @@ def _clean_counters(samples: pl.DataFrame) -> _Cleaned:
         .with_columns(since_boot=pl.col("series") + pl.col("boot_ts").is_not_null().cum_sum())
     )
     return _Cleaned(readings, *without_bad_polls(readings, counts))
+
+
+def _clean_signals(samples: pl.DataFrame) -> _Cleaned:
+    """Nothing is known of what a signal means, so every value is believed."""
+    return _Cleaned(samples, samples, [])
 
 
 def _blanked(names: Iterable[str], where: pl.Expr) -> list[pl.Expr]:
@@ -133,11 +137,17 @@ def _optics(samples: pl.DataFrame, day: date) -> tuple[pl.DataFrame]:
             rx_sd_db=rx.std(),
             tx_mean_dbm=tx.mean(),
             tx_min_dbm=tx.min(),
+            tx_sd_db=tx.std(),
             bias_mean_ma=bias.mean(),
+            bias_sd_ma=bias.std(),
+            voltage_mean_v=pl.col("voltage_v").mean(),
+            voltage_min_v=pl.col("voltage_v").min(),
+            voltage_sd_v=pl.col("voltage_v").std(),
             temperature_mean_c=temperature.mean(),
             temperature_max_c=temperature.max(),
             temperature_sd_c=temperature.std(),
             snr_mean_db=pl.col("snr_db").mean(),
+            snr_sd_db=pl.col("snr_db").std(),
             first_serial=serial.first(ignore_nulls=True),
             paired=pl.col("bias_by_temperature").count() == bias.count(),
             product=pl.col("bias_by_temperature").mean(),
@@ -184,6 +194,20 @@ def _counters(samples: pl.DataFrame, day: date) -> tuple[pl.DataFrame, pl.DataFr
     falls = pl.col("link_downs").fill_null(0).clip(upper_bound=_MAX_FALLS_PER_SAMPLE)
     steps = changes.with_columns(falls).filter((falls > 0) | pl.col("boot_ts").is_not_null())
     return _finish(daily, day), steps
+
+
+def _signals(samples: pl.DataFrame, day: date) -> tuple[pl.DataFrame]:
+    value = pl.col("value")
+    daily = samples.group_by("series").agg(
+        pl.col("device", "port", "lane", "name").first(),
+        **_SPAN,
+        value_mean=value.mean(),
+        value_min=value.min(),
+        value_max=value.max(),
+        value_sd=value.std(),
+        value_last=value.last(),
+    )
+    return (daily.sort("series").with_columns(day=day),)
 
 
 def _reported(samples: pl.DataFrame, names: tuple[str, ...] | list[str]) -> list[str]:
@@ -255,4 +279,5 @@ ROLLUPS = {
         _clean_counters,
         _counters,
     ),
+    SIGNALS.name: Rollup(SIGNALS, (), (SIGNALS_DAILY,), _clean_signals, _signals),
 }

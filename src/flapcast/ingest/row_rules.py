@@ -7,13 +7,14 @@ import polars as pl
 
 from flapcast.enums import WarningKind
 from flapcast.sources.reader import joined_lines
-from flapcast.tables.inputs import COUNTERS, LINKS, MAINTENANCE, NO_LIGHT_DBM, OBSERVATIONS, OPTICS
+from flapcast.tables.inputs import COUNTERS, DATED, LINKS, MAINTENANCE, NO_LIGHT_DBM, OPTICS
 from flapcast.tables.schema import FLOAT, TEXT, Column, Table
 
 _CLOCK_SKEW = timedelta(minutes=10)
 _UNSET_CLOCK = datetime(2000, 1, 1, tzinfo=UTC)
 _CHECK_CLOCK = "; check the clock and time zone"
 _NOTHING_LEFT = ", and the row has no other reading"
+_BAD_SIGNAL = "value "
 
 Rule = tuple[pl.Expr, pl.Expr]
 """When a row breaks it, and what to say then."""
@@ -27,6 +28,8 @@ def apply_row_rules(table: Table, rows: pl.LazyFrame, now: datetime) -> pl.LazyF
     present = rows.collect_schema()
     given = [column for column in table.columns if column.name in present or column.required]
     rows = rows.with_columns(_normal(column, column.name in present) for column in table.columns)
+    if table is OPTICS:
+        rows = rows.with_columns(pl.col("lane").fill_null(1))
     needed = [rule for column in given if table.needs(column) for rule in _column_rules(column)]
     cells = {c.name: rule for c in given if not table.needs(c) for rule in _column_rules(c)}
     unreadable = [pl.col("bad_cells")] if "bad_cells" in present else []
@@ -45,7 +48,7 @@ def warning_for(fault: pl.Expr) -> pl.Expr:
     return (
         pl.when(fault.str.ends_with(_CHECK_CLOCK))
         .then(pl.lit(WarningKind.WRONG_CLOCK))
-        .when(fault.str.ends_with(_NOTHING_LEFT))
+        .when(fault.str.ends_with(_NOTHING_LEFT) | fault.str.starts_with(_BAD_SIGNAL))
         .then(pl.lit(WarningKind.BAD_VALUES))
     )
 
@@ -56,9 +59,7 @@ def _normal(column: Column, present: bool) -> pl.Expr:
         value = value.fill_nan(None)
     elif column.dtype == TEXT:
         value = pl.when(value != "").then(value)
-    if column.name == "lane":
-        value = value.fill_null(1)
-    elif column.name.endswith("_dbm"):  # Vendors write no light as -40, -99 or -inf.
+    if column.name.endswith("_dbm"):  # Vendors write no light as -40, -99 or -inf.
         value = value.clip(lower_bound=NO_LIGHT_DBM)
     return value.alias(column.name)
 
@@ -75,7 +76,7 @@ def _column_rules(column: Column) -> Iterator[Rule]:
 
 
 def _row_rules(table: Table, now: datetime) -> Iterator[Rule]:
-    if table in OBSERVATIONS:
+    if table in DATED:
         past = pl.col("ts") <= now + _CLOCK_SKEW
         yield _expect("ts", past, f"a time that is not in the future{_CHECK_CLOCK}")
         yield _expect("ts", pl.col("ts") >= _UNSET_CLOCK, f"a time since 2000{_CHECK_CLOCK}")

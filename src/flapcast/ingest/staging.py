@@ -21,7 +21,7 @@ from flapcast.storage.lake import UNDATED
 from flapcast.storage.ledger import FileOutcome, Partition
 from flapcast.storage.shards import shards_for
 from flapcast.tables.data_warnings import FILE_WARNINGS
-from flapcast.tables.inputs import EVENTS, INPUTS, OBSERVATIONS
+from flapcast.tables.inputs import DATED, EVENTS, INPUTS, SIGNALS
 from flapcast.tables.records import FILE_ID, LINE, REJECTS
 from flapcast.tables.schema import TEXT, TIME, Table
 
@@ -85,6 +85,7 @@ class StagingArea:
         paths = {file_id: str(outcome.path) for file_id, outcome in self.outcomes.items()}
         rejects = (
             pl.concat([pl.DataFrame(self._unread, _REJECTS), *self._rejects], how="diagonal")
+            .pipe(_without_echoes)
             .with_columns(
                 file=pl.col("file_id").replace_strict(paths, return_dtype=TEXT),
                 text=pl.col("text").str.head(_TEXT_CHARS),
@@ -132,7 +133,7 @@ class StagingArea:
         if table is EVENTS:
             checked = number_events(checked)
         day, shards = pl.col("ts").dt.date(), len(shards_for(size, _PIECE_BYTES))
-        if table not in OBSERVATIONS:
+        if table not in DATED:
             day, shards = pl.date(2000, 1, 1), 1
         # One column serves for both, since a row that has a fault goes to no day.
         typed = checked.with_columns(
@@ -146,10 +147,10 @@ class StagingArea:
             if not day[0].isdigit():
                 self._rejects.append(_as_rejects(table, file.scan(), kept=False))
                 continue
-            partition = Partition(table.name, day if table in OBSERVATIONS else UNDATED)
+            partition = Partition(table.name, day if table in DATED else UNDATED)
             self.partitions[partition].append(file)
             found = _by_device(table, file.scan())
-            if table in OBSERVATIONS:
+            if table in DATED:
                 self._spans.append(
                     found.with_columns(table_name=pl.lit(table.name))[_SPANS.names()]
                 )
@@ -162,7 +163,7 @@ class StagingArea:
 
 def _by_device(table: Table, rows: pl.LazyFrame) -> pl.DataFrame:
     counts = {"rows": pl.len(), "bad_cells": pl.col("fault").count()}
-    if table not in OBSERVATIONS:
+    if table not in DATED:
         return rows.group_by("file_id").agg(**counts).collect()
     span = {"first_ts": pl.col("ts").min(), "last_ts": pl.col("ts").max()}
     return rows.group_by("file_id", "device").agg(**counts, **span).collect()
@@ -185,11 +186,19 @@ def _as_rejects(table: Table, faulty: pl.LazyFrame, kept: bool) -> pl.DataFrame:
     else:
         reason = fault.str.replace_all("\n", "; ")
         rejects = rejects.with_columns(reason=reason, kind=warning_for(fault))
-    rejects = rejects if table in OBSERVATIONS else rejects.drop("kind")
+    rejects = rejects if table in DATED else rejects.drop("kind")
     present = rejects.collect_schema()
     return rejects.select(
         pl.col(n).cast(of) for n, of in _REJECTS.items() if n in present
     ).collect()
+
+
+def _without_echoes(rejects: pl.DataFrame) -> pl.DataFrame:
+    """A row with a bad key is one reject, and not one more for each of its further columns."""
+    is_signal = pl.col("table_name").eq_missing(SIGNALS.name)
+    others = rejects.remove(is_signal)
+    own = rejects.filter(is_signal).join(others, on=["file_id", "line", "reason"], how="anti")
+    return pl.concat([others, own])
 
 
 def _labelled(rows: Rows, file_id: int) -> pl.LazyFrame:

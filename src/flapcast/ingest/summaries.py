@@ -4,7 +4,7 @@ import polars as pl
 
 from flapcast.ingest.milliwatts import devices_in_milliwatts
 from flapcast.tables.columns import DAY
-from flapcast.tables.inputs import COUNTERS, OPTICS
+from flapcast.tables.inputs import COUNTERS, OPTICS, SIGNALS
 from flapcast.tables.schema import FLOAT, INT, TEXT, TIME, Column, Table
 
 READINGS = {
@@ -36,12 +36,12 @@ _COLUMNS = (
 )
 DAY_SUMMARIES = {
     table.name: Table(f"{table.name}_summary", f"A day of {table.name}.", _COLUMNS, ("day",))
-    for table in (OPTICS, COUNTERS)
+    for table in (OPTICS, COUNTERS, SIGNALS)
 }
 
 
 def summarise(daily: pl.LazyFrame) -> pl.DataFrame:
-    """Sum up one day of `optics_daily` or `counters_daily`."""
+    """Sum up one day of a daily rollup."""
     statistics: dict[str, pl.Expr] = {}
     for name, rolled in READINGS.items():
         if rolled in daily.collect_schema():

@@ -37,6 +37,13 @@ class History:
     """The `optics_daily` table, with `link_id` and `side`. Filter on `day` to read less."""
     counters: pl.LazyFrame
     """The `counters_daily` table, with `link_id` and `side`. Filter on `day` to read less."""
+    signals: pl.LazyFrame
+    """The `signals_daily` rows of `signal_names`, with `link_id` and `side`.
+
+    Those two and `port` are null for a whole device. Filter on `day` to read less.
+    """
+    signal_names: tuple[str, ...]
+    """The signals in use, sorted."""
     optics_after_repairs: pl.DataFrame
     """Rows of `optics` for the days of recent repairs, from only the samples after them."""
     counters_after_repairs: pl.DataFrame

@@ -30,6 +30,7 @@ from flapcast.links.names import Names, resolve_names
 from flapcast.links.port_map import PortMap
 from flapcast.links.quarantines import find_quarantines, retired_links
 from flapcast.links.repairs import find_repairs, with_repaired_ts
+from flapcast.links.signals import signals_in_use
 from flapcast.links.topology import build_topology, ends_of
 from flapcast.links.unlogged_repairs import light_came_back
 from flapcast.storage.lake import Lake
@@ -79,10 +80,11 @@ def load_history(workspace: Workspace, as_of: date | None = None) -> History:
     placements = module_placements(lake, OPTICS_DAILY, as_of, workspace.cache)
     polled = module_placements(lake, COUNTERS_DAILY, as_of, workspace.cache)
     seen = with_unusable(reporting_spans(placements, polled, events), samples.unusable)
+    aliases = _in_order_read(workspace, ALIASES)
     names = resolve_names(
         ends_of(inventory),
         pl.concat(rows.select(PORT_KEY) for rows in (seen, actions, maintenance)),
-        _in_order_read(workspace, ALIASES),
+        aliases,
     )
     inventory = names.resolve(names.resolve(inventory, "a_device", "a_port"), "z_device", "z_port")
     links, port_map = _map_ports(inventory, names, seen, placements, cutoff)
@@ -118,7 +120,9 @@ def load_history(workspace: Workspace, as_of: date | None = None) -> History:
     links = links.join(retired_links(actions), on="link_id", how="anti")
     reports = reports_by_end(spans, cutoff)
     links = describe_fleet(links, reports, flaps, quarantines)
+    signals = signals_in_use(lake, as_of, port_map, aliases, workspace.settings.signals)
     warnings = [
+        signals.warnings,
         *samples.warnings,
         *silence_warnings(reports, links),
         skew_warnings,
@@ -146,6 +150,8 @@ def load_history(workspace: Workspace, as_of: date | None = None) -> History:
         restarts=restarts,
         optics=optics,
         counters=counters,
+        signals=signals.daily,
+        signal_names=signals.names,
         optics_after_repairs=after_repairs("optics", optics),
         counters_after_repairs=after_repairs("counters", counters),
         first_day=min(days, default=None),

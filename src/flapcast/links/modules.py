@@ -45,4 +45,5 @@ def fitted_modules(modules: pl.DataFrame) -> pl.DataFrame:
     in_module = pl.col("link_id").over(module, mapping_strategy="join")
     others = in_module.list.set_difference(pl.concat_list("link_id")).list.sort()
     shared = fitted.filter(module.is_duplicated()).select(*PORT_KEY, sibling_links=others)
-    return fitted.select(*PORT_KEY, "serial", "part_number").join(shared, on=PORT_KEY, how="left")
+    described = fitted.select(*PORT_KEY, "serial", "part_number", "date_code")
+    return described.join(shared, on=PORT_KEY, how="left")

@@ -20,9 +20,9 @@ from flapcast.quality.suites import measures_suite, table_suite
 from flapcast.storage.lake import scan_files
 from flapcast.storage.workspace import Workspace
 from flapcast.tables.inputs import EVENTS
-from flapcast.tables.rollups import COUNTERS_DAILY, OPTICS_DAILY
+from flapcast.tables.rollups import COUNTERS_DAILY, OPTICS_DAILY, SIGNALS_DAILY
 
-_TABLES = (OPTICS_DAILY, COUNTERS_DAILY, STORED[EVENTS.name])
+_TABLES = (OPTICS_DAILY, COUNTERS_DAILY, SIGNALS_DAILY, STORED[EVENTS.name])
 _MEASURES = "daily_measures"
 # Great Expectations works in pandas, so it sees a whole day only for the user's own expectations.
 _SAMPLE_ROWS = 10_000

@@ -9,7 +9,7 @@ import polars as pl
 from flapcast.ingest.summaries import DAY_SUMMARIES
 from flapcast.storage.lake import Lake, scan_files
 from flapcast.storage.workspace import Workspace
-from flapcast.tables.inputs import EVENTS
+from flapcast.tables.inputs import EVENTS, OBSERVATIONS
 
 STALE_AFTER = timedelta(days=2)
 
@@ -27,7 +27,8 @@ def newest_rows(lake: Lake, before: date | None = None) -> dict[str, datetime]:
     """The last timestamp of each observed table that has any."""
     columns = {name: (summary, "last_ts") for name, summary in DAY_SUMMARIES.items()}
     newest = {}
-    for name, (table, column) in (columns | {EVENTS.name: (EVENTS, "ts")}).items():
+    for name in (table.name for table in OBSERVATIONS):
+        table, column = columns.get(name, (EVENTS, "ts"))
         if days := [day for day in lake.days(table) if before is None or day < before]:
             rows = scan_files(table, lake.files(table, days[-1]))
             if last := rows.select(pl.col(column).max()).collect().item():

@@ -6,11 +6,12 @@ from flapcast.settings.models import LaserSettings, ModelSettings, ProfileSettin
 from flapcast.settings.pipeline import ClusterSettings, LakeSettings, QualitySettings
 from flapcast.settings.policy import PolicySettings, TicketSettings
 from flapcast.settings.section import Section
-from flapcast.settings.sources import SourceSettings
+from flapcast.settings.sources import SignalSettings, SourceSettings
 
 
 class Settings(Section):
     sources: SourceSettings = SourceSettings()
+    signals: SignalSettings = SignalSettings()
     quality: QualitySettings = QualitySettings()
     laser: LaserSettings = LaserSettings()
     model: ModelSettings = ModelSettings()

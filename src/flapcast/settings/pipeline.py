@@ -10,8 +10,10 @@ from flapcast.settings.section import Section
 class ExpectationSettings(Section):
     """An expectation of your own, under a name that you choose. It joins the quality gate."""
 
-    table: Literal["optics_daily", "counters_daily", "events"] = Field(examples=["optics_daily"])
-    """optics_daily, counters_daily or events. Its newest day is checked."""
+    table: Literal["optics_daily", "counters_daily", "signals_daily", "events"] = Field(
+        examples=["optics_daily"]
+    )
+    """optics_daily, counters_daily, signals_daily or events. Its newest day is checked."""
     type: str = Field(examples=["expect_column_values_to_be_between"])
     """The expectation's name in Great Expectations."""
     kwargs: dict[str, Any] = Field(examples=[{"column": "temperature_max_c", "max_value": 75}])
@@ -34,7 +36,7 @@ class LakeSettings(Section):
     """What the lake keeps."""
 
     keep_raw_days: int | None = Field(None, ge=2, examples=[90])
-    """Raw optics and counter samples expire this many days before the newest night; if unset,
+    """Raw optics, counters and signals expire this many days before the newest night; if unset,
     never. Rollups, flaps and scores stay."""
     shard_rows: int = Field(1_000_000, ge=100)
     """The most rows of a new day that are merged at a time. A million need about 1 GB."""

@@ -87,3 +87,14 @@ class SourceSettings(Section):
     @classmethod
     def _zone_exists(cls, name: str | None) -> str | None:
         return name and zone_named(name).key
+
+
+class SignalSettings(Section):
+    """Which signals the models and charts use. All are stored."""
+
+    max_names: int = Field(32, ge=0)
+    """The most signals in use. Those that cover the most links come first, and constants last."""
+    prefer: tuple[str, ...] = Field((), examples=[["fan_rpm", "inlet_c"]])
+    """Names that come before all others."""
+    ignore: tuple[str, ...] = Field((), examples=[["ifindex"]])
+    """Names that are never used."""

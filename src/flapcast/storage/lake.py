@@ -84,6 +84,9 @@ class Lake:
             files = [file for file in files if str(since) <= file.parent.name < str(before)]
         return scan_files(table, files)
 
+    def scan_days(self, table: Table, days: list[date]) -> pl.LazyFrame:
+        return scan_files(table, [file for day in days for file in self.files(table, day)])
+
     def read(self, table: Table, partition: date | str, shard: Shard = WHOLE) -> pl.DataFrame:
         path = self.path(table, partition, shard)
         return scan_files(table, [path] if path.exists() else []).collect()
@@ -111,6 +114,12 @@ class Lake:
 
     def is_expired(self, table: Table, day: date | str) -> bool:
         return self.path(table, day).with_name(_EXPIRED).exists()
+
+
+def thinned(days: list[date], recent: int, older: int) -> list[date]:
+    """So many recent days, after at most so many older ones at even steps."""
+    before = days[:-recent]
+    return [*before[:: len(before) // older + 1], *days[-recent:]]
 
 
 def scan_files(table: Table, files: list[Path]) -> pl.LazyFrame:

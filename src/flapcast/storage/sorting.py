@@ -16,7 +16,7 @@ def in_key_order(rows: pl.DataFrame, key: Sequence[str]) -> pl.DataFrame:
 
 def _ranks(values: pl.Series) -> pl.Series:
     if values.dtype == pl.String:
-        values = values.cast(pl.Enum(values.unique().sort()))
+        values = values.cast(pl.Enum(values.unique().drop_nulls().sort()))
     return values.to_physical()
 
 

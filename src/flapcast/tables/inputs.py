@@ -1,4 +1,4 @@
-"""The seven tables that every reader yields."""
+"""The tables that every reader yields."""
 
 from dataclasses import replace
 
@@ -32,6 +32,7 @@ MODULE = (
     Column("vendor", TEXT, "The module's maker."),
     Column("part_number", TEXT, "The module's part number."),
     Column("firmware", TEXT, "The module's firmware version."),
+    Column("date_code", TEXT, "The module's date code, which tells its lot."),
 )
 ALARMS = (
     replace(_POWER, name="rx_low_alarm_dbm", description="The module's own low alarm for Rx."),
@@ -123,6 +124,20 @@ COUNTERS = Table(
     key=("device", "port", "ts"),
 )
 
+SIGNALS = Table(
+    "signals",
+    "Any other readings, one a row. Further numeric columns of optics and counters are here too.",
+    (
+        _TS,
+        DEVICE,
+        replace(PORT, required=False, description="The port; null for the whole device."),
+        replace(LANE, description="The optical channel; null for the whole port."),
+        Column("name", TEXT, "What was measured, such as fan_rpm.", required=True),
+        Column("value", FLOAT, "The reading, in any unit.", required=True, bounds=(-1e30, 1e30)),
+    ),
+    key=("device", "port", "lane", "name", "ts"),
+)
+
 EVENTS = Table(
     "events",
     "Changes of a port's state.",
@@ -164,6 +179,10 @@ ACTIONS = Table(
 )
 
 INPUTS = {
-    table.name: table for table in (LINKS, ALIASES, OPTICS, COUNTERS, EVENTS, MAINTENANCE, ACTIONS)
+    table.name: table
+    for table in (LINKS, ALIASES, OPTICS, COUNTERS, SIGNALS, EVENTS, MAINTENANCE, ACTIONS)
 }
 OBSERVATIONS = (OPTICS, COUNTERS, EVENTS)
+"""The tables whose rows show that a link is being watched."""
+DATED = (*OBSERVATIONS, SIGNALS)
+"""The tables that are stored by day."""

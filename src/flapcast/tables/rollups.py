@@ -5,7 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from flapcast.tables.columns import DAY, DEVICE, LANE, PORT
-from flapcast.tables.inputs import ALARMS, CUMULATIVE, MODULE, OPTICS, PROFILE
+from flapcast.tables.inputs import ALARMS, CUMULATIVE, MODULE, OPTICS, PROFILE, SIGNALS
 from flapcast.tables.schema import BOOL, FLOAT, INT, TEXT, TIME, Column, Table
 
 
@@ -56,6 +56,12 @@ OPTICS_DAILY = Table(
         Column("unanswered_polls", INT, "Samples of all zeros or all ones, which are left out."),
         Column("ambiguous", BOOL, "A file gave the lane two different readings for one time."),
         *ALARMS,
+        Column("voltage_mean_v", FLOAT, "Mean supply voltage."),
+        _extreme("voltage_min_v", "voltage_v", "Lowest supply voltage."),
+        Column("voltage_sd_v", FLOAT, "Standard deviation of supply voltage."),
+        Column("tx_sd_db", FLOAT, "Standard deviation of transmitted power."),
+        Column("bias_sd_ma", FLOAT, "Standard deviation of bias current while the laser was on."),
+        Column("snr_sd_db", FLOAT, "Standard deviation of the signal-to-noise ratio."),
     ),
     key=("day", "device", "port", "lane"),
 )
@@ -80,6 +86,22 @@ COUNTERS_DAILY = Table(
     key=("day", "device", "port"),
 )
 
+SIGNALS_DAILY = Table(
+    "signals_daily",
+    "A signal's readings by day.",
+    (
+        DAY,
+        *(SIGNALS[name] for name in ("device", "port", "lane", "name")),
+        *_SPAN,
+        Column("value_mean", FLOAT, "Mean value."),
+        Column("value_min", FLOAT, "Lowest value.", bounds=SIGNALS["value"].bounds),
+        Column("value_max", FLOAT, "Highest value.", bounds=SIGNALS["value"].bounds),
+        Column("value_sd", FLOAT, "Standard deviation of the values."),
+        Column("value_last", FLOAT, "The day's last value."),
+    ),
+    key=("day", "device", "port", "lane", "name"),
+)
+
 COUNTER_STEPS = Table(
     "counter_steps",
     "The samples at which a port's counters showed a fall or a restart.",
@@ -94,12 +116,13 @@ COUNTER_STEPS = Table(
     key=("device", "port", "ts"),
 )
 
-LIGHT = ("rx_mean_dbm", "rx_min_dbm", "rx_sd_db", "tx_mean_dbm", "tx_min_dbm")
+LIGHT = ("rx_mean_dbm", "rx_min_dbm", "rx_sd_db", "tx_mean_dbm", "tx_min_dbm", "tx_sd_db")
 _MEANS = (
     "rx_mean_dbm",
     "tx_mean_dbm",
     "bias_mean_ma",
     "temperature_mean_c",
+    "voltage_mean_v",
     "snr_mean_db",
     "ber_mean",
 )

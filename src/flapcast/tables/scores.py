@@ -90,7 +90,7 @@ COHORTS = Table(
     (
         AS_OF,
         Column("rank", INT, "1 is the cohort that is most surely worse than the rest."),
-        *MODULE[1:],
+        *MODULE[1:4],
         Column("modules", INT, "Modules of the cohort that were seen."),
         Column("links", INT, "Links with such a module at either end."),
         Column("link_days", FLOAT, "The days that those links had it."),

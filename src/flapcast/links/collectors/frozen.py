@@ -4,7 +4,7 @@ from datetime import date
 
 import polars as pl
 
-from flapcast.storage.lake import Lake, scan_files
+from flapcast.storage.lake import Lake, thinned
 from flapcast.tables.inputs import CUMULATIVE
 from flapcast.tables.rollups import COUNTERS_DAILY, OPTICS_DAILY
 from flapcast.tables.schema import PORT_KEY, Table
@@ -38,14 +38,9 @@ def frozen_ports(lake: Lake, rollup: Table, as_of: date) -> pl.DataFrame:
     The last few days name the suspects, and only theirs are read from earlier ones.
     """
     days = [day for day in lake.days(rollup) if day < as_of]
-
-    def scan(some: list[date]) -> pl.LazyFrame:
-        return scan_files(rollup, [file for day in some for file in lake.files(rollup, day)])
-
-    suspects = _standing_still(scan(days[-_SCREENED_DAYS:]), rollup)
-    older = days[:-_RECENT_DAYS]
-    days = [*older[:: len(older) // _OLDER_DAYS + 1], *days[-_RECENT_DAYS:]]
-    theirs = scan(days if len(suspects) else []).join(suspects.lazy(), on=PORT_KEY, how="semi")
+    suspects = _standing_still(lake.scan_days(rollup, days[-_SCREENED_DAYS:]), rollup)
+    days = thinned(days, _RECENT_DAYS, _OLDER_DAYS) if len(suspects) else []
+    theirs = lake.scan_days(rollup, days).join(suspects.lazy(), on=PORT_KEY, how="semi")
     moved = pl.col("moves") >= pl.max_horizontal(
         _LEAST_MOVES, _LEAST_MOVING_SHARE * pl.col("earlier")
     )

@@ -22,6 +22,7 @@ _NULL_TEXTS = {"", "-", "--", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaN
 _NULL_VALUES = {*map(str.lower, _NULL_TEXTS), "na", "n.a.", "<na>", "nat", "nil", "–", "—"}
 _CLEAN_ASCII = "^[!-~]([ -~]*[!-~])?$"  # ASCII without space at either end needs no cleaning.
 _NOT_UTF8 = "\ufffd"
+_SAMPLE_CELLS = 500
 
 
 def convert_types(
@@ -48,6 +49,17 @@ def convert_types(
     if all(values.has_nulls() for values in converted):
         return rows.filter(pl.any_horizontal(pl.exclude("line").is_not_null()))
     return rows
+
+
+def holds_numbers(cells: pl.Series) -> bool | None:
+    """Whether at least half of the first filled cells are numbers; None if none is filled."""
+    if cells.dtype not in (TEXT, pl.Null):
+        return cells.dtype.is_numeric()
+    texts = cells.cast(TEXT).drop_nulls()
+    texts = texts.filter(~texts.is_in(list(_NULL_TEXTS))).head(_SAMPLE_CELLS).str.strip_chars()
+    filled = [text for text in texts if text.lower() not in _NULL_VALUES]
+    numbers = sum(parse_number(text, decimal_comma=False) is not None for text in filled)
+    return 2 * numbers >= len(filled) if filled else None
 
 
 def _expected(column: Column, formats: ValueFormats) -> str:
@@ -78,14 +90,14 @@ def _convert(
 def _texts(cells: pl.Series, column: Column, formats: ValueFormats) -> tuple[pl.Series, list[str]]:
     def clean(text: str) -> str | None:
         text = normalize("NFC", text).replace("\xa0", " ").strip()
-        if numeric or (is_port and re.match(FLOAT_PORT, text)):
+        if numeric or (is_label and re.match(FLOAT_PORT, text)):
             text = text.removesuffix(".0")
         if column.choices:
             text = re.sub("[ -]", "_", formats.words.get(text.lower(), text).lower())
         return None if text in _NULL_TEXTS else text
 
     numeric, cells = cells.dtype.is_float(), cells.cast(TEXT)
-    is_port, seen = column.name.endswith("port"), cells.unique()
+    is_label, seen = column.name.endswith(("port", "date_code")), cells.unique()
     if not (numeric or column.choices):
         odd = ~seen.str.contains(_CLEAN_ASCII) | seen.str.contains(FLOAT_PORT)
         seen = seen.filter(odd | seen.is_in(list(_NULL_TEXTS)))

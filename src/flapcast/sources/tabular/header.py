@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
@@ -10,7 +10,7 @@ from pathlib import Path
 from flapcast.errors import RefusedError, UsageError
 from flapcast.settings.sources import MappingSettings, SourceSettings
 from flapcast.sources.defaults import fillable
-from flapcast.tables.inputs import COUNTERS, INPUTS, OPTICS
+from flapcast.tables.inputs import COUNTERS, INPUTS, OPTICS, SIGNALS
 from flapcast.tables.schema import Table
 
 log = logging.getLogger(__name__)
@@ -25,6 +25,14 @@ _SYNONYMS = {
     "host": "device",
     "hostname": "device",
     "interface": "port",
+}
+_INDEX = re.compile(
+    r"unnamed\d+|(?:index)?level\d+|index|idx|row(?:nr|num|number)?|(?:row|file)?id|"
+)
+_READINGS = {
+    column.name
+    for column in (*OPTICS.columns, *COUNTERS.columns)
+    if column.dtype.is_numeric() and column.name not in OPTICS.key
 }
 
 
@@ -101,6 +109,8 @@ def match_tables(header: Header, cells: Sequence[str], wanted: str | None) -> di
     names = header.names
     if wanted and wanted not in INPUTS:
         raise UsageError(f"there is no table {wanted!r}; tables: {', '.join(INPUTS)}")
+    if wanted == SIGNALS.name and names & _READINGS:  # Its further columns are meant.
+        wanted = None
     table = INPUTS[wanted] if wanted else max(INPUTS.values(), key=lambda t: _table_score(t, names))
     if missing := _missing(table, names):
         raise RefusedError(
@@ -117,7 +127,8 @@ def match_tables(header: Header, cells: Sequence[str], wanted: str | None) -> di
 def _table_score(table: Table, names: set[str]) -> tuple[bool, int, bool]:
     tie_break = table is (OPTICS if "lane" in names else COUNTERS)
     shared = len(names.intersection(table.names))
-    return not _missing(table, names), shared, tie_break
+    fits = not _missing(table, names) and not (table is SIGNALS and names & _READINGS)
+    return fits, shared, tie_break
 
 
 def _missing(table: Table, names: set[str]) -> list[str]:
@@ -136,17 +147,27 @@ def _split_optics_and_counters(names: set[str]) -> dict[str, list[str]]:
     return {t.name: [n for n in t.names if n in cols] for t, cols in both if not _missing(t, cols)}
 
 
-def other_columns(header: Header, cells: Sequence[str], path: Path) -> list[str]:
-    """Those that are not read. One that is nearly a canonical name gets a warning."""
-    read = {*header.plain.values(), *header.metric_and_value}
+def other_columns(header: Header, cells: Sequence[str], tables: Collection[str]) -> dict[int, str]:
+    """Those that are not read, by position."""
+    ours = {*_READINGS, "lane", *(name for table in tables for name in INPUTS[table].names)}
+    plain = (i for name, i in header.plain.items() if name in ours)
+    read = {*plain, *header.metric_and_value}
     read.update(i for lanes in header.by_lane.values() for i in lanes.values())
     keys = {normalize_name(cells[i]) for i in read}
-    unused = [name for name in COLUMNS if name not in header.names]
-    others = [cell for i, cell in enumerate(cells) if i not in read]
-    for cell in others:
-        if normalize_name(cell) in keys:
-            raise RefusedError(f"has the column {cell!r} twice; remove or rename one")
-        if close := get_close_matches(cell.lower(), unused, n=1, cutoff=0.75):
-            advice = f"if it is {close[0]}, rename it or map it in flapcast.toml"
-            log.warning("%s: column %r is not read; %s", path, cell, advice)
-    return [cell for cell in others if cell]
+    others = {i: cell for i, cell in enumerate(cells) if i not in read}
+    if twice := [cell for cell in others.values() if normalize_name(cell) in keys]:
+        raise RefusedError(f"has the column {twice[0]!r} twice; remove or rename one")
+    return {i: cell for i, cell in others.items() if cell}
+
+
+def may_be_signal(cell: str) -> bool:
+    """A second name for the key is none, nor is the index that a data frame or a database wrote."""
+    return normalize_name(cell) not in _SYNONYMS and not _INDEX.fullmatch(normalize_name(cell))
+
+
+def warn_if_misspelled(header: Header, cell: str, path: Path, fate: str) -> None:
+    absent = [name for name in COLUMNS if name not in {*header.names, "name", "value"}]
+    close = get_close_matches(cell.lower(), absent, n=1, cutoff=0.75)
+    if close and normalize_name(cell) not in _CANONICAL:
+        advice = f"if it is {close[0]}, rename it or map it in flapcast.toml"
+        log.warning("%s: column %r %s; %s", path, cell, fate, advice)

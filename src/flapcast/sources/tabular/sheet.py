@@ -11,13 +11,20 @@ from flapcast.errors import RefusedError
 from flapcast.sources.limits import check_columns
 from flapcast.sources.parsing.unused import shortlist
 from flapcast.sources.reader import FileWarning, Item, Rows, Source
-from flapcast.sources.tabular.cells import convert_types
-from flapcast.sources.tabular.header import Header, match_tables, other_columns, read_header
+from flapcast.sources.tabular.cells import convert_types, holds_numbers
+from flapcast.sources.tabular.header import (
+    Header,
+    match_tables,
+    may_be_signal,
+    other_columns,
+    read_header,
+    warn_if_misspelled,
+)
 from flapcast.sources.tabular.reshape import check_metrics, reshape_samples, select_columns
 from flapcast.sources.tabular.value_formats import detect_formats
 from flapcast.sources.timezones import clock_went_back, fix_repeated_hour
-from flapcast.tables.inputs import EVENTS, INPUTS, OBSERVATIONS
-from flapcast.tables.schema import Table
+from flapcast.tables.inputs import COUNTERS, DATED, EVENTS, INPUTS, OPTICS, SIGNALS
+from flapcast.tables.schema import FLOAT, TEXT, Table
 
 NO_HEADER = (
     "has no header with Flapcast's column names, such as ts, device and port; rename its columns, "
@@ -52,12 +59,58 @@ def read_sheet(sheet: Sheet, source: Source) -> Iterator[Item]:
     check_columns(len(sheet.header))
     header = read_header(sheet.header, source.settings)
     tables = match_tables(header, sheet.header, source.options.table)
-    yield from shortlist(other_columns(header, sheet.header, source.path))
+    others = other_columns(header, sheet.header, tables)
+    extras = _numeric(sheet, others) if tables.keys() & {OPTICS.name, COUNTERS.name} else {}
+    for i, cell in others.items():
+        fate = "is kept only as a signal" if i in extras else "is not read"
+        warn_if_misspelled(header, cell, source.path, fate)
+    yield from shortlist(cell for i, cell in others.items() if i not in extras)
     yield from sheet.warnings
     if header.metrics:
         check_metrics(sheet.batches({}), header)
     for name, names in tables.items():
         yield from _rows(sheet, header, INPUTS[name], names, source)
+    if extras:
+        yield _signals(sheet, header, extras, OPTICS.name in tables, source)
+
+
+def _numeric(sheet: Sheet, columns: Mapping[int, str]) -> dict[int, str]:
+    """Those that hold a signal. The file is read only until each has shown a value."""
+    verdicts: dict[int, bool | None] = {i: None for i in columns if may_be_signal(columns[i])}
+    for batch in sheet.batches({}) if verdicts else ():
+        verdicts |= {i: holds_numbers(batch[str(i)]) for i in verdicts if verdicts[i] is None}
+        if None not in verdicts.values():
+            break
+    return {i: columns[i] for i in verdicts if verdicts[i]}
+
+
+def _signals(
+    sheet: Sheet, header: Header, extras: Mapping[int, str], is_optics: bool, source: Source
+) -> Rows:
+    """Further columns, stacked and then read like a file of signals."""
+    wanted = OPTICS.key if is_optics else COUNTERS.key
+    key = {name: i for name, i in header.plain.items() if name in wanted}
+    names = [*key, "name", "value"]
+
+    def batches(types: Types) -> Iterator[pl.DataFrame]:
+        for batch in sheet.batches({str(i): FLOAT for i in extras if types}):
+            for i, name in extras.items():
+                cells = [*(pl.col(str(at)) for at in key.values()), pl.lit(name), pl.col(str(i))]
+                yield batch.select("line", "fault", **{str(n): c for n, c in enumerate(cells)})
+
+    stacked = Sheet(names, batches, small=False, semicolons=sheet.semicolons)
+    plain = Header(None, {name: i for i, name in enumerate(names)}, {}, {})
+    items = _rows(stacked, plain, SIGNALS, names, source)
+    [rows] = (item.frame for item in items if isinstance(item, Rows))
+    if "port" not in key:
+        rows = rows.with_columns(port=pl.lit(source.port, TEXT))
+    if "lane" in key:
+        first_lane = header.mapping.first_lane if header.mapping else 1
+        rows = rows.with_columns((pl.col("lane") + 1 - first_lane).fill_null(1))
+    elif is_optics and "lane" not in header.names:
+        rows = rows.with_columns(lane=1)
+    reported = pl.col("value").is_not_null() | pl.col("fault").is_not_null()
+    return Rows(SIGNALS, rows.filter(reported, pl.col("port").is_not_null()))
 
 
 def _rows(
@@ -82,7 +135,7 @@ def _rows(
     if not sheet.small:
         types = {} if formats.decimal_comma else numbers
         rows = _lazy_frame(lambda: map(convert, cells(types)), rows.collect_schema())
-    if table in OBSERVATIONS and "ts" in names and source.zone.key != "UTC":
+    if table in DATED and "ts" in names and source.zone.key != "UTC":
         column_zone = getattr(first["ts"].dtype, "time_zone", None)
         if not column_zone and not formats.timestamp_format.endswith("z"):
             rows, warnings = _with_repeated_hour(rows, table, header, source)
@@ -94,7 +147,7 @@ def _with_repeated_hour(
     rows: pl.LazyFrame, table: Table, header: Header, source: Source
 ) -> tuple[pl.LazyFrame, list[FileWarning]]:
     ts, names = pl.col("ts"), rows.collect_schema()
-    series = [pl.col(name) for name in ("device", "port", "lane") if name in names]
+    series = [pl.col(name) for name in ("device", "port", "lane", "name") if name in names]
     series += [pl.col(name).is_null() for name in header.metrics if name in names]
     is_repeat = clock_went_back(ts) if table is EVENTS else ~ts.is_first_distinct()
     return fix_repeated_hour(rows, source.zone, pl.lit(True), is_repeat, series)
