@@ -8,6 +8,19 @@ from flapcast.simulate.topology import LANES, Bools, Floats, Ints, Topology
 
 CAUSES = ("laser_aging", "ber_drift", "contamination", "fiber", "intermittent", "shared", "unknown")
 LASER, DRIFT, CONTAMINATION, FIBER, INTERMITTENT, SHARED, UNKNOWN = range(len(CAUSES))
+ALL_CAUSES = (*CAUSES, "overheating", "power", "cohort", "anomaly")
+"""The familiar causes, then those of the mechanisms."""
+OVERHEATING, POWER, COHORT, ANOMALY = range(len(CAUSES), len(ALL_CAUSES))
+
+_ERRORS = ("pre_fec_ber",)
+SIGNS = (
+    ("bias_ma", "tx_power_dbm"),
+    _ERRORS,
+    *[("rx_power_dbm", *_ERRORS)] * 3,
+    ("temperature_c", *_ERRORS),
+    (),
+)
+"""By familiar cause, the readings that change as it grows."""
 
 
 @dataclass(frozen=True)
@@ -33,15 +46,28 @@ _TRANSIENT_SHARE = np.array([0, 0.1, 0.05, 0, 0.3, 0.5, 0.6])
 
 # The chance that a repair works, by cause: at the faulty end, and at the other.
 REPAIR_SUCCESS = {
-    "clean": ((0, 0, 0.85, 0.1, 0.3, 0, 0.05), (0, 0, 0.2, 0.1, 0, 0, 0)),
-    "reseat": ((0, 0.1, 0.15, 0, 0.7, 0, 0.4), (0, 0, 0, 0, 0.05, 0, 0.05)),
-    "replace_module": ((0.97, 0.9, 0.5, 0, 0.9, 0.05, 0.85), (0, 0.1, 0.1, 0, 0.05, 0, 0.05)),
-    "replace_fiber": ((0, 0, 0.7, 0.95, 0.3, 0, 0), (0, 0, 0.7, 0.95, 0.3, 0, 0)),
-    "investigate": ((0.3, 0.3, 0.4, 0.3, 0.3, 0.8, 0.3), (0.1, 0.1, 0.2, 0.3, 0.1, 0.4, 0.1)),
+    "clean": (
+        (0, 0, 0.85, 0.1, 0.3, 0, 0.05, 0, 0, 0, 0),
+        (0, 0, 0.2, 0.1, 0, 0, 0, 0, 0, 0, 0),
+    ),
+    "reseat": (
+        (0, 0.1, 0.15, 0, 0.7, 0, 0.4, 0, 0, 0.05, 0.1),
+        (0, 0, 0, 0, 0.05, 0, 0.05, 0, 0, 0, 0),
+    ),
+    "replace_module": (
+        (0.97, 0.9, 0.5, 0, 0.9, 0.05, 0.85, 0, 0, 0.97, 0.95),
+        (0, 0.1, 0.1, 0, 0.05, 0, 0.05, 0, 0, 0, 0),
+    ),
+    "replace_fiber": ((0, 0, 0.7, 0.95, 0.3, 0, 0, 0, 0, 0, 0),) * 2,
+    "investigate": (
+        (0.3, 0.3, 0.4, 0.3, 0.3, 0.8, 0.3, 0.85, 0.85, 0.2, 0.2),
+        (0.1, 0.1, 0.2, 0.3, 0.1, 0.4, 0.1, 0.2, 0.2, 0.05, 0.05),
+    ),
 }
 BEST_REPAIR = (
     *("replace_module", "replace_module", "clean", "replace_fiber"),
     *("reseat", "investigate", "reseat"),
+    *("investigate", "investigate", "replace_module", "replace_module"),
 )
 
 FAULT = np.dtype(
@@ -50,6 +76,9 @@ FAULT = np.dtype(
         *((name, float) for name in ("onset", "ended", "ramp_days", "curve", "depth", "phase")),
         ("gradual", bool),
         ("repaired", bool),
+        # These are blank for a familiar fault.
+        ("mechanism", "U20"),
+        *((name, float) for name in ("gain", "tolerance", "flaps_per_day")),
     ]
 )
 """Times are days since the start. A lane of -1 is every lane. Most links fail at a depth near 1."""
@@ -92,6 +121,15 @@ def active(faults: np.ndarray, day: float) -> Bools:
     return np.asarray((faults["onset"] <= day) & (day < faults["ended"]))
 
 
+def growth(faults: np.ndarray, day: float) -> tuple[Floats, Floats]:
+    """Each active fault's progress along its ramp, and its level, which stops at its depth."""
+    age_days, depth = day - faults["onset"], faults["depth"]
+    # Growth is uneven, so no curve fits it exactly.
+    jittered_days = age_days + 1.2 * np.sin(age_days / 2 + faults["phase"]) * (age_days > 2)
+    progress = (jittered_days / faults["ramp_days"]) ** faults["curve"]
+    return progress, np.where(faults["gradual"], np.minimum(progress, depth), depth)
+
+
 def repair(
     rng: np.random.Generator, faults: np.ndarray, link: int, end: int, action: str, day: float
 ) -> tuple[int, int]:
@@ -110,13 +148,10 @@ class Damage:
     """What the faults do to each lane at one moment."""
 
     def __init__(self, faults: np.ndarray, day: float, laser: Ints) -> None:
-        faults = faults[active(faults, day)]
+        faults = faults[active(faults, day) & (faults["cause"] < len(CAUSES))]
         link, end, cause, depth = (faults[name] for name in ("link", "end", "cause", "depth"))
         age_days = day - faults["onset"]
-        # Growth is uneven, so no curve fits it exactly.
-        jittered_days = age_days + 1.2 * np.sin(age_days / 2 + faults["phase"]) * (age_days > 2)
-        progress = (jittered_days / faults["ramp_days"]) ** faults["curve"]
-        level = np.where(faults["gradual"], np.minimum(progress, depth), depth)
+        progress, level = growth(faults, day)
         lane = faults["lane"][:, None]
         lanes = np.where(lane < 0, 1.0, lane == np.arange(LANES))
         same_laser = laser[link, end] == laser[link, end, faults["lane"]][:, None]

@@ -21,6 +21,8 @@ def write_days(fleet: Fleet, days: int, folder: Path) -> None:
         write_csv([day["counters"] for day in week], folder / f"counters-{week_start}.csv")
         # Optics are nine tenths of the bytes.
         write_parquet([day["optics"] for day in week], folder / f"optics-{week_start}.parquet")
+        signals = [day["signals"] for day in week if "signals" in day]
+        write_parquet(signals, folder / f"signals-{week_start}.parquet")
         for table, frames in logs.items():
             frames.extend(day[table] for day in week)
     for table, frames in logs.items():

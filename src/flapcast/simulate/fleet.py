@@ -1,33 +1,35 @@
 """A simulated fleet that runs a day at a time, and responds to repairs and quarantines."""
 
 from collections import defaultdict
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from flapcast.enums import REPAIRS
-from flapcast.simulate import defects, faults, operations
+from flapcast.simulate import defects, faults, operations, scenarios
 from flapcast.simulate.crew import PUNCTUAL, Crew, Schedule, Visit
 from flapcast.simulate.link_model import LaneState, LinkModel
+from flapcast.simulate.lots import Lots
+from flapcast.simulate.mechanisms import NO_CAUSE, Site
 from flapcast.simulate.modules import CATALOG, Modules
 from flapcast.simulate.outages import Outage, Outages, episodes, logged_at
+from flapcast.simulate.sensors import Sensors
+from flapcast.simulate.symptoms import Symptoms
 from flapcast.simulate.telemetry import Telemetry
 from flapcast.simulate.topology import DAY_S, Topology
+from flapcast.simulate.truth import Truth
 from flapcast.tables.inputs import ACTIONS, COUNTERS, EVENTS, MAINTENANCE, OPTICS
-from flapcast.tables.schema import BOOL, TEXT, TIME
+from flapcast.tables.schema import TIME, Table
 
 _PAST_DAYS = 100
 _STREAMS = (
     *("build", "faults", "links", "flaps", "devices", "swaps", "repairs", "logs", "telemetry"),
     *("orders", "callouts", "late shift", "defects"),
+    *("scenario", "lots", "fittings", "mechanisms", "symptoms", "sensors"),
 )
 _MARKS = ("quarantine", "release", "enable")
-_VISITS = pl.Schema(
-    {"link_id": TEXT, "ts": TIME, "action": TEXT, "device": TEXT, "port": TEXT, "wrong_end": BOOL}
-    | {"logged_ts": TIME, "arrival_ts": TIME, "faulty": BOOL, "cured": BOOL}
-)
 
 
 class Fleet:
@@ -39,7 +41,7 @@ class Fleet:
         links: int = 512,
         mix: str = "mixed",
         start: date = date(2026, 1, 1),
-        samples_per_day: int = 4,
+        samples_per_day: int | None = None,
         *,
         fault_scale: float = 1,
         background_repairs: bool = True,
@@ -48,19 +50,26 @@ class Fleet:
     ) -> None:
         self.start, self.today = start, start
         """`today` is the day that `step` gives next, and so the `as_of` of the rows so far."""
-        self.samples_per_day = samples_per_day
+        self._seed, self._fault_scale = seed, fault_scale
+        self._scenario = scenario = scenarios.draw(self._rng("scenario", 0), mix)
+        self.samples_per_day = samples_per_day or scenario.samples_per_day
         """It may be raised between days."""
-        self._seed, self._mix, self._fault_scale = seed, faults.MIXES[mix], fault_scale
         self._background_repairs = background_repairs
         self._crew, self._schedule = crew, Schedule(crew)
-        rng = self._rng("build", 0)
+        rng, physics = self._rng("build", 0), scenario.physics
         self._topology = Topology(links)
-        self._modules = Modules(rng, links)
-        self._link_model = LinkModel(rng, self._topology)
+        self._modules = Modules(rng, links, physics)
+        self._link_model = LinkModel(rng, self._topology, physics)
+        lots = Lots(self._rng("lots", 0), self._modules, start)
+        self._site = Site(self._topology, self._modules, lots)
+        self._sensors = Sensors(self._rng("fittings", 0), self._topology, scenario.sensors, physics)
+        self._truth = Truth(self._topology, start, scenario)
         self._is_bad = self._modules.installed["model"] == self._modules.bad_model
         self._defects, built_in = defects.plant(self._rng("defects", 0), self._modules, bad_links)
-        self._faults = np.concatenate([self._initial_faults(rng), built_in])
-        self._telemetry = Telemetry(rng, self._topology, self._lane_state(rng, 0))
+        self._faults, self._changes = self._standing(rng)
+        self._faults = np.concatenate([self._faults, built_in])
+        lanes, _ = self._lane_state(rng, 0, -1)
+        self._telemetry = Telemetry(rng, self._topology, lanes, physics.noise)
         self._outages = Outages(links)
         self._link_number = {name: link for link, name in enumerate(self.inventory()["link_id"])}
         self._quarantined = np.zeros(links, bool)
@@ -91,9 +100,11 @@ class Fleet:
         self._orders.append(operations.Job(link, int(at_z), action))
 
     def step(self) -> dict[str, pl.DataFrame]:
-        """The next day's optics, counters, events, maintenance and actions."""
+        """The next day's optics, counters, events, maintenance and actions, and any signals."""
         day = (self.today - self.start).days
-        self._faults = np.concatenate([self._faults, self._new_faults(day)])
+        new_faults, new_changes = _split(self._onsets(day))
+        self._faults = np.concatenate([self._faults, new_faults])
+        self._changes = np.concatenate([self._changes, new_changes])
         first_tick = day * self.samples_per_day
         shift_tick = first_tick + int(0.4 * self.samples_per_day)
         shift_day = shift_tick / self.samples_per_day + 60 / DAY_S
@@ -115,10 +126,11 @@ class Fleet:
         self._recent_flaps *= 0.9
         self.today += timedelta(days=1)
         rows, self._rows = self._rows, defaultdict(list)
-        optics, counters = zip(*samples, strict=True)
-        return {
-            "optics": OPTICS.conform(pl.concat(optics)),
-            "counters": COUNTERS.conform(pl.concat(counters)),
+        optics, counters, signals = (pl.concat(frames) for frames in zip(*samples, strict=True))
+        unreported = list(self._scenario.unreported)
+        tables = {
+            "optics": _conform(OPTICS, optics.drop(unreported, strict=False)),
+            "counters": _conform(COUNTERS, counters.drop(unreported, strict=False)),
             "events": EVENTS.frame(
                 self._row(event.link, event.end, event.day, state=event.state)
                 for event in self._outages.log_until(day + 1)
@@ -126,72 +138,34 @@ class Fleet:
             "maintenance": MAINTENANCE.frame(rows["maintenance"]),
             "actions": ACTIONS.frame(rows["actions"]),
         }
+        if self._scenario.sensors:
+            tables["signals"] = signals.remove(pl.col("name").is_in(unreported))
+        return tables
 
     def faults(self) -> pl.DataFrame:
         """Every fault so far. It ends by a repair, or by itself; a null lane is every lane."""
-        table = self._faults
-        ports = self._topology.ports[2 * table["link"] + table["end"]]
-        ended = np.where(table["ended"] < (self.today - self.start).days, table["ended"], np.nan)
-        return pl.DataFrame(
-            {
-                "link_id": self.inventory()["link_id"][table["link"]],
-                "cause": pl.Series(faults.CAUSES)[table["cause"]],
-                "gradual": table["gradual"],
-                **ports.to_dict(),
-                "lane": pl.Series(table["lane"] + 1).replace(0, None),
-                "onset_ts": self._timestamps(table["onset"]),
-                "repair_ts": self._timestamps(np.where(table["repaired"], ended, np.nan)),
-                "end_ts": self._timestamps(ended),
-            }
-        )
+        return self._truth.faults(self._faults, self.today)
+
+    def harmless_changes(self) -> pl.DataFrame:
+        """Every change so far in a port's or a device's readings that cannot make a link flap."""
+        changes = self._truth.faults(self._changes, self.today)
+        return changes.drop("cause", "repair_ts", "held_out", "foretold")
 
     def defects(self) -> pl.DataFrame:
         """The links that were bad from the start."""
-        link_ids = self.inventory()["link_id"]
-        rows = [
-            {"link_id": link_ids[link], **self._topology.port_name(link, end), "defect": defect}
-            for link, end, defect in self._defects
-        ]
-        return pl.DataFrame(rows, dict.fromkeys(["link_id", "device", "port", "defect"], TEXT))
+        return self._truth.defects(self._defects)
 
     def flaps(self) -> pl.DataFrame:
         """Every unplanned flap so far; those that a quarantine `averted` are in no log."""
-        link, down_day, up_day, averted = np.array(self._flaps).reshape(-1, 4).T
-        return pl.DataFrame(
-            {
-                "link_id": self.inventory()["link_id"][link.astype(int)],
-                "down_ts": self._timestamps(down_day),
-                "up_ts": self._timestamps(up_day),
-                "averted": averted.astype(bool),
-            }
-        )
+        return self._truth.flaps(self._flaps)
 
     def visits(self) -> pl.DataFrame:
         """Every visit so far, at the end worked on. It `cured` a link if it left it no fault."""
-        rows = (
-            {
-                "link_id": self.inventory()["link_id"][visit.link],
-                **self._row(visit.link, visit.end, visit.day, action=visit.action),
-                "wrong_end": visit.end != visit.logged_end,
-                "logged_ts": self._timestamp(visit.logged_day) if visit.logged else None,
-                "arrival_ts": self._timestamp(visit.arrival_day) if visit.logged else None,
-                "faulty": faulty,
-                "cured": cured,
-            }
-            for visit, faulty, cured in self._visits
-        )
-        return pl.DataFrame(rows, _VISITS)
+        return self._truth.visits(self._visits)
 
     def silences(self) -> pl.DataFrame:
         """Every run of polls that a device missed so far, from the first to the last of them."""
-        device, start_day, end_day = np.array(self._telemetry.silences).reshape(-1, 3).T
-        return pl.DataFrame(
-            {
-                "device": self._topology.devices[device.astype(int)],
-                "start_ts": self._timestamps(start_day),
-                "end_ts": self._timestamps(end_day),
-            }
-        )
+        return self._truth.silences(self._telemetry.silences)
 
     def bad_cohort(self) -> dict[str, str]:
         return CATALOG["vendor", "part_number", "firmware"].row(self._modules.bad_model, named=True)
@@ -199,42 +173,79 @@ class Fleet:
     def _rng(self, stream: str, tick: int) -> np.random.Generator:
         return np.random.default_rng([self._seed, _STREAMS.index(stream), _PAST_DAYS + tick])
 
-    def _new_faults(self, day: int) -> np.ndarray:
-        rng = self._rng("faults", day)
-        return faults.draw(rng, self._topology, self._is_bad, self._mix, self._fault_scale, day)
+    def _onsets(self, day: int) -> np.ndarray:
+        scenario, scale = self._scenario, self._fault_scale
+        rng, familiar_scale = self._rng("faults", day), scale * scenario.familiar_scale
+        drawn = [faults.draw(rng, self._topology, self._is_bad, scenario.mix, familiar_scale, day)]
+        rngs = self._rng("mechanisms", day).spawn(len(scenario.mechanisms))
+        for rng, each in zip(rngs, scenario.mechanisms, strict=True):
+            drawn.append(each.draw(rng, self._site, 1 if each.is_harmless else scale, day))
+        new = np.concatenate(drawn)
+        new["depth"][new["cause"] != NO_CAUSE] *= scenario.physics.depth
+        new["ramp_days"] *= scenario.physics.ramp
+        return new
 
-    def _initial_faults(self, rng: np.random.Generator) -> np.ndarray:
-        """The faults from before the start that would not have been repaired yet."""
-        past = np.concatenate([self._new_faults(day) for day in range(-_PAST_DAYS, 0)])
+    def _standing(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """The faults from before the start that are not repaired yet, and the harmless changes."""
+        past, changes = _split(np.concatenate([self._onsets(day) for day in range(-_PAST_DAYS, 0)]))
+        wait_days = rng.exponential(12, len(past))
+        _, first, onset = np.unique(past["onset"], return_index=True, return_inverse=True)
+        wait_days = np.where(past["mechanism"] == "", wait_days, wait_days[first][onset])
         noticed_day = past["onset"] + past["ramp_days"] * past["gradual"]
-        unrepaired = (noticed_day + rng.exponential(12, len(past)) > 0) & (past["ended"] > 0)
-        return past.compress(unrepaired)
+        unrepaired = (noticed_day + wait_days > 0) & (past["ended"] > 0)
+        return past.compress(unrepaired), changes.compress(changes["ended"] > 0)
 
-    def _lane_state(self, rng: np.random.Generator, day: float) -> LaneState:
+    def _lane_state(
+        self, rng: np.random.Generator, day: float, tick: int
+    ) -> tuple[LaneState, Symptoms]:
         damage = faults.Damage(self._faults, day, self._modules.laser())
-        return self._link_model.lane_state(rng, day, self._modules.installed, damage)
+        symptoms = Symptoms(
+            self._rng("symptoms", tick),
+            self._site,
+            self._scenario.mechanisms,
+            np.concatenate([self._faults, self._changes]),
+            day,
+            self._link_model.room_c(day),
+        )
+        damage.temperature_rise_c += symptoms.heat_c
+        lanes = self._link_model.lane_state(rng, day, self._modules.installed, damage)
+        return symptoms.shown(lanes), symptoms
 
-    def _sample(self, tick: int) -> tuple[pl.DataFrame, pl.DataFrame]:
+    def _sample(self, tick: int) -> list[pl.DataFrame]:
         span_days = 1 / self.samples_per_day
         read_day = (tick + 0.5) * span_days
         rng = self._rng("links", tick)
         self._link_model.advance(rng, read_day, span_days)
-        lanes = self._lane_state(rng, read_day)
+        lanes, symptoms = self._lane_state(rng, read_day, tick)
+        sensed = self._sensors.read(
+            self._rng("sensors", tick),
+            read_day,
+            span_days,
+            self._modules.installed,
+            lanes,
+            self._link_model.room_c(read_day),
+            symptoms.readings,
+        )
         boots = self._maintain_devices(tick)
         self._draw_flaps(tick, read_day, lanes)
         downs, is_down = self._outages.read(read_day)
         rng = self._rng("telemetry", tick)
-        self._telemetry.count(rng, read_day, lanes, downs, is_down)
+        self._telemetry.count(rng, read_day, lanes, downs, is_down, sensed)
         for device, boot_day in boots:
             self._telemetry.restart(device, boot_day, lanes)
-        ts = pl.lit(self._timestamp(read_day))
-        optics = self._telemetry.optics(rng, lanes, self._modules, is_down, self._shut)
-        counters = self._telemetry.counters(rng, lanes, is_down)
-        return optics.with_columns(ts=ts), counters.with_columns(ts=ts)
+        labels = (self._site.lots if self._scenario.has_lots else self._modules).labels()
+        frames = (
+            self._telemetry.optics(rng, lanes, self._modules, is_down, self._shut, labels, sensed),
+            self._telemetry.counters(rng, lanes, is_down),
+            self._telemetry.signals(sensed),
+        )
+        ts = pl.lit(self._truth.timestamp(read_day), TIME).alias("ts")
+        return [frame.with_columns(ts).select("ts", *frame.columns) for frame in frames]
 
     def _draw_flaps(self, tick: int, read_day: float, lanes: LaneState) -> None:
         span_days, logs = 1 / self.samples_per_day, self._rng("logs", tick)
-        rate = lanes.flaps_per_day + self._fault_scale * self._mix.random_flaps_per_day
+        stray = self._fault_scale * self._scenario.mix.random_flaps_per_day
+        rate = self._scenario.physics.flap_rate * lanes.flaps_per_day + stray
         # Flaps are drawn from one reading to the next, so that no flap precedes its cause.
         for episode in episodes(self._rng("flaps", tick), rate, read_day, span_days):
             link = episode[0].link
@@ -258,8 +269,8 @@ class Fleet:
                 boots.append((device, day + 0.01 * span_days))
             if announced:
                 window = {
-                    "start_ts": self._timestamp(day - 0.04 * span_days),
-                    "end_ts": self._timestamp(back_day + 0.04),
+                    "start_ts": self._truth.timestamp(day - 0.04 * span_days),
+                    "end_ts": self._truth.timestamp(back_day + 0.04),
                     "device": self._topology.devices[device],
                     "reason": "software upgrade" if restart else "configuration change",
                 }
@@ -310,6 +321,7 @@ class Fleet:
                 self._withdraw_flaps(link, day)
             if action == "replace_module":
                 self._modules.replace(rng, link, end, day)
+                self._end_changes(link, end, day)
             if action in REPAIRS:
                 self._unplug(rng, link, end, action, day)
 
@@ -338,14 +350,26 @@ class Fleet:
             self._modules.exchange(link, other, 1)
             for moved in (link, other):
                 self._unplug(rng, moved, 1, "reseat", day)
+                self._end_changes(moved, 1, day)
+
+    def _end_changes(self, link: int, end: int, day: float) -> None:
+        """The quirks of a module's readings leave the port with it."""
+        changes = self._changes
+        in_module = [each.name for each in self._scenario.mechanisms if each.is_in_module]
+        here = (changes["link"] == link) & (changes["end"] == end) & faults.active(changes, day)
+        changes["ended"][here & np.isin(changes["mechanism"], in_module)] = day
 
     def _row(self, link: int, end: int, day: float, **columns: str) -> dict[str, Any]:
-        return {"ts": self._timestamp(day), **self._topology.port_name(link, end), **columns}
+        return {"ts": self._truth.timestamp(day), **self._topology.port_name(link, end), **columns}
 
-    def _timestamp(self, day: float) -> datetime:
-        midnight = datetime.combine(self.start, time(), UTC)
-        return midnight + timedelta(seconds=int(day * DAY_S + 1e-4))
 
-    def _timestamps(self, days: np.ndarray) -> pl.Series:
-        values = [None if np.isnan(day) else self._timestamp(day) for day in days]
-        return pl.Series(values, dtype=TIME)
+def _split(onsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The faults, and the harmless changes."""
+    harmless = onsets["cause"] == NO_CAUSE
+    return onsets[~harmless], onsets[harmless]
+
+
+def _conform(table: Table, frame: pl.DataFrame) -> pl.DataFrame:
+    """The table's columns, then the frame's own."""
+    known = table.conform(frame)
+    return known.hstack(frame.drop(known.columns, strict=False).get_columns())

@@ -7,6 +7,7 @@ from scipy.special import expit
 
 from flapcast.physics.fec import ber_from_q, q_from_ber
 from flapcast.simulate.faults import Damage
+from flapcast.simulate.physics import Physics
 from flapcast.simulate.topology import LANES, Floats, Topology
 
 _LIMIT_BER = 2.4e-4
@@ -28,15 +29,15 @@ class LaneState:
 class LinkModel:
     """Fiber loss and room temperature, with the slow noise that healthy links have."""
 
-    def __init__(self, rng: np.random.Generator, topology: Topology) -> None:
+    def __init__(self, rng: np.random.Generator, topology: Topology, physics: Physics) -> None:
         links = topology.size
-        self._topology = topology
+        self._topology, self._physics = topology, physics
         lossy_db = (rng.random((links, 1, 1)) < 0.06) * rng.uniform(1.5, 3.2, (links, 2, 1))
         self._loss_db = rng.gamma(6, 0.17, (links, 2, 1)) + lossy_db
-        self._loss_db = self._loss_db + rng.uniform(0, 0.4, (links, 2, LANES))
+        self._loss_db = physics.loss * (self._loss_db + rng.uniform(0, 0.4, (links, 2, LANES)))
         # Burst errors break a link well below the limit for random ones.
         max_log_ber = rng.normal(np.log10(_LIMIT_BER) - 0.6, 0.55, (links, 1))
-        self._max_log_ber = max_log_ber.clip(-5.4, -3.2)
+        self._max_log_ber = max_log_ber.clip(-5.4, -3.2) + physics.break_decades
         self._harmless_bursts = (rng.random((links, 2)) < 0.03) * rng.lognormal(0, 1, (links, 2))
         self._ber_noise = rng.normal(size=(links, 2, LANES))
         self._rx_noise = rng.normal(size=(links, 2, 1))
@@ -45,11 +46,13 @@ class LinkModel:
         # A pod's cooling is sometimes weak for a few days, which adds these degrees.
         self._hot_c = np.zeros(topology.pod.max() + 1)
         self._hot_until_day = np.zeros_like(self._hot_c)
+        self._device_pod = np.zeros(len(topology.devices), np.int64)
+        self._device_pod[topology.device] = topology.pod[:, None]
 
     def advance(self, rng: np.random.Generator, day: float, span_days: float) -> None:
-        self._ber_noise = _autoregress(rng, self._ber_noise, span_days / 1.5)
-        self._rx_noise = _autoregress(rng, self._rx_noise, span_days / 5)
-        self._load = _autoregress(rng, self._load, span_days / 2)
+        self._ber_noise = autoregress(rng, self._ber_noise, span_days / 1.5)
+        self._rx_noise = autoregress(rng, self._rx_noise, span_days / 5)
+        self._load = autoregress(rng, self._load, span_days / 2)
         # An equaliser that retrains settles at another BER.
         shape = self._step_decades.shape
         steps = rng.random(shape) < span_days / 150
@@ -63,11 +66,16 @@ class LinkModel:
     def lane_state(
         self, rng: np.random.Generator, day: float, modules: np.ndarray, damage: Damage
     ) -> LaneState:
-        warming_c = self._warming_c(day) + damage.temperature_rise_c
+        warming_c = self.room_c(day)[self._topology.device] + damage.temperature_rise_c
         wear = modules["wear_per_day"] * (day - modules["installed_day"])
         drive = np.exp(modules["bias_per_c"] * warming_c + wear)[..., None] * (1 + damage.bias_rise)
         tx_dbm = modules["tx_dbm"] - 0.012 * warming_c[..., None] - damage.tx_drop_db
-        rx_dbm = tx_dbm[:, ::-1] - self._loss_db - damage.loss_db + 0.08 * self._rx_noise
+        rx_dbm = (
+            tx_dbm[:, ::-1]
+            - self._loss_db
+            - damage.loss_db
+            + 0.08 * self._physics.wander * self._rx_noise
+        )
         shape = self._step_decades.shape
         dips_db = (rng.random(shape) < 0.35) * rng.exponential(1.3, shape) * damage.intermittency
         noise_decades = (
@@ -99,12 +107,13 @@ class LinkModel:
             flaps_per_day=flaps_per_day.sum(axis=1) + damage.unexplained_flaps_per_day,
         )
 
-    def _warming_c(self, day: float) -> Floats:
-        hot_c = (self._hot_c * (day < self._hot_until_day))[self._topology.pod, None]
+    def room_c(self, day: float) -> Floats:
+        """How much warmer than usual each device's air is."""
+        hot_c = (self._hot_c * (day < self._hot_until_day))[self._device_pod]
         daily_c = 1.2 * np.sin(2 * np.pi * (day - 0.35))
-        return np.asarray(hot_c + daily_c + 1.5 * self._load[self._topology.device])
+        return np.asarray(hot_c + daily_c + 1.5 * self._load)
 
 
-def _autoregress(rng: np.random.Generator, state: Floats, lifetimes: float) -> Floats:
+def autoregress(rng: np.random.Generator, state: Floats, lifetimes: float) -> Floats:
     kept = np.exp(-lifetimes)
     return np.asarray(kept * state + np.sqrt(1 - kept**2) * rng.normal(size=state.shape))

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from flapcast.simulate.physics import Physics
 from flapcast.simulate.topology import LANES, Floats, Ints
 
 CATALOG = pl.DataFrame(
@@ -36,7 +37,8 @@ _MODULE = np.dtype(
 class Modules:
     """The module in every port. `log_ber_floor` is the BER that more power would not improve."""
 
-    def __init__(self, rng: np.random.Generator, links: int) -> None:
+    def __init__(self, rng: np.random.Generator, links: int, physics: Physics) -> None:
+        self._physics = physics
         model = rng.choice(len(CATALOG), 2 * links, p=CATALOG["share"].to_numpy())
         self._created = 0
         self.installed = self._create(rng, model, 0).reshape(links, 2)
@@ -60,7 +62,7 @@ class Modules:
         return model.select((pl.col("part_number").str.head(2) + number).alias("serial"), pl.all())
 
     def _create(self, rng: np.random.Generator, model: Ints, day: float) -> np.ndarray:
-        count = len(model)
+        count, physics = len(model), self._physics
 
         def by_lane(mean: float, module_sd: float, lane_sd: float) -> Floats:
             return rng.normal(mean, module_sd, (count, 1)) + rng.normal(0, lane_sd, (count, LANES))
@@ -78,8 +80,11 @@ class Modules:
         new["tx_dbm"] = by_lane(1.5, 0.6, 0.35)
         new["bias_ma"] = CATALOG["bias_ma"].to_numpy()[model, None] * np.exp(by_lane(0, 0.1, 0.04))
         new["sensitivity_dbm"] = by_lane(-7.3, 0.6, 0.3)
-        new["log_ber_floor"] = by_lane(-11.8, 1.5, 0.5).clip(max=-7)
+        new["log_ber_floor"] = by_lane(-11.8 + physics.floor_decades, 1.5, 0.5).clip(max=-7)
         noisy = rng.random(count) < 0.035
         new["log_ber_floor"][noisy] = by_lane(-6.4, 0.5, 0.3).clip(max=-5.3)[noisy]
+        new["bias_per_c"] *= physics.heat_effect
+        new["ber_per_c"] *= physics.heat_effect
+        new["ber_noise_decades"] *= physics.wander
         self._created += count
         return new

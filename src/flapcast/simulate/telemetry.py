@@ -7,20 +7,25 @@ from scipy.special import pdtrc
 from flapcast.physics.fec import RS544
 from flapcast.simulate.link_model import LaneState
 from flapcast.simulate.modules import Modules
+from flapcast.simulate.sensors import Sensor
 from flapcast.simulate.topology import DAY_S, LANES, Bools, Floats, Ints, Topology
 from flapcast.tables.inputs import FEC_BINS, NO_LIGHT_DBM
+from flapcast.tables.schema import FLOAT, INT, TEXT
 
 _CODEWORDS_PER_S = 78.125e6
 _BITS_PER_LANE_READING = 1e12
 _BURST_TAIL = np.r_[np.zeros(3), 40 * 0.7 ** np.arange(13)]
+_SIGNALS = pl.Schema({"device": TEXT, "port": TEXT, "lane": INT, "name": TEXT, "value": FLOAT})
 
 
 class Telemetry:
     """Hosts report BER since the last clear. Switches report recent BER, some by lane too."""
 
-    def __init__(self, rng: np.random.Generator, topology: Topology, state: LaneState) -> None:
+    def __init__(
+        self, rng: np.random.Generator, topology: Topology, state: LaneState, noise: float
+    ) -> None:
         devices = len(topology.devices)
-        self._topology = topology
+        self._topology, self._noise = topology, noise
         self._since_clear = topology.is_host[topology.device]
         self._by_lane = (rng.random(devices) < 0.7)[topology.device] & ~self._since_clear
         self._has_bins = (rng.random(devices) < 0.6)[topology.device] & ~self._since_clear
@@ -42,7 +47,13 @@ class Telemetry:
         self._bins = np.zeros((self._has_bins.sum(), len(FEC_BINS)), np.int64)
 
     def count(
-        self, rng: np.random.Generator, day: float, state: LaneState, downs: Ints, is_down: Bools
+        self,
+        rng: np.random.Generator,
+        day: float,
+        state: LaneState,
+        downs: Ints,
+        is_down: Bools,
+        sensed: dict[Sensor, Floats],
     ) -> None:
         """Advance the counters to `day`."""
         span_days, self._read_day = day - self._read_day, day
@@ -62,6 +73,10 @@ class Telemetry:
         shares = np.exp(-errors[binned, None]) * np.insert(ratios, 0, 1, axis=1).cumprod(axis=1)
         expected = np.broadcast_to(codewords, ber.shape)[binned, None] * shares
         self._bins += rng.poisson(expected + bursts[binned, None] * _BURST_TAIL)
+        for name, per_day in _of("counters", sensed).items():
+            self._counts[name] = self._counts.get(name, 0) + rng.poisson(
+                per_day[..., 0] * span_days
+            )
         self._clear(clears, day - span_days / 2, ber)
 
     def restart(self, device: int, day: float, state: LaneState) -> None:
@@ -75,16 +90,18 @@ class Telemetry:
         modules: Modules,
         is_down: Bools,
         is_shut: Bools,
+        labels: pl.DataFrame,
+        sensed: dict[Sensor, Floats],
     ) -> pl.DataFrame:
         """A port that is shut turns its laser off, and still receives the far end's light."""
         shape = state.ber.shape
         error_db = modules.installed["monitor_error_db"][..., None]
-        rx_dbm = state.rx_dbm + error_db + rng.normal(0, 0.05, shape)
-        bias_ma = state.bias_ma * (1 + rng.normal(0, 0.003, shape))
+        rx_dbm = state.rx_dbm + error_db + rng.normal(0, 0.05 * self._noise, shape)
+        bias_ma = state.bias_ma * (1 + rng.normal(0, 0.003 * self._noise, shape))
         shared_ma = np.take_along_axis(bias_ma, modules.laser(), axis=2)
-        temperature_c = state.temperature_c + rng.normal(0, 0.25, shape[:2])
-        tx_dbm = state.tx_dbm - error_db / 2 + rng.normal(0, 0.03, shape)
-        ber = _read_ber(rng, state.ber, _BITS_PER_LANE_READING)
+        temperature_c = state.temperature_c + rng.normal(0, 0.25 * self._noise, shape[:2])
+        tx_dbm = state.tx_dbm - error_db / 2 + rng.normal(0, 0.03 * self._noise, shape)
+        ber = self._read_ber(rng, state.ber, _BITS_PER_LANE_READING)
         laser_off = is_shut[..., None]
         dark = is_down[:, None, None] & ~laser_off
         readings = {
@@ -94,15 +111,18 @@ class Telemetry:
             "bias_ma": np.where(laser_off, 0, shared_ma.round(2)),
             "temperature_c": np.broadcast_to(temperature_c.round(1)[..., None], shape),
             "pre_fec_ber": np.where((self._by_lane & ~is_down[:, None])[..., None], ber, np.nan),
+            **{
+                name: np.broadcast_to(value, shape) for name, value in _of("optics", sensed).items()
+            },
         }
-        ports = self._topology.ports.hstack(modules.labels())
+        ports = self._topology.ports.hstack(labels)
         lanes = ports[np.arange(len(ports)).repeat(LANES)].hstack(_frame(readings))
         rounded = lanes.with_columns(pl.col("pre_fec_ber").round_sig_figs(3))
         return rounded.filter(self._reachable.ravel().repeat(LANES))
 
     def counters(self, rng: np.random.Generator, state: LaneState, is_down: Bools) -> pl.DataFrame:
         window_days = self._read_day - self._clear_day
-        recent = _read_ber(rng, state.ber.mean(axis=2), LANES * _BITS_PER_LANE_READING)
+        recent = self._read_ber(rng, state.ber.mean(axis=2), LANES * _BITS_PER_LANE_READING)
         recent[is_down] = np.nan
         bins = np.full((*recent.shape, len(FEC_BINS)), np.nan)
         bins[self._has_bins] = self._bins
@@ -116,6 +136,19 @@ class Telemetry:
         ports = self._topology.ports.hstack(_frame(readings))
         rounded = ports.with_columns(pl.col("pre_fec_ber").round_sig_figs(4))
         return rounded.filter(self._reachable.ravel())
+
+    def signals(self, sensed: dict[Sensor, Floats]) -> pl.DataFrame:
+        topology, frames = self._topology, [pl.DataFrame(schema=_SIGNALS)]
+        answered = np.isin(np.arange(len(topology.devices)), topology.device[self._reachable])
+        for name, value in _of("signals", sensed).items():
+            by_device = value.ndim == 2
+            places = topology.devices.to_frame() if by_device else topology.ports
+            rows = places.with_columns(name=pl.lit(name), value=value.ravel())
+            frames.append(rows.filter(answered if by_device else self._reachable.ravel()))
+        return pl.concat(frames, how="diagonal")
+
+    def _read_ber(self, rng: np.random.Generator, ber: Floats, bits: float) -> Floats:
+        return rng.poisson(ber * bits * rng.lognormal(0, 0.2 * self._noise**0.5, ber.shape)) / bits
 
     def _update_reachability(self, rng: np.random.Generator, day: float, span_days: float) -> None:
         devices = len(self._unreachable_until_day)
@@ -137,8 +170,8 @@ class Telemetry:
             counts[ports] = 0
 
 
-def _read_ber(rng: np.random.Generator, ber: Floats, bits: float) -> Floats:
-    return rng.poisson(ber * bits * rng.lognormal(0, 0.2, ber.shape)) / bits
+def _of(table: str, sensed: dict[Sensor, Floats]) -> dict[str, Floats]:
+    return {sensor.name: value for sensor, value in sensed.items() if sensor.table == table}
 
 
 def _frame(arrays: dict[str, np.ndarray]) -> pl.DataFrame:
