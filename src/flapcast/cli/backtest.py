@@ -37,9 +37,10 @@ def backtest(as_of: date | None, output: str, workspace: "Workspace") -> None:
     from flapcast.links.loading import load_history
     from flapcast.models.evaluation import metrics
     from flapcast.models.evaluation.backtest import replay
+    from flapcast.pipeline.training_data import without_failed_days
 
     with progress("Replaying the history, week by week"):
-        history = load_history(workspace, as_of)
+        history = without_failed_days(workspace, load_history(workspace, as_of))
         replayed = replay(history, workspace.settings)
     methods = metrics.compare(replayed)
     if output == "table":

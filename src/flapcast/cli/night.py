@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 @options.paths_argument
 @click.option("--as-of", type=day, help="The day to score; by default the one after the data.")
 @click.option("--retrain", is_flag=True, help="Train now, even if it is not due.")
-@click.option("--accept-quality", is_flag=True, help="Publish although the quality gate fails.")
+@click.option("--accept-quality", is_flag=True, help="Publish and train although the gate fails.")
 @click.option("--dry-run", is_flag=True, help="Store and score, but publish and send nothing.")
 @options.reading_options
 @prefect_option

@@ -17,8 +17,9 @@ from flapcast.executor import Executor
 from flapcast.ingest.partitions import expire_raw
 from flapcast.links import loading
 from flapcast.models import scoring
-from flapcast.models.risk.training import train_when_due
+from flapcast.models.risk.training import train_when_due, training_is_due
 from flapcast.pipeline.request import Request
+from flapcast.pipeline.training_data import without_failed_days
 from flapcast.pipeline.writing import ingest_and_log
 from flapcast.policy.advice import advise
 from flapcast.publish import database, exports
@@ -79,6 +80,9 @@ def load_history(workspace: Workspace, as_of: date) -> Path:
 
 def train(workspace: Workspace, history: Path, force: bool, executor: Executor) -> Trained:
     facts, folder = load(history), workspace.models
+    if not force and not training_is_due(folder, facts.as_of, workspace.settings):
+        return Trained(facts.as_of, folder, None)
+    facts = without_failed_days(workspace, facts)
     version = train_when_due(facts, folder, workspace.settings, force=force, executor=executor)
     return Trained(facts.as_of, folder, version)
 

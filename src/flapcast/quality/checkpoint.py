@@ -1,4 +1,4 @@
-"""The Great Expectations checkpoint on a workspace's newest data, and its Data Docs."""
+"""The Great Expectations checkpoint, and its Data Docs."""
 
 import html
 import json
@@ -15,18 +15,18 @@ from great_expectations.expectations.expectation import Expectation
 
 from flapcast.errors import UsageError
 from flapcast.ingest.merge import STORED
-from flapcast.quality.measures import measure
 from flapcast.quality.suites import measures_suite, table_suite
 from flapcast.storage.lake import scan_files
 from flapcast.storage.workspace import Workspace
 from flapcast.tables.inputs import EVENTS
 from flapcast.tables.rollups import COUNTERS_DAILY, OPTICS_DAILY, SIGNALS_DAILY
+from flapcast.tables.schema import Table
 
-_TABLES = (OPTICS_DAILY, COUNTERS_DAILY, SIGNALS_DAILY, STORED[EVENTS.name])
+TABLES = (OPTICS_DAILY, COUNTERS_DAILY, SIGNALS_DAILY, STORED[EVENTS.name])
 _MEASURES = "daily_measures"
 # Great Expectations works in pandas, so it sees a whole day only for the user's own expectations.
 _SAMPLE_ROWS = 10_000
-_RESULTS = {"result_format": "SUMMARY", "partial_unexpected_count": 400}
+_LISTED_VALUES = 400
 
 
 class Check(NamedTuple):
@@ -44,21 +44,24 @@ class Check(NamedTuple):
 
 
 class Checkpoint:
-    """One suite on the daily measures, and one on the newest day of each table."""
+    """The suites that have been run, and their `checks`."""
 
-    def __init__(self, workspace: Workspace, as_of: date) -> None:
-        self._docs, lake, settings = workspace.data_docs, workspace.lake, workspace.settings.quality
+    def __init__(self, workspace: Workspace) -> None:
+        self._docs, self._lake = workspace.data_docs, workspace.lake
+        self._settings = workspace.settings.quality
         self._context = _context(self._docs)
         self._source = self._context.data_sources.add_pandas("lake")
-        with workspace.state() as db:
-            measures = measure(lake, db, as_of)
-        self.checks = list(self._run(_MEASURES, measures, measures_suite(measures, settings)))
-        own = {each.table for each in settings.expectations.values()}
-        for table in _TABLES:
-            if day := max((day for day in lake.days(table) if day < as_of), default=None):
-                scan = scan_files(table, lake.files(table, day)).drop("claims", strict=False)
-                rows = (scan if table.name in own else scan.head(_SAMPLE_ROWS)).collect()
-                self.checks += self._run(table.name, rows, table_suite(table, rows, settings), day)
+        self.checks: list[Check] = []
+
+    def judge_measures(self, measures: pl.DataFrame) -> None:
+        self.checks += self._run(_MEASURES, measures, measures_suite(measures, self._settings))
+
+    def judge_day(self, table: Table, day: date) -> None:
+        """At most one day of each table."""
+        own = {each.table for each in self._settings.expectations.values()}
+        scan = scan_files(table, self._lake.files(table, day)).drop("claims", strict=False)
+        rows = (scan if table.name in own else scan.head(_SAMPLE_ROWS)).collect()
+        self.checks += self._run(table.name, rows, table_suite(table, rows, self._settings), day)
 
     def write_data_docs(self) -> Path:
         """Great Expectations puts failing values into its pages as HTML, so they are escaped."""
@@ -80,7 +83,9 @@ class Checkpoint:
         stored = context.suites.add(gx.ExpectationSuite(name, list(suite)))
         definition = gx.ValidationDefinition(name=name, data=batch, suite=stored)
         definitions = [context.validation_definitions.add(definition)]
-        run = gx.Checkpoint(name=name, validation_definitions=definitions, result_format=_RESULTS)
+        listed = max(len(rows), 1) if name == _MEASURES else _LISTED_VALUES
+        results = {"result_format": "SUMMARY", "partial_unexpected_count": listed}
+        run = gx.Checkpoint(name=name, validation_definitions=definitions, result_format=results)
         outcome = context.checkpoints.add(run).run({"dataframe": rows.to_pandas()})
         [validation] = outcome.run_results.values()
         for result in validation.results:

@@ -4,7 +4,8 @@ import logging
 from datetime import date
 
 from flapcast.errors import QualityError
-from flapcast.quality.checkpoint import Check, Checkpoint
+from flapcast.quality.checkpoint import TABLES, Check, Checkpoint
+from flapcast.quality.measures import measure
 from flapcast.storage.run_log import Run
 from flapcast.storage.state import insert
 from flapcast.storage.workspace import Workspace
@@ -16,8 +17,8 @@ log = logging.getLogger(__name__)
 
 def check_quality(workspace: Workspace, run: Run, as_of: date, accept: bool) -> None:
     """Record every check, and raise QualityError for failures that nobody has accepted."""
-    checkpoint = Checkpoint(workspace, as_of)
-    failures = _unaccepted(workspace, checkpoint.checks)
+    checkpoint = _judge(workspace, as_of)
+    failures = unaccepted(workspace, checkpoint.checks)
     with workspace.state() as db, db:
         for check in checkpoint.checks:
             accepted = not check.passed and (accept or check not in failures)
@@ -36,21 +37,32 @@ def check_quality(workspace: Workspace, run: Run, as_of: date, accept: bool) -> 
 
 def report_quality(workspace: Workspace, as_of: date) -> str:
     """Write the Data Docs whatever the verdict, and record nothing."""
-    checkpoint = Checkpoint(workspace, as_of)
+    checkpoint = _judge(workspace, as_of)
     if not checkpoint.checks:
         return f"There are no samples or events before {as_of}, so there is nothing to check."
     docs = f"Data Docs: {checkpoint.write_data_docs()}"
-    if failures := _unaccepted(workspace, checkpoint.checks):
+    if failures := unaccepted(workspace, checkpoint.checks):
         raise QualityError(f"The quality gate fails as of {as_of}.\n{_listed(failures)}\n{docs}")
     return f"The quality gate passes as of {as_of}.\n{docs}"
 
 
-def _unaccepted(workspace: Workspace, checks: list[Check]) -> list[Check]:
+def unaccepted(workspace: Workspace, checks: list[Check]) -> list[Check]:
     """The failures, except those that an earlier run accepted for the same table and day."""
     with workspace.state() as db:
         query = "SELECT expectation, table_name, day FROM quality_checks WHERE accepted"
         accepted = set(db.execute(query))
     return [check for check in checks if not check.passed and check[:3] not in accepted]
+
+
+def _judge(workspace: Workspace, as_of: date) -> Checkpoint:
+    """One suite on the daily measures, and one on the newest day of each table."""
+    checkpoint, lake = Checkpoint(workspace), workspace.lake
+    with workspace.state() as db:
+        checkpoint.judge_measures(measure(lake, db, as_of))
+    for table in TABLES:
+        if day := max((day for day in lake.days(table) if day < as_of), default=None):
+            checkpoint.judge_day(table, day)
+    return checkpoint
 
 
 def _listed(failures: list[Check]) -> str:

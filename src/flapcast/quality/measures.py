@@ -20,32 +20,51 @@ _FLEET_SERIES = 32
 _SMALL_HOURS = time(1)
 _FILE = ["table_name", "file_id"]
 
-# Rejected rows never reach the models, so a table's next delivery supersedes a bad one. Without
-# new files the same delivery is judged again.
-_LATEST_DELIVERY = f"""
+# Rejected rows never reach the models, so the next delivery supersedes a bad one. Without new
+# files the same delivery is judged again.
+_DELIVERY = f"""
 WITH parts AS (
-    SELECT table_name, file_id, read_ts, p.rows, p.rejects,
+    SELECT table_name, file_id, path, read_ts, partition, p.rows, p.rejects,
         iif(partition = '{UNDATED}', substr(read_ts, 1, 10), partition) AS day
     FROM file_partitions AS p JOIN files USING (file_id)
     WHERE status = 'stored' AND format != 'mark' AND (partition < ? OR partition = '{UNDATED}')
-), newest AS (SELECT table_name, max(read_ts) AS newest_ts FROM parts GROUP BY table_name)
-SELECT table_name, file_id, day, rows, rejects FROM parts JOIN newest USING (table_name)
-WHERE read_ts > coalesce((
-    SELECT max(finished_ts) FROM runs
-    WHERE finished_ts < newest_ts AND run_id IN (SELECT run_id FROM quality_checks)
-), '')
+), gates AS MATERIALIZED (
+    SELECT finished_ts FROM runs WHERE run_id IN (SELECT run_id FROM quality_checks)
+), newest AS (
+    SELECT {{of}}, max(read_ts) AS newest_ts FROM parts GROUP BY {{of}}
+), deliveries AS MATERIALIZED (
+    SELECT *, (SELECT max(finished_ts) FROM gates WHERE finished_ts < newest_ts) AS since_ts
+    FROM newest
+), delivered AS (
+    SELECT * FROM parts JOIN deliveries USING ({{of}}) WHERE read_ts > coalesce(since_ts, '')
+)
+SELECT table_name, file_id, day, rows, rejects FROM
 """
+_LATEST_DELIVERY = _DELIVERY.format(of="table_name") + "delivered"
+_EACH_DAYS_DELIVERY = (
+    _DELIVERY.format(of="table_name, partition")
+    + f"""(
+    SELECT *, max(read_ts) OVER (PARTITION BY table_name, day, path) AS version_ts FROM delivered
+) WHERE read_ts = version_ts AND partition != '{UNDATED}'
+"""
+)
 
 
-def measure(lake: Lake, db: sqlite3.Connection, as_of: date) -> pl.DataFrame:
-    """A measure is null on the days for which it means nothing."""
-    days = pl.concat(_of_samples(lake, name, as_of) for name in DAY_SUMMARIES)
+def measure(
+    lake: Lake, db: sqlite3.Connection, as_of: date, every_day: bool = False
+) -> pl.DataFrame:
+    """A measure is null on the days for which it means nothing.
+
+    With `every_day`, each past day is measured as it would be if it were the newest.
+    """
+    days = pl.concat(_of_samples(lake, name, as_of, every_day) for name in DAY_SUMMARIES)
+    rejects = _of_rejects(lake, db, as_of, _EACH_DAYS_DELIVERY if every_day else _LATEST_DELIVERY)
     key = ["table_name", "day"]
-    return days.join(_of_rejects(lake, db, as_of), on=key, how="full", coalesce=True).sort(key)
+    return days.join(rejects, on=key, how="full", coalesce=True).sort(key)
 
 
-def _of_rejects(lake: Lake, db: sqlite3.Connection, as_of: date) -> pl.DataFrame:
-    found = db.execute(_LATEST_DELIVERY, (as_of.isoformat(),)).fetchall()
+def _of_rejects(lake: Lake, db: sqlite3.Connection, as_of: date, query: str) -> pl.DataFrame:
+    found = db.execute(query, (as_of.isoformat(),)).fetchall()
     schema = {
         "table_name": TEXT,
         "file_id": pl.Int64(),
@@ -76,9 +95,11 @@ def _of_few_devices(lake: Lake, parts: pl.DataFrame) -> pl.DataFrame:
     return warned.group_by(_FILE).agg(excused=pl.col("rejects").sum())
 
 
-def _of_samples(lake: Lake, table_name: str, as_of: date) -> pl.DataFrame:
+def _of_samples(lake: Lake, table_name: str, as_of: date, every_day: bool) -> pl.DataFrame:
     summary = DAY_SUMMARIES[table_name]
-    days = lake.scan(summary, since=as_of - _RECENT, before=as_of).sort("day").collect()
+    since = date.min if every_day else as_of - _RECENT
+    days = lake.scan(summary, since, before=as_of).sort("day").collect()
+    judged = pl.when(_gaps_matter(every_day))
     null_shares = {f"{name}_null_rise": pl.col(f"{name}_null_share") for name in READINGS}
     many = pl.col("series") >= _FEW_SERIES
     return days.select(
@@ -86,8 +107,8 @@ def _of_samples(lake: Lake, table_name: str, as_of: date) -> pl.DataFrame:
         "day",
         *(pl.when(many).then(f"{name}_median") for name in READINGS),
         *(_mw_share(name).alias(f"{name}_mw_share") for name in ("rx_power_dbm", "tx_power_dbm")),
-        **{name: _on_newest_day(share - _usual(share)) for name, share in null_shares.items()},
-        coverage=_on_newest_day(pl.col("ports") / _usual(pl.col("ports"))),
+        **{name: judged.then(share - _usual(share)) for name, share in null_shares.items()},
+        coverage=judged.then(pl.col("ports") / _usual(pl.col("ports"))),
     )
 
 
@@ -96,12 +117,12 @@ def _usual(value: pl.Expr) -> pl.Expr:
     return value.shift().rolling_median(_WEEK)
 
 
-def _on_newest_day(value: pl.Expr) -> pl.Expr:
-    """A gap matters only on the newest day. A poll that ran past midnight begins no day."""
+def _gaps_matter(every_day: bool) -> pl.Expr:
+    """To a night, only on its newest day. A poll that ran past midnight begins no day."""
     ends = pl.col("last_ts").dt.time()
     spilled = (ends < _SMALL_HOURS) & (ends.shift() >= _SMALL_HOURS)
-    newest = pl.col("day").filter(~spilled.fill_null(False)).max()
-    return pl.when(pl.col("day") == newest).then(value)
+    begun = ~spilled.fill_null(False)
+    return begun if every_day else pl.col("day") == pl.col("day").filter(begun).max()
 
 
 def _mw_share(name: str) -> pl.Expr:
