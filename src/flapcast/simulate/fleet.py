@@ -12,28 +12,24 @@ from flapcast.simulate import defects, faults, operations, scenarios
 from flapcast.simulate.crew import PUNCTUAL, Crew, Schedule, Visit
 from flapcast.simulate.link_model import LaneState, LinkModel
 from flapcast.simulate.lots import Lots
-from flapcast.simulate.mechanisms import NO_CAUSE, Site
+from flapcast.simulate.mechanisms import Site
 from flapcast.simulate.modules import CATALOG, Modules
 from flapcast.simulate.outages import Outage, Outages, episodes, logged_at
 from flapcast.simulate.sensors import Sensors
+from flapcast.simulate.streams import Streams
 from flapcast.simulate.symptoms import Symptoms
 from flapcast.simulate.telemetry import Telemetry
 from flapcast.simulate.topology import DAY_S, Topology
+from flapcast.simulate.troubles import Troubles
 from flapcast.simulate.truth import Truth
-from flapcast.tables.inputs import ACTIONS, COUNTERS, EVENTS, MAINTENANCE, OPTICS
-from flapcast.tables.schema import TIME, Table
+from flapcast.tables.inputs import ACTIONS, COUNTERS, EVENTS, MAINTENANCE, OPTICS, SIGNALS
+from flapcast.tables.schema import Table
 
-_PAST_DAYS = 100
-_STREAMS = (
-    *("build", "faults", "links", "flaps", "devices", "swaps", "repairs", "logs", "telemetry"),
-    *("orders", "callouts", "late shift", "defects"),
-    *("scenario", "lots", "fittings", "mechanisms", "symptoms", "sensors"),
-)
 _MARKS = ("quarantine", "release", "enable")
 
 
 class Fleet:
-    """The same seed gives the same faults and temperatures, whatever is applied."""
+    """The same seed gives the same familiar faults and weather, whatever is applied."""
 
     def __init__(
         self,
@@ -50,7 +46,7 @@ class Fleet:
     ) -> None:
         self.start, self.today = start, start
         """`today` is the day that `step` gives next, and so the `as_of` of the rows so far."""
-        self._seed, self._fault_scale = seed, fault_scale
+        self._rng, self._fault_scale = Streams(seed), fault_scale
         self._scenario = scenario = scenarios.draw(self._rng("scenario", 0), mix)
         self.samples_per_day = samples_per_day or scenario.samples_per_day
         """It may be raised between days."""
@@ -64,10 +60,8 @@ class Fleet:
         self._site = Site(self._topology, self._modules, lots)
         self._sensors = Sensors(self._rng("fittings", 0), self._topology, scenario.sensors, physics)
         self._truth = Truth(self._topology, start, scenario)
-        self._is_bad = self._modules.installed["model"] == self._modules.bad_model
         self._defects, built_in = defects.plant(self._rng("defects", 0), self._modules, bad_links)
-        self._faults, self._changes = self._standing(rng)
-        self._faults = np.concatenate([self._faults, built_in])
+        self._troubles = Troubles(rng, self._rng, self._site, scenario, fault_scale, built_in)
         lanes, _ = self._lane_state(rng, 0, -1)
         self._telemetry = Telemetry(rng, self._topology, lanes, physics.noise)
         self._outages = Outages(links)
@@ -102,9 +96,7 @@ class Fleet:
     def step(self) -> dict[str, pl.DataFrame]:
         """The next day's optics, counters, events, maintenance and actions, and any signals."""
         day = (self.today - self.start).days
-        new_faults, new_changes = _split(self._onsets(day))
-        self._faults = np.concatenate([self._faults, new_faults])
-        self._changes = np.concatenate([self._changes, new_changes])
+        self._troubles.begin(day)
         first_tick = day * self.samples_per_day
         shift_tick = first_tick + int(0.4 * self.samples_per_day)
         shift_day = shift_tick / self.samples_per_day + 60 / DAY_S
@@ -139,16 +131,16 @@ class Fleet:
             "actions": ACTIONS.frame(rows["actions"]),
         }
         if self._scenario.sensors:
-            tables["signals"] = signals.remove(pl.col("name").is_in(unreported))
+            tables["signals"] = SIGNALS.conform(signals.remove(pl.col("name").is_in(unreported)))
         return tables
 
     def faults(self) -> pl.DataFrame:
         """Every fault so far. It ends by a repair, or by itself; a null lane is every lane."""
-        return self._truth.faults(self._faults, self.today)
+        return self._truth.faults(self._troubles.faults, self.today)
 
     def harmless_changes(self) -> pl.DataFrame:
         """Every change so far in a port's or a device's readings that cannot make a link flap."""
-        changes = self._truth.faults(self._changes, self.today)
+        changes = self._truth.faults(self._troubles.changes, self.today)
         return changes.drop("cause", "repair_ts", "held_out", "foretold")
 
     def defects(self) -> pl.DataFrame:
@@ -170,40 +162,15 @@ class Fleet:
     def bad_cohort(self) -> dict[str, str]:
         return CATALOG["vendor", "part_number", "firmware"].row(self._modules.bad_model, named=True)
 
-    def _rng(self, stream: str, tick: int) -> np.random.Generator:
-        return np.random.default_rng([self._seed, _STREAMS.index(stream), _PAST_DAYS + tick])
-
-    def _onsets(self, day: int) -> np.ndarray:
-        scenario, scale = self._scenario, self._fault_scale
-        rng, familiar_scale = self._rng("faults", day), scale * scenario.familiar_scale
-        drawn = [faults.draw(rng, self._topology, self._is_bad, scenario.mix, familiar_scale, day)]
-        rngs = self._rng("mechanisms", day).spawn(len(scenario.mechanisms))
-        for rng, each in zip(rngs, scenario.mechanisms, strict=True):
-            drawn.append(each.draw(rng, self._site, 1 if each.is_harmless else scale, day))
-        new = np.concatenate(drawn)
-        new["depth"][new["cause"] != NO_CAUSE] *= scenario.physics.depth
-        new["ramp_days"] *= scenario.physics.ramp
-        return new
-
-    def _standing(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """The faults from before the start that are not repaired yet, and the harmless changes."""
-        past, changes = _split(np.concatenate([self._onsets(day) for day in range(-_PAST_DAYS, 0)]))
-        wait_days = rng.exponential(12, len(past))
-        _, first, onset = np.unique(past["onset"], return_index=True, return_inverse=True)
-        wait_days = np.where(past["mechanism"] == "", wait_days, wait_days[first][onset])
-        noticed_day = past["onset"] + past["ramp_days"] * past["gradual"]
-        unrepaired = (noticed_day + wait_days > 0) & (past["ended"] > 0)
-        return past.compress(unrepaired), changes.compress(changes["ended"] > 0)
-
     def _lane_state(
         self, rng: np.random.Generator, day: float, tick: int
     ) -> tuple[LaneState, Symptoms]:
-        damage = faults.Damage(self._faults, day, self._modules.laser())
+        damage = faults.Damage(self._troubles.faults, day, self._modules.laser())
         symptoms = Symptoms(
             self._rng("symptoms", tick),
             self._site,
             self._scenario.mechanisms,
-            np.concatenate([self._faults, self._changes]),
+            np.concatenate([self._troubles.faults, self._troubles.changes]),
             day,
             self._link_model.room_c(day),
         )
@@ -239,8 +206,8 @@ class Fleet:
             self._telemetry.counters(rng, lanes, is_down),
             self._telemetry.signals(sensed),
         )
-        ts = pl.lit(self._truth.timestamp(read_day), TIME).alias("ts")
-        return [frame.with_columns(ts).select("ts", *frame.columns) for frame in frames]
+        ts = pl.lit(self._truth.timestamp(read_day))
+        return [frame.with_columns(ts=ts) for frame in frames]
 
     def _draw_flaps(self, tick: int, read_day: float, lanes: LaneState) -> None:
         span_days, logs = 1 / self.samples_per_day, self._rng("logs", tick)
@@ -305,8 +272,7 @@ class Fleet:
         """Schedule the work that nobody ordered."""
         jobs = list(operations.routine_swaps(self._rng("swaps", tick), self._topology.size))
         if self._background_repairs:
-            present = self._faults[faults.active(self._faults, day)]
-            jobs += operations.repairs(rng, self._recent_flaps, present)
+            jobs += operations.repairs(rng, self._recent_flaps, self._troubles.present(day))
         habits = self._rng("callouts", tick)
         for job in jobs:
             self._schedule.add(habits, job, day, day)
@@ -314,14 +280,14 @@ class Fleet:
     def _work_until(self, rng: np.random.Generator, until_day: float) -> None:
         for visit in self._schedule.visits_until(until_day):
             day, link, end, action = visit[:4]
-            present, ended = faults.repair(rng, self._faults, link, end, action, day)
+            present, ended = faults.repair(rng, self._troubles.faults, link, end, action, day)
             self._visits.append((visit, present > 0, present == ended > 0))
             self._recent_flaps[link] *= 0.5
             if self._crew.any_hour:
                 self._withdraw_flaps(link, day)
             if action == "replace_module":
                 self._modules.replace(rng, link, end, day)
-                self._end_changes(link, end, day)
+                self._troubles.take_out_module(link, end, day)
             if action in REPAIRS:
                 self._unplug(rng, link, end, action, day)
 
@@ -344,29 +310,16 @@ class Fleet:
         """Occasionally two healthy modules are exchanged, without a logged action."""
         link, other = (int(link) for link in rng.integers(self._topology.size, size=2))
         model = self._modules.installed["model"][:, 1]
-        faulty = self._faults["link"][faults.active(self._faults, day)]
+        faulty = self._troubles.present(day)["link"]
         both_healthy = not np.isin(faulty, (link, other)).any()
         if link != other and model[link] == model[other] and both_healthy:
             self._modules.exchange(link, other, 1)
             for moved in (link, other):
                 self._unplug(rng, moved, 1, "reseat", day)
-                self._end_changes(moved, 1, day)
-
-    def _end_changes(self, link: int, end: int, day: float) -> None:
-        """The quirks of a module's readings leave the port with it."""
-        changes = self._changes
-        in_module = [each.name for each in self._scenario.mechanisms if each.is_in_module]
-        here = (changes["link"] == link) & (changes["end"] == end) & faults.active(changes, day)
-        changes["ended"][here & np.isin(changes["mechanism"], in_module)] = day
+                self._troubles.take_out_module(moved, 1, day)
 
     def _row(self, link: int, end: int, day: float, **columns: str) -> dict[str, Any]:
         return {"ts": self._truth.timestamp(day), **self._topology.port_name(link, end), **columns}
-
-
-def _split(onsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The faults, and the harmless changes."""
-    harmless = onsets["cause"] == NO_CAUSE
-    return onsets[~harmless], onsets[harmless]
 
 
 def _conform(table: Table, frame: pl.DataFrame) -> pl.DataFrame:

@@ -14,7 +14,7 @@ from flapcast.simulate.physics import Physics
 from flapcast.simulate.sensors import SENSORS
 from flapcast.tables.inputs import FEC_BINS
 
-WIDE_MIXES = ("unfamiliar", "held_out", "random")
+_WIDE_MIXES = ("unfamiliar", "held_out", "random")
 
 _DRIFTING = ("tec_current_ma", "eq_gain_db", "detuning_ghz")
 _BER = ("pre_fec_ber", "ber_window_s", "fec_corrected", *FEC_BINS)
@@ -46,7 +46,7 @@ class Scenario:
 def draw(rng: np.random.Generator, name: str) -> Scenario:
     if name in MIXES:
         return Scenario(MIXES[name])
-    if name not in WIDE_MIXES:
+    if name not in _WIDE_MIXES:
         raise ValueError(f"the simulator knows no mix {name!r}")
     telling, idle = (str(column) for column in rng.choice(_DRIFTING, 2, replace=False))
     signs = rng.choice((-1, 1), 2).tolist()

@@ -9,13 +9,11 @@ from flapcast.simulate.link_model import LaneState
 from flapcast.simulate.modules import Modules
 from flapcast.simulate.sensors import Sensor
 from flapcast.simulate.topology import DAY_S, LANES, Bools, Floats, Ints, Topology
-from flapcast.tables.inputs import FEC_BINS, NO_LIGHT_DBM
-from flapcast.tables.schema import FLOAT, INT, TEXT
+from flapcast.tables.inputs import FEC_BINS, NO_LIGHT_DBM, SIGNALS
 
 _CODEWORDS_PER_S = 78.125e6
 _BITS_PER_LANE_READING = 1e12
 _BURST_TAIL = np.r_[np.zeros(3), 40 * 0.7 ** np.arange(13)]
-_SIGNALS = pl.Schema({"device": TEXT, "port": TEXT, "lane": INT, "name": TEXT, "value": FLOAT})
 
 
 class Telemetry:
@@ -138,7 +136,7 @@ class Telemetry:
         return rounded.filter(self._reachable.ravel())
 
     def signals(self, sensed: dict[Sensor, Floats]) -> pl.DataFrame:
-        topology, frames = self._topology, [pl.DataFrame(schema=_SIGNALS)]
+        topology, frames = self._topology, [SIGNALS.frame([]).drop("ts")]
         answered = np.isin(np.arange(len(topology.devices)), topology.device[self._reachable])
         for name, value in _of("signals", sensed).items():
             by_device = value.ndim == 2
