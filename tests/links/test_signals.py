@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 from flapcast.ingest.files import forget, ingest
+from flapcast.ingest.recovery import check_workspace
 from flapcast.links.loading import load_history
 from flapcast.storage.workspace import Workspace
 from flapcast.tables.inputs import SIGNALS
@@ -102,3 +103,24 @@ def test_a_date_code_stays_text_up_to_the_ends(workspace, tmp_path):
     pl.DataFrame([row | {"bias_ma": 7, "date_code": 240115.0}]).write_csv(tmp_path / "o.csv")
     ingest(workspace, [tmp_path / "o.csv"])
     assert load_history(workspace).ends["date_code"].to_list() == ["240115"]
+
+
+def test_a_lost_rollup_is_rebuilt(history_of, workspace):
+    history_of(links=LINK, optics=OPTICS, signals=["@01T06:00:00Z,leaf1,,,fan,3"])
+    workspace.lake.drop(SIGNALS_DAILY, date(2025, 3, 1))
+    check_workspace(workspace)
+    assert rows(load_history(workspace), "value_mean") == [(3,)]
+
+
+def test_a_poll_that_was_not_answered_takes_its_voltage_with_it(workspace, write):
+    text = """
+        ts,device,port,rx_power_dbm,tx_power_dbm,bias_ma,voltage_v,snr_db
+        2025-03-01T01:00:00Z,leaf1,1,-2,1,50,3.2,20
+        2025-03-01T02:00:00Z,leaf1,1,0,0,0,0,0
+        2025-03-01T03:00:00Z,leaf1,1,-2,2,52,3.4,23
+        """
+    ingest(workspace, [write("optics.csv", text)])
+    [row] = load_history(workspace).optics.collect().to_dicts()
+    assert (row["voltage_mean_v"], row["voltage_min_v"]) == pytest.approx((3.3, 3.2))
+    spreads = [row[name] for name in ("voltage_sd_v", "tx_sd_db", "bias_sd_ma", "snr_sd_db")]
+    assert spreads == pytest.approx([gap / 2**0.5 for gap in (0.2, 1, 2, 3)])

@@ -149,6 +149,7 @@ class Bench:
             counters=pl.LazyFrame(),
             signals=pl.LazyFrame(),
             signal_names=(),
+            signal_ports=pl.DataFrame(),
             optics_after_repairs=unread,
             counters_after_repairs=unread,
             first_day=None,

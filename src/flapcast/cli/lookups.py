@@ -1,6 +1,7 @@
 """The commands that read what is published: top, show, status and sql."""
 
 import sys
+from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
@@ -85,6 +86,7 @@ def show(link: str, days: int, output: str, workspace: "Workspace") -> None:
 def _details(story: "Story") -> dict[str, Any]:
     return {
         "signals": [vars(series) for series in story.series],
+        "other_signals": [asdict(series) for series in story.other_signals],
         "ber_forecast": story.ber_forecasts,
         "laser_forecast": story.laser_forecasts,
         "modules": story.modules,

@@ -44,6 +44,8 @@ class History:
     """
     signal_names: tuple[str, ...]
     """The signals in use, sorted."""
+    signal_ports: pl.DataFrame
+    """The `signal_ports` table."""
     optics_after_repairs: pl.DataFrame
     """Rows of `optics` for the days of recent repairs, from only the samples after them."""
     counters_after_repairs: pl.DataFrame

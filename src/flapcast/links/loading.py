@@ -152,6 +152,7 @@ def load_history(workspace: Workspace, as_of: date | None = None) -> History:
         counters=counters,
         signals=signals.daily,
         signal_names=signals.names,
+        signal_ports=signals.ports,
         optics_after_repairs=after_repairs("optics", optics),
         counters_after_repairs=after_repairs("counters", counters),
         first_day=min(days, default=None),

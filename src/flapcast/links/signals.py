@@ -28,6 +28,7 @@ col = pl.col
 class SignalsInUse:
     daily: pl.LazyFrame
     names: tuple[str, ...]
+    ports: pl.DataFrame
     warnings: pl.DataFrame
 
 
@@ -37,6 +38,7 @@ def signals_in_use(
     """Signals come after the links are known, so that they can make or rename none."""
     series = _series(lake, as_of)
     places = _places(series, port_map, aliases)
+    named = places.join(series, on=PORT_KEY, how="semi", nulls_equal=True).sort(PORT_KEY)
     series = _placed(series.lazy(), places, port_map).collect()
     ranked = _ranked(series, port_map, settings)
     names, left_out = ranked[: settings.max_names], ranked[settings.max_names :]
@@ -47,6 +49,7 @@ def signals_in_use(
     return SignalsInUse(
         daily.select(*SIGNALS_DAILY.names, "link_id", "side"),
         tuple(sorted(names)),
+        named,
         _left_out_warning(left_out, settings),
     )
 

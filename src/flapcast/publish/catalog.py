@@ -11,7 +11,7 @@ from flapcast.tables.data_warnings import DATA_WARNINGS
 from flapcast.tables.facts import FACTS, LINK_DAILY, SIDE
 from flapcast.tables.inputs import ACTIONS, INPUTS
 from flapcast.tables.records import FILE_ID
-from flapcast.tables.rollups import COUNTERS_DAILY, OPTICS_DAILY
+from flapcast.tables.rollups import COUNTERS_DAILY, OPTICS_DAILY, SIGNALS_DAILY
 from flapcast.tables.schema import Table
 from flapcast.tables.scores import SCORES
 
@@ -24,7 +24,10 @@ LAKE_VIEWS = (
     *(records.RISK_HISTORY, records.RECOMMENDATIONS_HISTORY, records.REJECTS),
     *(table for name, table in _INPUTS.items() if name != ACTIONS.name),
 )
-LINK_VIEWS = ((OPTICS_DAILY, "last_ts"), (COUNTERS_DAILY, "last_ts"), (_INPUTS[ACTIONS.name], "ts"))
+LINK_VIEWS = (
+    *((table, "last_ts") for table in (OPTICS_DAILY, COUNTERS_DAILY, SIGNALS_DAILY)),
+    (_INPUTS[ACTIONS.name], "ts"),
+)
 """Lake tables that gain `link_id` and `side`, with the timestamp that decides the link."""
 
 

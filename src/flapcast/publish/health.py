@@ -103,7 +103,7 @@ def _data_warnings(db: Database) -> HealthCheck:
     if not (kinds := db.sql(WARNINGS_BY_KIND).fetchall()):
         return HealthCheck("data", "ok", "no warnings")
     lines = [
-        f"{kind} on {counted(devices, 'device')}. In {place}: {detail}"
+        kind + (f" on {counted(devices, 'device')}" if devices else "") + f". In {place}: {detail}"
         for kind, devices, place, detail in kinds
     ]
     return HealthCheck("data", "warnings", "\n".join([*lines, "data_warnings has them all."]))

@@ -13,7 +13,16 @@ from flapcast.policy.advice import Recommendation
 from flapcast.policy.reasons import Cost, Held, Why
 from flapcast.tables.advice import FINDINGS, RECOMMENDATIONS
 from flapcast.tables.data_warnings import DATA_WARNINGS
-from flapcast.tables.facts import FLAPS, FLEET, LINK_PORTS, MODULE_HISTORY, REPAIR_HISTORY, RESTARTS
+from flapcast.tables.facts import (
+    FLAPS,
+    FLEET,
+    LINK_PORTS,
+    MODULE_HISTORY,
+    REPAIR_HISTORY,
+    RESTARTS,
+    SIGNAL_NAMES,
+    SIGNAL_PORTS,
+)
 from flapcast.tables.schema import TEXT
 from flapcast.tables.scores import RISK
 
@@ -36,6 +45,8 @@ def result_tables(
         MODULE_HISTORY.name: history.modules,
         REPAIR_HISTORY.name: history.repairs,
         RESTARTS.name: history.restarts,
+        SIGNAL_NAMES.name: SIGNAL_NAMES.frame({"name": name} for name in history.signal_names),
+        SIGNAL_PORTS.name: history.signal_ports,
         DATA_WARNINGS.name: history.warnings,
     }
 

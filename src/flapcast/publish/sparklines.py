@@ -1,15 +1,18 @@
 """A link's signals as lines of text, for the terminal and for stories without charts."""
 
 import math
+import textwrap
 from collections.abc import Iterator, Mapping
 from datetime import date
 
 from flapcast.publish import wording
+from flapcast.publish.other_signals import most_moved
 from flapcast.publish.series import SIGNALS, scaled
 from flapcast.publish.story import Story
 
 _BLOCKS = "▁▂▃▄▅▆▇█"
 _MOST_BLOCKS = 30
+_NAME_WIDTH = 32
 # The least change that fills a sparkline's height, so that a healthy lane's noise stays flat.
 _SPANS = {"ber": 3, "rx_dbm": 3, "tx_dbm": 3, "bias_rise_pct": 10, "temperature_c": 15}
 
@@ -29,6 +32,14 @@ def sparklines(story: Story) -> Iterator[tuple[str, ...]]:
         yield "7-day risk", _sparkline(story, risks, 1, floor=0), was, now
     flaps = story.by_day("flap")
     yield "Flaps", _sparkline(story, flaps, 1, floor=0), "", f"{flaps.total():,} in all"
+
+
+def other_sparklines(story: Story) -> Iterator[tuple[str, ...]]:
+    """The same for supply voltage and the user's own signals."""
+    for each in most_moved(story.other_signals):
+        course = _sparkline(story, each.values, each.span)
+        name = textwrap.fill(f"{each.signal}, {each.place}", _NAME_WIDTH)
+        yield name, course, each.text(each.before), each.text(each.now)
 
 
 def _sparkline(

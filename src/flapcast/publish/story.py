@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import cached_property
 
+from flapcast.publish.other_signals import OtherSignal, other_signal
 from flapcast.publish.series import Series, series_of
 from flapcast.queries.results import Results, Row
 from flapcast.queries.story import story_rows
@@ -20,6 +21,7 @@ class Story:
     """The last day of the fleet's data."""
     as_of: date
     readings: list[Row]
+    other_readings: list[Row]
     ber_forecasts: list[Row]
     laser_forecasts: list[Row]
     events: list[Row]
@@ -30,6 +32,10 @@ class Story:
     @cached_property
     def series(self) -> list[Series]:
         return series_of(self.readings, self.laser_forecasts)
+
+    @cached_property
+    def other_signals(self) -> list[OtherSignal]:
+        return [other_signal(row) for row in self.other_readings]
 
     @property
     def sides(self) -> str:

@@ -8,11 +8,12 @@ from rich.text import Text
 
 from flapcast.enums import Status
 from flapcast.publish import wording
-from flapcast.publish.sparklines import sparklines
+from flapcast.publish.sparklines import other_sparklines, sparklines
 from flapcast.publish.story import Story
 from flapcast.text import counted, for_terminal
 
 _MOST_EVENTS = 15
+_MOST_SIGNALS = 16
 _STYLES = {Status.DOWN: "bold red", Status.AT_RISK: "bold red", Status.WATCH: "bold yellow"}
 
 
@@ -29,6 +30,12 @@ def print_story(story: Story, simulated: bool) -> None:
     _print_grid(console, list(_verdict(story)))
     span = f"{story.since} to {story.until}"
     _print_grid(console, list(sparklines(story)), ("Signal", span, "was", "now"))
+    if others := list(other_sparklines(story)):
+        _print_grid(console, others[:_MOST_SIGNALS], ("Other signals", span, "was", "now"))
+        if rest := others[_MOST_SIGNALS:]:
+            console.print(
+                f"{len(rest):,} more moved less; --output json gives all", highlight=False
+            )
     if story.events:
         _print_grid(console, list(_history(story)), ("History, UTC", ""))
     console.print()

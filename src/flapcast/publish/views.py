@@ -1,6 +1,7 @@
 """The SQL of the views over the lake."""
 
 from flapcast.storage.lake import Lake
+from flapcast.tables.rollups import SIGNALS_DAILY
 from flapcast.tables.schema import Table
 
 LINK_DAILY_SQL = """
@@ -23,6 +24,11 @@ FROM (
 WHERE link_id IS NOT NULL
 GROUP BY day, link_id
 """
+
+_PORTS_OF_SIGNALS = """(
+    SELECT s.device, s.port, p.* EXCLUDE (device, port)
+    FROM signal_ports AS s JOIN link_ports AS p ON known_device = p.device AND known_port = p.port
+)"""
 
 
 def literal(text: object) -> str:
@@ -47,9 +53,10 @@ def lake_sql(lake: Lake, table: Table, sql_types: list[str]) -> str:
 def with_link_sql(rows_sql: str, table: Table, timestamp: str) -> str:
     """The rows with their link, which is null for a port that no night has seen yet."""
     lane = "REPLACE (lane + coalesce(lane_offset, 0) AS lane)" if "lane" in table.names else ""
+    ports = _PORTS_OF_SIGNALS if table is SIGNALS_DAILY else "link_ports"
     return f"""
     SELECT r.* {lane}, link_id, side
-    FROM ({rows_sql}) AS r LEFT JOIN link_ports AS p
+    FROM ({rows_sql}) AS r LEFT JOIN {ports} AS p
     ON r.device = p.device AND r.port = p.port
         AND r.{timestamp} >= coalesce(valid_from, '-infinity')
         AND r.{timestamp} < coalesce(valid_to, 'infinity')

@@ -87,7 +87,9 @@ def module(row: Row | None) -> str:
     if not row:
         return ""
     firmware = row["firmware"] and f"firmware {row['firmware']}"
-    return ", ".join(filter(None, (row.get("serial"), row["vendor"], row["part_number"], firmware)))
+    lot = row.get("date_code") and f"date code {row['date_code']}"
+    parts = row.get("serial"), row["vendor"], row["part_number"], firmware, lot
+    return ", ".join(filter(None, parts))
 
 
 def step(link: Row) -> str:

@@ -10,8 +10,9 @@ _NOTABLE_RISE = 0.2
 
 WARNINGS_BY_KIND = """
     SELECT DISTINCT ON (kind) kind,
-        count(DISTINCT coalesce(device, '')) OVER (PARTITION BY kind) AS devices,
-        coalesce(nullif(concat_ws(':', device, port), ''), 'a file') AS place, detail
+        count(DISTINCT device) OVER (PARTITION BY kind) AS devices,
+        coalesce(nullif(concat_ws(':', device, port), ''),
+            if(kind = 'too_many_signals', 'the fleet', 'a file')) AS place, detail
     FROM data_warnings ORDER BY kind, last_ts DESC NULLS FIRST, device, port
 """
 """Each kind of data warning, with its newest example."""

@@ -29,6 +29,35 @@ _READINGS = """
     ORDER BY link_id, side, lane, day
 """
 
+_OTHER_SIGNALS = """
+    WITH ends AS (
+        SELECT link_id, unnest(['a', 'z']) AS side, unnest([a_device, z_device]) AS known_device
+        FROM risk WHERE link_id IN $links
+    ), recent AS NOT MATERIALIZED (FROM signals_daily WHERE day >= $since AND day < $as_of),
+    signals AS (
+        SELECT link_id, side, 'port' AS "of", name, lane, day, samples, value_mean, value_last
+        FROM recent WHERE link_id IN $links
+        UNION ALL
+        SELECT ends.link_id, ends.side, 'device', concat_ws(' ', name, known_port), lane, day,
+            samples, value_mean, value_last
+        FROM recent JOIN signal_ports AS p
+            ON recent.device = p.device AND recent.port IS NOT DISTINCT FROM p.port AND NOT on_link
+        JOIN ends USING (known_device)
+    ), days AS (
+        SELECT link_id, side, "of", name, lane, day,
+            arg_max(value_mean, samples) AS mean, arg_max(value_last, samples) AS last
+        FROM signals SEMI JOIN signal_names USING (name) GROUP BY ALL
+        UNION ALL
+        SELECT link_id, side, 'module', 'Supply voltage', NULL, day, min(voltage_min_v), NULL
+        FROM optics_daily
+        WHERE link_id IN $links AND day >= $since AND day < $as_of AND voltage_min_v IS NOT NULL
+        GROUP BY ALL
+    )
+    SELECT link_id, name, side, "of", lane, list(day ORDER BY day) AS days,
+        list(mean ORDER BY day) AS means, list(last ORDER BY day) AS lasts
+    FROM days GROUP BY ALL ORDER BY link_id, name, side, "of", lane
+"""
+
 _FORECASTS = """
     SELECT forecast.*, if((device, port) = (a_device, a_port), 'a', 'z') AS side
     FROM {table} AS forecast JOIN risk USING (link_id)
@@ -68,6 +97,7 @@ def story_rows(results: Results, link_ids: list[str], since: date) -> dict[str, 
     window = {"since": since, "as_of": results.run["as_of"]}
     return {
         "readings": by_link(_READINGS, **window),
+        "other_readings": by_link(_OTHER_SIGNALS, **window),
         "ber_forecasts": by_link(_FORECASTS.format(table="ber_forecast")),
         "laser_forecasts": by_link(_FORECASTS.format(table="laser_forecast")),
         "events": by_link(_EVENTS, **window),

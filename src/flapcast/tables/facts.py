@@ -107,7 +107,30 @@ RESTARTS = Table(
     key=("device", "ts"),
 )
 
-FACTS = (FLAPS, FLEET, LINK_PORTS, MODULE_HISTORY, REPAIR_HISTORY, RESTARTS)
+SIGNAL_NAMES = Table(
+    "signal_names",
+    "The signals that the models and charts use.",
+    (Column("name", TEXT, "The signal's name, followed by its port if that is in no link."),),
+    key=("name",),
+)
+
+SIGNAL_PORTS = Table(
+    "signal_ports",
+    "Where the devices and ports that signals name belong. Devices without links are left out.",
+    (
+        DEVICE,
+        Column("port", TEXT, "The port as the signal names it; null for the whole device."),
+        Column("known_device", TEXT, "The device, as link_ports spells it."),
+        Column("known_port", TEXT, "The port, as link_ports spells it if it is there."),
+        Column("on_link", BOOL, "The port is in a link. If not, its signals are the device's."),
+    ),
+    key=("device", "port"),
+)
+
+FACTS = (
+    *(FLAPS, FLEET, LINK_PORTS, MODULE_HISTORY, REPAIR_HISTORY, RESTARTS),
+    *(SIGNAL_NAMES, SIGNAL_PORTS),
+)
 
 LINK_DAILY = Table(
     "link_daily",

@@ -13,10 +13,12 @@ from flapcast.physics.profiles import find_profile, load_profiles
 from flapcast.physics.reliability import measured_rate
 from flapcast.publish import wording
 from flapcast.publish.database import open_results
+from flapcast.publish.other_signals import OtherSignal, most_moved
 from flapcast.publish.report import fleet_charts
 from flapcast.publish.report.alarms import Alarm, alarm_levels, worst_alarms
 from flapcast.publish.report.fleet_charts import TARGET_BER_DECADE
 from flapcast.publish.report.link_charts import Direction, draw_story, lane_style
+from flapcast.publish.report.signal_charts import draw_course
 from flapcast.publish.report.svg import page_style
 from flapcast.publish.series import SIGNALS
 from flapcast.publish.sparklines import sparklines
@@ -36,8 +38,10 @@ from flapcast.text import counted
 LISTED_LINKS = 1000
 STORY_LINKS = 120
 CHART_BYTES = 2_500_000
+SIGNAL_ROWS = 2000
 
 _STORY_DAYS = 42
+_SIGNALS_SHOWN = 8
 _FLEET_WEEKS = 12
 _RANKED = 8
 _COHORTS = 4
@@ -51,6 +55,9 @@ class StoryView:
     story: Story
     alarms: list[Alarm]
     charts: list[Direction]
+    signals: list[OtherSignal]
+    folded_signals: list[OtherSignal]
+    signals_left_out: int
 
 
 def write_report(workspace: Workspace, target: Path) -> None:
@@ -71,13 +78,19 @@ def write_report(workspace: Workspace, target: Path) -> None:
 def _story_views(results: Results, links: list[Row], settings: Settings) -> dict[str, StoryView]:
     profiles = load_profiles(settings)
     flagged = [link for link in links if link["status"] != Status.OK or link["action"]]
-    story_views, spent = {}, 0
+    story_views, spent, signal_rows = {}, 0, 0
     for number, story in enumerate(stories(results, flagged[:STORY_LINKS], _STORY_DAYS)):
         levels = alarm_levels(story, find_profile(profiles, story.link["profile"]), settings)
         charts = draw_story(story, levels) if spent < CHART_BYTES else []
         spent += sum(len(chart.svg) for chart in charts)
         alarms = worst_alarms(story, levels)
-        story_views[story.link["link_id"]] = StoryView(f"story-{number}", story, alarms, charts)
+        signals = most_moved(story.other_signals)
+        shown, rest = signals[:_SIGNALS_SHOWN], signals[_SIGNALS_SHOWN:]
+        folded = rest if signal_rows < SIGNAL_ROWS else []
+        signal_rows += len(folded)
+        story_views[story.link["link_id"]] = StoryView(
+            f"story-{number}", story, alarms, charts, shown, folded, len(rest) - len(folded)
+        )
     return story_views
 
 
@@ -108,6 +121,7 @@ def _template() -> Template:
     )
     templates.filters |= dict(getmembers(wording, isfunction)) | {
         "counted": counted,
+        "course": draw_course,
         "day": "{0.day} {0:%b}".format,
         "number": "{:,.0f}".format,
         "sparklines": sparklines,

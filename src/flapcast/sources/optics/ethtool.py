@@ -25,6 +25,7 @@ _COLUMNS = {
     "vendor_name": "vendor",
     "vendor_pn": "part_number",
     "vendor_sn": "serial",
+    "date_code": "date_code",
     "active_firmware_version": "firmware",
     "module_temperature": "temperature_c",
     "module_voltage": "voltage_v",

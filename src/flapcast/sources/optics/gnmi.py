@@ -31,6 +31,7 @@ _OPTICS = {
     "pre-fec-ber/instant": "pre_fec_ber",
     "supply-voltage/instant": "voltage_v",
     "serial-no": "serial",
+    "date-code": "date_code",
     "vendor": "vendor",
     "vendor-part": "part_number",
     "fec-corrected-blocks": "fec_corrected",

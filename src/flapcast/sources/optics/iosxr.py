@@ -23,6 +23,7 @@ _COLUMNS = {
     "name": "vendor",
     "part number": "part_number",
     "serial number": "serial",
+    "date code": "date_code",
     "firmware version": "firmware",
 }
 _THRESHOLDS = {
@@ -32,7 +33,7 @@ _THRESHOLDS = {
     "Temp. Threshold(celsius)": "temperature_c",
 }
 _ALARM_ROW = re.compile(r"(.*Threshold\(\w+\))\s+(\S+)\s+(\S+)")
-_FIELD = re.compile(r"([A-Za-z][A-Za-z ]*?)\s*[:=]\s*(.*)")
+_FIELD = re.compile(r"([A-Za-z][A-Za-z ]*?)(?:\(yy/mm/dd\))?\s*[:=]\s*(.*)")
 _CELL = r"\s+(N/A|\S+ +(?:mA|dBm|%))"
 _LANE = re.compile(r"(\d{1,2})" + _CELL * 3)
 _TIMESTAMP = re.compile(r"^(\w{3} \w{3} +\d+ \d\d:\d\d:\d\d)\.\d+ (\w+) *$", re.MULTILINE)

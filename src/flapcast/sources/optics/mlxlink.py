@@ -21,6 +21,7 @@ _PER_PORT = {
     "Vendor Name": "vendor",
     "Vendor Part Number": "part_number",
     "Vendor Serial Number": "serial",
+    "Manufacturing Date": "date_code",
     "FW Version": "firmware",
     "Temperature [C]": "temperature_c",
     "Raw Physical BER": "pre_fec_ber",

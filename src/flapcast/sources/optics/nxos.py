@@ -21,6 +21,7 @@ _IDENTITY = (
     ("vendor", "name", "name"),
     ("part_number", "part number", "partnum"),
     ("serial", "serial number", "serialnum"),
+    ("date_code", "date code", "date_code"),
     ("firmware", "firmware version", "firmware_version"),
 )
 _READINGS = (

@@ -78,3 +78,12 @@ def link_profile(speed: Any, fec: Any) -> str | None:
 
 def lane_number(raw: Any) -> int | None:
     return int(float(raw)) if re.fullmatch(r"\d\d?(?:\.0)?", str(raw)) else None
+
+
+def date_code(raw: Any) -> str:
+    """As the module's memory holds it, YYMMDD and any lot, however a tool prints it."""
+    text = str(raw).strip()
+    if day_first := re.fullmatch(r"(\d\d)_(\d\d)_(\d\d)", text):  # mlxlink
+        return "".join(reversed(day_first.groups()))
+    dated = re.fullmatch(r"(?:20)?(\d\d)[-/](\d\d)[-/](\d\d)(?:T.*| +(\w*))?", text)
+    return "".join(dated.groups("")) if dated else text

@@ -13,6 +13,7 @@ from flapcast.sources.optics.alarms import Threshold, plausible_alarms
 from flapcast.sources.optics.quantities import (
     OPTICAL,
     POWERS,
+    date_code,
     is_missing,
     lane_number,
     measurement,
@@ -122,6 +123,8 @@ class Sample:
             yield Record(COUNTERS, self.line, key | counters)
 
     def _parse(self, column: str, raw: Any, unit: str) -> Any:
+        if column == "date_code":
+            return date_code(raw)
         if column in _TEXT_COLUMNS:
             return str(raw).strip()
         if column in COUNTS:

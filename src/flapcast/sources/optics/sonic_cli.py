@@ -20,6 +20,7 @@ _LABELS = {
     "Vendor Name": "vendor",
     "Vendor PN": "part_number",
     "Vendor SN": "serial",
+    "Vendor Date Code(YYYY-MM-DD Lot)": "date_code",
     "Active Firmware": "firmware",
     "Active Firmware Version": "firmware",
     "Temperature": "temperature_c",

@@ -41,6 +41,7 @@ _PER_MODULE = {
     "manufacturename": "vendor",
     "modelname": "part_number",
     "serialnum": "serial",
+    "vendor_date": "date_code",
     "active_firmware": "firmware",
     "temperature": "temperature_c",
     "voltage": "voltage_v",
