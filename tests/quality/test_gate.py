@@ -139,3 +139,10 @@ def test_data_docs_in_a_folder_with_a_dollar_sign(tmp_path, write, cli):
     assert cli("ingest", write("day.csv", optics([1])), "-w", root).code == 0
     assert cli("validate", "-w", root).code == 0
     assert (root / "data/data_docs/index.html").exists()
+
+
+def test_words_in_a_further_column_stop_no_night(week, write):
+    header, *rows = optics([8], ports=90).splitlines()
+    speeds = (f"{row},{'auto' if n % 3 == 0 else 400}" for n, row in enumerate(rows))
+    ingest(week, [write("day.csv", "\n".join([f"{header},speed", *speeds]))])
+    assert "reject_share" in judge(week)

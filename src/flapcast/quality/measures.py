@@ -9,7 +9,7 @@ from flapcast.ingest.rollups import ROLLUPS
 from flapcast.ingest.summaries import DAY_SUMMARIES, READINGS
 from flapcast.storage.lake import UNDATED, Lake
 from flapcast.tables.data_warnings import FILE_WARNINGS
-from flapcast.tables.inputs import INPUTS
+from flapcast.tables.inputs import INPUTS, SIGNALS
 from flapcast.tables.schema import DATE, FLOAT, TEXT
 
 _RECENT = timedelta(days=60)
@@ -72,7 +72,8 @@ def _of_rejects(lake: Lake, db: sqlite3.Connection, as_of: date, query: str) -> 
         "rows": FLOAT,
         "rejects": FLOAT,
     }
-    parts = pl.DataFrame(found, schema, orient="row")
+    # Any column that is half numbers becomes a signal, and its other cells must stop no night.
+    parts = pl.DataFrame(found, schema, orient="row").remove(table_name=SIGNALS.name)
     parts = parts.join(_of_few_devices(lake, parts), on=_FILE, how="left")
     rejects = (pl.col("rejects") - pl.col("excused").fill_null(0)).clip(0).sum()
     rows = pl.col("rows").sum()
