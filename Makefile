@@ -9,8 +9,9 @@ install: $(UV)
 demo: install
 	.venv/bin/flapcast demo
 
+# Two workers already fill two cores, and Polars' threads would only wait for each other.
 test: install
-	.venv/bin/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	POLARS_MAX_THREADS=1 .venv/bin/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: install
 	.venv/bin/ruff check

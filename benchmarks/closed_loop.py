@@ -23,6 +23,7 @@ from flapcast.pipeline import stages
 from flapcast.publish.results import result_tables
 from flapcast.simulate.faults import BEST_REPAIR, CAUSES
 from flapcast.simulate.fleet import Fleet
+from flapcast.simulate.parallel import in_parallel
 from flapcast.sources.reader import ReadOptions
 from flapcast.storage.workspace import Workspace
 
@@ -208,11 +209,9 @@ def simulate(advisor: str, seed: int, links: int, nights: int, visits: int) -> d
 @click.option("--nights", default=90)
 @click.option("--visits", default=3, help="Repairs a day.")
 def main(seeds: list[int], advisors: list[str], links: int, nights: int, visits: int) -> None:
-    results = []
-    for seed in seeds:
-        for advisor in advisors:
-            results.append(simulate(advisor, seed, links, nights, visits))
-            click.echo(results[-1], err=True)
+    runs = [(advisor, seed, links, nights, visits) for advisor in advisors for seed in seeds]
+    results = in_parallel(simulate, runs)
+    click.echo("\n".join(map(str, results)), err=True)
     means = pl.DataFrame(results).drop("seed").group_by("advisor", maintain_order=True).mean()
     click.echo(means.write_csv(float_precision=0))
 

@@ -24,6 +24,7 @@ from flapcast.simulate.collector import ZONE, Collector
 from flapcast.simulate.crew import CARELESS
 from flapcast.simulate.dirt import FORMS, Form
 from flapcast.simulate.fleet import Fleet
+from flapcast.simulate.parallel import in_parallel
 from flapcast.sources.reader import ReadOptions
 from flapcast.storage.workspace import Workspace
 
@@ -259,14 +260,18 @@ def by_groups(rows: pl.DataFrame, columns: list[str], measures: dict[str, pl.Exp
 PARTS = {part.__name__: part for part in (healthy, precision, repairs)}
 
 
+def measure(part: str, seed: int, links: int) -> list[tuple[str, pl.DataFrame]]:
+    return list(PARTS[part](seed, links))
+
+
 @click.command(help=__doc__)
 @click.option("--seed", default=1000)
 @click.option("--small", is_flag=True, help="A quarter of the links.")
 @click.option("--only", "parts", multiple=True, type=click.Choice(list(PARTS)), default=list(PARTS))
 @click.option("--details", is_flag=True, help="Also list each miss.")
 def main(seed: int, small: bool, parts: list[str], details: bool) -> None:
-    for part in parts:
-        for title, table in PARTS[part](seed, 256 if small else 1024):
+    for tables in in_parallel(measure, ((part, seed, 256 if small else 1024) for part in parts)):
+        for title, table in tables:
             if details or not title.startswith("Details"):
                 click.echo(f"{title}\n{table.write_csv(float_precision=3)}")
 
