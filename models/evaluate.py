@@ -11,7 +11,7 @@ import on_series
 
 from flapcast.cli.output import print_rows, say
 
-PARTS = ("risk", "young", "cause", "drift", "lasers", "cluster")
+PARTS = ("risk", "calibration", "young", "status", "cause", "drift", "lasers", "cluster")
 
 
 @click.command()
@@ -36,6 +36,8 @@ def evaluate(
         measures = {
             "risk": lambda: on_fleets.risk(fleets),
             "young": lambda: on_fleets.young(fleets),
+            "calibration": lambda: on_fleets.calibration(fleets),
+            "status": lambda: on_fleets.status(fleets),
             "cause": lambda: on_fleets.cause(fleets),
             "drift": lambda: on_series.drift(seed, scratch),
         }

@@ -14,9 +14,9 @@ from flapcast.cli.backtest import backtest
 from flapcast.errors import UsageError
 from flapcast.links.loading import load_history
 from flapcast.models.evaluation.backtest import past_examples, replay
-from flapcast.models.features.registry import MODEL_INPUTS
 from flapcast.models.features.timeline import build_timeline, day_number
 from flapcast.models.risk.examples import gather_examples
+from flapcast.models.risk.inputs import all_names
 
 
 def test_flapcast_beats_every_rule_on_a_simulated_fleet(simulated):
@@ -28,6 +28,8 @@ def test_flapcast_beats_every_rule_on_a_simulated_fleet(simulated):
     assert len(rules) == 4
     for measure in ("average_precision", "average_precision_quiet"):
         assert methods.filter(method="Flapcast")[measure].item() > rules[measure].max()
+    assert (rules["lead_low"] < rules["lead"]).all()
+    assert "95% interval" in result.stderr.splitlines()[-1]
 
 
 AFTER_REPAIRS = ("optics_after_repairs", "counters_after_repairs")
@@ -46,8 +48,9 @@ def test_a_past_cutoff_sees_nothing_of_the_days_after_it(simulated, tmp_path):
         cutoffs = [day_number(day)]
         return gather_examples(timeline, links, cutoffs, workspace.settings, tmp_path)
 
-    columns = ["link", *MODEL_INPUTS]
-    assert_frame_equal(features(fleet.today)[columns], features(day)[columns])
+    columns = ["link", *all_names(then := features(day))]
+    assert len(columns) > 200
+    assert_frame_equal(features(fleet.today)[columns], then[columns])
 
 
 def test_a_backtest_says_what_it_lacks(stored):

@@ -5,7 +5,7 @@ from sklearn.model_selection import GroupKFold, cross_val_predict
 from flapcast.links.loading import load_history
 from flapcast.models.evaluation.backtest import past_examples
 from flapcast.models.risk.estimator import RiskClassifier
-from flapcast.models.risk.prior import HORIZONS, WEEK
+from flapcast.models.risk.hazards import HORIZONS, WEEK
 
 
 def test_scikit_learn_can_clone_and_cross_validate_it(simulated):

@@ -11,8 +11,10 @@ from polars.testing import assert_frame_equal
 
 from flapcast.links.loading import load_history
 from flapcast.models.features import batches
-from flapcast.models.risk import training
-from flapcast.models.risk.training import model_in_use, train_when_due
+from flapcast.models.features.timeline import day_number
+from flapcast.models.risk import promotion, training
+from flapcast.models.risk.prior import Prior
+from flapcast.models.risk.training import describe_model, model_in_use, train_when_due
 from flapcast.models.scoring import score
 from flapcast.settings import Settings
 from flapcast.storage.workspace import Workspace
@@ -30,7 +32,7 @@ def trained(history, tmp_path_factory):
     """A folder with a promoted model, and the steps of its training, to be replayed at no cost."""
     folder, steps = tmp_path_factory.mktemp("models"), {}
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("_examples", "evaluate_candidate", "fit"):
+        for name in ("_examples", "rolling_origin", "judge", "fit"):
 
             def recorded(*args, name=name, step=getattr(training, name)):  # noqa: B008
                 return steps.setdefault(name, step(*args))
@@ -69,7 +71,8 @@ def test_the_card_tells_of_a_trial_on_later_days(history, folder):
     card = json.loads((version / "card.json").read_text())
     holdout = card["trial"]
     assert card["first_cutoff"] < holdout["first_cutoff"] <= str(history.as_of - timedelta(7))
-    assert holdout["figures"]["log_loss"] < holdout["rival_figures"]["log_loss"]
+    behind = holdout["figures"]["log_loss"] - holdout["rival_figures"]["log_loss"]
+    assert behind < 1.645 * holdout["log_loss_error"] < 0.1 * holdout["figures"]["log_loss"]
     assert "scikit-learn" in card["libraries"]
 
 
@@ -96,15 +99,43 @@ def test_no_model_scores_a_day_before_its_own(history, folder):
     assert model_in_use(folder, history.as_of - timedelta(1)).basis == "prior"
 
 
-def test_a_candidate_that_loses_is_recorded_and_not_used(history, trained, folder, monkeypatch):
-    in_use, holdout = model_in_use(folder, history.as_of), trained[1]["evaluate_candidate"]
-    lost = holdout.model_copy(
-        update={"champion": in_use.version, "metrics": holdout.champion_metrics}
+def test_the_holdout_pools_models_that_saw_none_of_its_days(history, trained, monkeypatch):
+    examples, origins = trained[1]["_examples"], []
+    monkeypatch.setattr(promotion, "fit", lambda _, as_of: origins.append(as_of) or Prior())
+    stretches = promotion.rolling_origin(examples, day_number(history.as_of))
+    assert len(stretches) == 3
+    assert all(
+        origin <= rows["cutoff"].min() for origin, rows in zip(origins, stretches, strict=True)
     )
-    monkeypatch.setattr(training, "evaluate_candidate", lambda *_: lost)
+    assert pl.concat(stretches)["link", "cutoff"].is_unique().all()
+
+
+def with_verdict(monkeypatch, holdout, errors_behind):
+    loss = holdout.champion_metrics.log_loss + errors_behind * holdout.log_loss_error
+    metrics = holdout.metrics.model_copy(update={"log_loss": loss})
+    monkeypatch.setattr(
+        training, "judge", lambda *_: holdout.model_copy(update={"metrics": metrics})
+    )
+
+
+def test_a_candidate_that_clearly_loses_gives_way_to_the_prior(
+    history, trained, folder, monkeypatch
+):
+    with_verdict(monkeypatch, trained[1]["judge"], errors_behind=3)
     assert train_when_due(later(history, 7), folder, SETTINGS) is None
     assert len(list(folder.glob("*/card.json"))) == 2
-    assert model_in_use(folder, later(history, 7).as_of).version == in_use.version
+    assert model_in_use(folder, later(history, 7).as_of).basis == "prior"
+
+
+@pytest.mark.parametrize("judged", [True, False])
+def test_no_old_model_is_kept_for_want_of_a_verdict(history, trained, folder, monkeypatch, judged):
+    with_verdict(monkeypatch, trained[1]["judge"], errors_behind=0.5)
+    if not judged:
+        monkeypatch.setattr(training, "judge", lambda *_: None)
+    next_week = later(history, 7)
+    version = train_when_due(next_week, folder, SETTINGS)
+    assert version.startswith(str(next_week.as_of))
+    assert describe_model(folder, next_week.as_of)["version"] == version
 
 
 @pytest.mark.parametrize(

@@ -96,6 +96,7 @@ def test_a_shared_cause_takes_over_the_tickets_of_its_links(bench):
 )
 def test_the_task_fits_the_cause(bench, cause, repair, words):
     bench.score(L, cause)
+    bench.flap(L, times=5)
     (ticket,) = bench.night()
     assert (ticket["cause"], ticket["repair"], ticket["suspect_port"]) == (cause, repair, "u0")
     assert words in ticket["body"]
@@ -128,9 +129,15 @@ def test_a_sick_device_gets_one_ticket_keeps_its_capacity_and_recovers(bench, ca
     assert dict(bench.advice["link_id", "action"].rows()) == dict.fromkeys(out, "release")
 
 
+def test_a_bad_lot_alone_is_no_fault_of_one_link(bench):
+    bench.score(L, "cohort")
+    assert bench.night() == []
+
+
 def test_only_a_cause_that_a_device_can_have_joins_its_links(bench):
     for up, cause in enumerate(["cohort", "cohort", "overheating", "power"]):
         bench.score(f"leaf0:u{up}", cause)
+    bench.flap("leaf0:u0", "leaf0:u1", times=5)
     bench.score("leaf1:u0", "power")
     assert [len(ticket["link_ids"]) for ticket in bench.night()] == [1] * 5
 

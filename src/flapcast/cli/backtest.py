@@ -1,7 +1,7 @@
 """`flapcast backtest`."""
 
 from datetime import date
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 _HEADINGS = {
     "method": "method",
     "average_precision": "AP",
+    "lead": "Flapcast ahead by",
     "average_precision_quiet": "AP quiet",
     "precision_top_20": "top 20",
     "warned_share": "warned",
@@ -22,10 +23,10 @@ _HEADINGS = {
 }
 _LEGEND = """
 AP: average precision for a flap within 7 days; 1 is perfect, and chance is {chance:.3f}.
+ahead by: in AP, with its 95% interval from resampling the links.
 quiet: links with no flap in 14 days. top 20: the share of each week's top 20 that flapped.
 warned: the share of first flaps whose link was in the top 20 of the quiet ones. lead: for how long.
 """
-_ENOUGH_FAILURES = 50
 
 
 @click.command()
@@ -34,6 +35,8 @@ _ENOUGH_FAILURES = 50
 @workspace_option
 def backtest(as_of: date | None, output: str, workspace: "Workspace") -> None:
     """Replay your own history: Flapcast against rules and a plain model."""
+    import polars as pl
+
     from flapcast.links.loading import load_history
     from flapcast.models.evaluation import metrics
     from flapcast.models.evaluation.backtest import replay
@@ -42,10 +45,13 @@ def backtest(as_of: date | None, output: str, workspace: "Workspace") -> None:
     with progress("Replaying the history, week by week"):
         history = without_failed_days(workspace, load_history(workspace, as_of))
         replayed = replay(history, workspace.settings)
-    methods = metrics.compare(replayed)
+    shown = methods = metrics.compare(replayed)
     if output == "table":
-        methods = methods.select(*_HEADINGS).rename(_HEADINGS)
-    print_rows(methods.columns, methods.iter_rows(), output)
+        shown = methods.with_columns(
+            lead=pl.Series(list(map(_lead, methods.iter_rows(named=True))))
+        )
+        shown = shown.select(*_HEADINGS).rename(_HEADINGS)
+    print_rows(shown.columns, shown.iter_rows(), output)
 
     weekly = replayed.filter("weekly")
     failures = int(weekly["flapped_7"].sum())
@@ -62,5 +68,10 @@ def backtest(as_of: date | None, output: str, workspace: "Workspace") -> None:
         f"{counted(weekly['cutoff'].n_unique(), 'weekly cut-off')} ({trained} with a trained "
         f"model), on {weekly['link'].n_unique():,} of {len(history.links):,} {kind}."
     )
-    if failures < _ENOUGH_FAILURES:
-        say(f"With only {counted(failures, 'failure')}, most differences here are chance.")
+    say(metrics.verdict(methods, weekly.filter("flapped_7")["link"].n_unique()))
+
+
+def _lead(method: dict[str, Any]) -> str | None:
+    if method["lead"] is None:
+        return None
+    return "{lead:+.3f} ({lead_low:+.3f} to {lead_high:+.3f})".format(**method)

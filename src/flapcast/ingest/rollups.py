@@ -187,6 +187,7 @@ def _counters(samples: pl.DataFrame, day: date) -> tuple[pl.DataFrame, pl.DataFr
         *(pl.when(pl.col(n).count() > 0).then(pl.col(n).sum()) for n in (*counts, "span_s")),
         readings=pl.col("read").sum(),
         repeated_polls=pl.col("repeat").sum(),
+        uptime_s=pl.col("uptime_s").last(ignore_nulls=True),
         bad_polls=(pl.col("after_bad_poll") | pl.col("stale")).sum(),
         **_SPAN,
         **_BER_PARTS,

@@ -15,16 +15,19 @@ from flapcast.models.diagnosis.causes import diagnose
 from flapcast.models.diagnosis.evidence import find_evidence
 from flapcast.models.diagnosis.limits import beyond_limits
 from flapcast.models.diagnosis.symptoms import SYMPTOMS, any_shows
+from flapcast.models.diagnosis.unusual import with_unusual_facts
 from flapcast.models.features.batches import Batch, batches_of
-from flapcast.models.features.build import batch_features, fleet_features
+from flapcast.models.features.build import BatchFeatures, batch_features, fleet_features
 from flapcast.models.features.cohorts import compare_cohorts
 from flapcast.models.features.forecasts import Forecasts
 from flapcast.models.features.levels import end_levels
 from flapcast.models.features.panel import load_panel
+from flapcast.models.features.peers import comparisons
 from flapcast.models.features.series import Columns
 from flapcast.models.features.timeline import Timeline, build_timeline, day_number
-from flapcast.models.risk.model_store import Model
-from flapcast.models.risk.prior import HORIZONS
+from flapcast.models.risk.attribution import telling_signals
+from flapcast.models.risk.hazards import HORIZONS
+from flapcast.models.risk.model_store import PRIOR, Model
 from flapcast.models.risk.training import SCRATCH, model_in_use
 from flapcast.physics.profiles import load_profiles
 from flapcast.settings import Settings
@@ -33,6 +36,7 @@ from flapcast.tables.schema import Table
 from flapcast.tables.scores import BER_FORECAST, COHORTS, LASER_FORECAST, RISK, SCORES, SUSPECT
 
 _WATCHED_AFTER_REPAIR_DAYS = 14
+_LEAST_FLEET = 100
 
 
 class Scores(NamedTuple):
@@ -48,10 +52,14 @@ def score(history: History, folder: Path, settings: Settings, executor: Executor
         return Scores({table.name: table.frame() for table in SCORES}, {})
     timeline, as_of = build_timeline(history), day_number(history.as_of)
     with batches_of(timeline, timeline.links, as_of, settings, folder / SCRATCH) as batches:
-        links, levels, ber, lasers = zip(*executor(_score_batch, batches), strict=True)
+        parts, levels, ber, lasers = zip(*executor(_score_batch, batches), strict=True)
     model = model_in_use(folder, history.as_of)
     limits = beyond_limits(pl.concat(levels), timeline, load_profiles(settings))
-    features = fleet_features(links, timeline).hstack(limits.drop("link"))
+    features, peers = fleet_features(parts, timeline)
+    features = features.hstack(limits.drop("link")).hstack(
+        telling_signals(model.classifier, features)
+    )
+    features = with_unusual_facts(features, peers)
     risk = _risk(history, features, model, settings.model)
     flagged = _diagnosed(timeline, risk.filter(pl.col("status") != Status.OK))
     causes = flagged.select("link_id", "cause", *(column.name for column in SUSPECT))
@@ -67,7 +75,7 @@ def score(history: History, folder: Path, settings: Settings, executor: Executor
     )
 
 
-def _score_batch(batch: Batch) -> tuple[pl.DataFrame, ...]:
+def _score_batch(batch: Batch) -> tuple[BatchFeatures, pl.DataFrame, pl.DataFrame, pl.DataFrame]:
     forecasts = Forecasts(load_panel(batch))
     ber = _by_lane(batch, forecasts.ber, BER_FORECAST).with_columns(pl.col("lane").replace(0, None))
     lasers = _by_lane(batch, forecasts.lasers, LASER_FORECAST).with_columns(pl.col("lane") + 1)
@@ -93,15 +101,25 @@ def _risk(
     history: History, features: pl.DataFrame, model: Model, settings: ModelSettings
 ) -> pl.DataFrame:
     names = [f"p_flap_{days}d" for days in HORIZONS]
-    risks = pl.DataFrame(model.classifier.predict_proba(features), names, orient="row")
-    links = history.links.drop("ber_limit").hstack(features).hstack(risks)
+    p = model.classifier.predict_proba(features)
+    # No model has learned from a link that nothing ever reported on.
+    unseen = history.links["last_seen_ts"].is_null() & ~history.links["observed"]
+    p[unseen.to_numpy()] = PRIOR.classifier.predict_proba(features.filter(unseen))
+    risks = pl.DataFrame(p, names, orient="row")
+    links = (
+        history.links.drop("ber_limit")
+        .hstack(features.drop(comparisons(features.columns)))
+        .hstack(risks)
+    )
     shut = pl.col("off_side").is_not_null() | (pl.col("all_dark") & pl.col("quarantined"))
     beyond = pl.any_horizontal(symptom.out_of_limits for symptom in SYMPTOMS.values())
     links = (
         links.with_columns(down=pl.col("down") | (shut & pl.col("observed")))
         .with_columns(out_of_limits=beyond.fill_null(False) & pl.col("observed"))
         .with_columns(
-            pl.col(names).round_sig_figs(6), status=_status(settings), awaits_readings="unread"
+            pl.col(names).round_sig_figs(6),
+            status=_status(settings, model.harmless),
+            awaits_readings="unread",
         )
     )
     return links.with_columns(
@@ -122,9 +140,17 @@ def _diagnosed(timeline: Timeline, flagged: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _status(settings: ModelSettings) -> pl.Expr:
+def _watch_p(settings: ModelSettings) -> pl.Expr:
+    """Where even ordinary links flap often, it takes more to single one out."""
+    usual = pl.when(pl.len() >= _LEAST_FLEET).then(pl.col("p_flap_7d").median()).otherwise(0)
+    return (settings.watch_ratio * usual).clip(settings.watch_p, 2 * settings.watch_p)
+
+
+def _status(settings: ModelSettings, harmless: Sequence[str]) -> pl.Expr:
     risk = pl.col("p_flap_7d")
-    plain_fault = pl.any_horizontal(symptom.watch for symptom in SYMPTOMS.values())
+    plain_fault = pl.any_horizontal(
+        each.watch for name, each in SYMPTOMS.items() if name not in harmless
+    )
     # A repair lowers the risk by setting flaps aside, which is no proof that it worked.
     worked_on = pl.col("quarantined") | (pl.col("days_since_repair") <= _WATCHED_AFTER_REPAIR_DAYS)
     plain_fault |= worked_on & any_shows()
@@ -132,7 +158,7 @@ def _status(settings: ModelSettings) -> pl.Expr:
         Status.DOWN: pl.col("down"),
         Status.UNKNOWN: ~pl.col("observed"),
         Status.AT_RISK: risk >= settings.at_risk_p,
-        Status.WATCH: (risk >= settings.watch_p) | plain_fault | pl.col("out_of_limits"),
+        Status.WATCH: (risk >= _watch_p(settings)) | plain_fault | pl.col("out_of_limits"),
         Status.OK: pl.lit(True),
     }
     return pl.coalesce(pl.when(holds).then(pl.lit(status)) for status, holds in rules.items())

@@ -102,7 +102,8 @@ class Condition:
     @property
     def symptomatic(self) -> bool:
         """It has readings, and they show a cause or are out of limits."""
-        return self.out_of_limits or (self.sampled and self.cause not in (None, Cause.UNKNOWN))
+        shown = self.cause not in (None, Cause.UNKNOWN, Cause.COHORT)
+        return self.out_of_limits or (self.sampled and shown)
 
     @property
     def failing(self) -> bool:

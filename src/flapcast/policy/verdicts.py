@@ -138,4 +138,6 @@ def _on_probation(link: Condition, policy: PolicySettings) -> bool:
 
 
 def _near_limit(link: Condition, days: float) -> bool:
-    return link.days_left is not None and link.days_left <= days and link.status != Status.UNKNOWN
+    """A link that is `ok` all the same has a symptom that proved harmless."""
+    near = link.days_left is not None and link.days_left <= days
+    return near and link.status not in (Status.UNKNOWN, Status.OK)

@@ -19,6 +19,8 @@ class ModelSettings(Section):
     """Days between trainings."""
     watch_p: float = Field(0.05, gt=0, le=1)
     """The 7-day risk from which a link's status is watch."""
+    watch_ratio: float = Field(5, ge=0)
+    """Raises `watch_p`, at most twofold, to this multiple of the median risk, from 100 links."""
     at_risk_p: float = Field(0.3, gt=0, le=1)
     """The 7-day risk from which a link's status is at_risk."""
 

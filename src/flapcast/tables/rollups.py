@@ -82,6 +82,7 @@ COUNTERS_DAILY = Table(
         Column("repeated_polls", INT, "Samples that repeated the one before, uptime and all."),
         Column("bad_polls", INT, "Times that a count left its level and came back."),
         Column("saturated", TEXT, "A counter that is stuck at its largest value."),
+        Column("uptime_s", FLOAT, "The device's uptime at the day's last sample."),
     ),
     key=("day", "device", "port"),
 )

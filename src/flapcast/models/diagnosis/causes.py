@@ -9,6 +9,7 @@ from flapcast.enums import Cause
 from flapcast.models.diagnosis.level_symptoms import IN_THE_LIGHT
 from flapcast.models.diagnosis.shared_cause import with_shared_causes
 from flapcast.models.diagnosis.symptoms import SYMPTOMS
+from flapcast.models.diagnosis.unusual import unusual
 from flapcast.models.features.light import DIP_MEMORY_DAYS
 
 col = pl.col
@@ -23,9 +24,15 @@ def diagnose(links: pl.DataFrame, ends: pl.DataFrame) -> pl.DataFrame:
         for name in SYMPTOMS
         if f"{name}_lanes" in links
     }
-    at_z = _by_symptom(sides) == 1
+    # From this ratio on, most of such a link's flaps are owed to its cohort.
+    in_cohort = col("symptom").is_null() & (col("cohort_times") >= 2) & col("observed")
+    at_z = pl.when(in_cohort).then("cohort_side").otherwise(_by_symptom(sides)) == 1
     diagnosed = links.with_columns(symptom=_main_symptom()).with_columns(
-        cause=_by_symptom(causes).fill_null(pl.lit(Cause.UNKNOWN)),
+        cause=pl.coalesce(
+            _by_symptom(causes),
+            pl.when(in_cohort).then(pl.lit(Cause.COHORT)),
+            pl.lit(Cause.UNKNOWN),
+        ),
         suspect_device=pl.when(at_z).then("z_device").otherwise("a_device"),
         suspect_port=pl.when(at_z).then("z_port").otherwise("a_port"),
         suspect_lane=_by_symptom(lanes).replace(0, None),
@@ -44,10 +51,20 @@ def _main_symptom() -> pl.Expr:
     )
     cured = cured.fill_null(False)
     faint_loss = col("loss_db") > pl.max_horizontal(0.4, 8 * col("loss_noise_db"))
+    odd, odd_flaps = SYMPTOMS[unusual.__name__].shows, col("unusual_flaps")
+    # A familiar symptom that adds next to nothing to the risk may be a monitor that drifts.
+    outweighs = odd & (odd_flaps >= 8 * (col("light_flaps") + col("error_flaps")))
+    in_limits = ~col("out_of_limits")
+    # Heat and a poor supply bring errors, so they are blamed unless the errors weigh far more.
+    heat_or_power = (
+        odd & (col("unusual_cause") != Cause.ANOMALY) & (3 * odd_flaps >= col("error_flaps"))
+    )
     rules = [
+        ("unusual", outweighs & in_limits),
         # The worst symptom in the light, then faint ones that explain a BER, then any that shows.
         *((each.name, each.shows & (each.size == worst_of_light)) for each in light),
         ("loss", SYMPTOMS["ber"].shows & faint_loss & (col("loss_side") == col("ber_side"))),
+        ("unusual", heat_or_power),
         ("dip", steady & (col("dip_earlier_db") >= 0.5) & ~cured),
         ("burst", SYMPTOMS["burst"].shows & steady & (col("ber_over").fill_null(-9) < -2.5)),
         *((name, each.shows) for name, each in SYMPTOMS.items()),

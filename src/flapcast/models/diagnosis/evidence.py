@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from flapcast.enums import Cause
 from flapcast.findings import Facts, Finding, Template
 from flapcast.models.diagnosis.symptoms import SYMPTOMS, end_of
 
@@ -34,7 +35,7 @@ class Evidence(Template):
     LAST_FLAP = "last flap {days_since_flap:ago}"
     NO_FLAP = "no flap so far"
     REPAIRED = "repaired or reseated {days_since_repair:ago}"
-    COHORT = "links with such modules flap {cohort_ratio:.1f} times as often as the fleet"
+    COHORT = "links with modules of {cohort} flap {cohort_times:.1f} times as often as the fleet"
 
 
 _OUTAGES = {
@@ -71,12 +72,12 @@ def _findings(link: Facts) -> Iterator[Finding]:
     if link["month_episodes"]:
         flaps = Evidence.RECENT_FLAPS if link["week_episodes"] else Evidence.OLDER_FLAPS
         signs.insert(1, Finding(flaps, link))
-    if not signs and link["observed"] and not link["down"]:
+    if not signs and link["observed"] and not link["down"] and link["cause"] != Cause.COHORT:
         signs.append(Evidence.NO_SYMPTOM(levels=list(_levels(link)) or [Evidence.NO_FLAP()]))
     yield from signs
     if (age := link["days_since_repair"]) is not None and age <= _RECENT_REPAIR_DAYS:
         yield Finding(Evidence.REPAIRED, link)
-    if link["cohort_ratio"] >= _NOTABLE_COHORT_RATIO:
+    if link["cohort"] and link["cohort_times"] >= _NOTABLE_COHORT_RATIO:
         yield Finding(Evidence.COHORT, link)
 
 

@@ -10,12 +10,14 @@ import polars as pl
 from flapcast.errors import UsageError
 from flapcast.links.history import History
 from flapcast.models.evaluation.baselines import RULES, notebook_risks, plain_features
+from flapcast.models.features.peers import comparisons
 from flapcast.models.features.timeline import build_timeline, day_of
 from flapcast.models.risk import model_store
 from flapcast.models.risk.examples import gather_examples, outcomes
+from flapcast.models.risk.hazards import HORIZONS, WEEK
 from flapcast.models.risk.model_store import Model
-from flapcast.models.risk.prior import HORIZONS, Prior
-from flapcast.models.risk.promotion import can_learn, evaluate_candidate, fit
+from flapcast.models.risk.prior import Prior
+from flapcast.models.risk.promotion import CANDIDATE, can_learn, fit, has_both_outcomes, judge
 from flapcast.models.risk.training import SPAN_DAYS, WARM_UP_DAYS
 from flapcast.settings import Settings
 
@@ -37,16 +39,27 @@ def replay(history: History, settings: Settings) -> pl.DataFrame:
             "No watched link had an unplanned flap after the first days, so there is nothing to "
             "predict. A backtest needs logs, or counters with link_downs."
         )
-    model = model_store.PRIOR
-    scored = []
-    for week in [week for week in weeks if can_learn(examples, week)] or weeks:
-        holdout = evaluate_candidate(examples, week, model)
-        if holdout and holdout.won:
-            model = Model(fit(examples, week), "replayed", day_of(week))
-        rows = with_scores(examples.filter(pl.col("cutoff").is_between(week, week + 6)), model, end)
+    scored: list[pl.DataFrame] = []
+    candidates: list[pl.DataFrame] = []
+    for week in [week for week in weeks if has_both_outcomes(examples, week)] or weeks:
+        rows, model = (
+            examples.filter(pl.col("cutoff").is_between(week, week + 6)),
+            model_store.PRIOR,
+        )
         if can_learn(examples, week):
-            rows = rows.with_columns(pl.Series(NOTEBOOK, notebook_risks(examples, week, rows)))
-        scored.append(rows)
+            # The earlier weeks of the replay are the holdout test that a night would run.
+            candidate, holdout = fit(examples, week), judge(candidates, week)
+            risks = pl.Series(CANDIDATE, candidate.predict_proba(rows)[:, WEEK])
+            candidates.append(rows.with_columns(risks))
+            model = (
+                model if holdout and holdout.lost else Model(candidate, "replayed", day_of(week))
+            )
+        replayed = with_scores(rows, model, end)
+        if has_both_outcomes(examples, week):
+            replayed = replayed.with_columns(
+                pl.Series(NOTEBOOK, notebook_risks(examples, week, rows))
+            )
+        scored.append(replayed)
     return pl.concat(scored)
 
 
@@ -79,7 +92,8 @@ def with_scores(examples: pl.DataFrame, model: Model, end: int) -> pl.DataFrame:
         flapped, weight = outcomes(examples, days, end)
         columns |= {f"p_{days}": risk, f"flapped_{days}": flapped, f"weight_{days}": weight}
     lowest = np.finfo(np.float32).min
-    return examples.hstack(pl.DataFrame(columns)).with_columns(
+    kept = examples.drop(comparisons(examples.columns)).hstack(pl.DataFrame(columns))
+    return kept.with_columns(
         *(rule.cast(pl.Float64).fill_null(lowest).alias(name) for name, rule in RULES.items()),
         basis=pl.lit(model.basis),
-    )
+    ).drop(pl.selectors.starts_with("plain_"))

@@ -8,12 +8,16 @@ from sklearn.metrics import average_precision_score
 
 from flapcast.models.evaluation.backtest import FLAPCAST, NOTEBOOK, PRIOR
 from flapcast.models.evaluation.baselines import RULES
-from flapcast.models.risk.prior import HORIZONS
+from flapcast.models.evaluation.bootstrap import lead
+from flapcast.models.risk.hazards import HORIZONS
+from flapcast.text import counted
 
 TOP = 20
 QUIET_DAYS = 14
 HIGH_P = 0.3
 
+_LEAST_FAILING_LINKS = 20
+"""With fewer, a bootstrap's interval is itself not to be trusted."""
 _QUIET = pl.col("days_since_flap").fill_null(np.inf) > QUIET_DAYS
 _PROBABILITIES = (FLAPCAST, PRIOR, NOTEBOOK)
 
@@ -22,6 +26,27 @@ def compare(replayed: pl.DataFrame) -> pl.DataFrame:
     """One row a method, pooled over the weekly cut-offs. Null where a measure does not apply."""
     methods = [name for name in (*_PROBABILITIES, *RULES) if name in replayed.columns]
     return pl.DataFrame([_measure(replayed, name) for name in methods])
+
+
+def verdict(methods: pl.DataFrame, failing_links: int) -> str:
+    """Whether Flapcast leads the best of the others, in one sentence."""
+    others = methods.filter(~pl.col("method").is_in([FLAPCAST, PRIOR]))
+    best = others.sort("average_precision", descending=True, nulls_last=True).row(0, named=True)
+    if failing_links < _LEAST_FAILING_LINKS or best["lead"] is None:
+        failed = counted(failing_links, "link")
+        return f"The history is too short to rank the methods: {failed} failed."
+    rival = (
+        f"the {best['method']}" if best["method"] == NOTEBOOK else f"the rule '{best['method']}'"
+    )
+    difference = (
+        f"{best['lead']:+.3f} in AP against {rival} "
+        f"(95% interval {best['lead_low']:+.3f} to {best['lead_high']:+.3f})"
+    )
+    if (others["lead_low"] > 0).all():
+        return f"Flapcast's lead is real: {difference}."
+    if best["lead_high"] < 0:
+        return f"Flapcast is behind on this history: {difference}."
+    return f"The history is too short to tell whether Flapcast leads: {difference}."
 
 
 def calibration(replayed: pl.DataFrame) -> pl.DataFrame:
@@ -43,10 +68,20 @@ def _measure(replayed: pl.DataFrame, method: str) -> dict[str, Any]:
         "method": method,
         "average_precision": _average_precision(weekly, method),
         "average_precision_quiet": _average_precision(weekly.filter(_QUIET), method),
+        **_lead(weekly, method, "lead"),
+        **_lead(weekly.filter(_QUIET), method, "lead_quiet"),
         "precision_top_20": _round(top["flapped_7"].mean()),
         **_warnings(replayed, method),
         **(tallies if method in _PROBABILITIES else dict.fromkeys(tallies)),
     }
+
+
+def _lead(rows: pl.DataFrame, method: str, name: str) -> dict[str, float | None]:
+    """Flapcast's average precision less the method's, and the 95% interval of that."""
+    names = (name, f"{name}_low", f"{name}_high")
+    if method == FLAPCAST or not rows["flapped_7"].any():
+        return dict.fromkeys(names)
+    return dict(zip(names, map(_round, lead(rows, FLAPCAST, method)), strict=True))
 
 
 def _in_top(method: str) -> pl.Expr:

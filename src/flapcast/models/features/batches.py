@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from flapcast.links.history import History
 from flapcast.models.features import readings
+from flapcast.models.features.signals import SOURCE, Signal, find_signals
 from flapcast.models.features.timeline import SIDE, Timeline, day_number, day_of
 from flapcast.physics.profiles import load_profiles, profile_values
 from flapcast.settings import Settings
@@ -32,6 +33,7 @@ class Batch:
     folder: Path
     days: tuple[int, ...]
     end_of_life_pct: float
+    signals: tuple[Signal, ...]
     links: pl.DataFrame
     """`link`, `ber_limit`, and its `profile`, with whether that `retries`."""
     falls: pl.DataFrame
@@ -51,13 +53,20 @@ def batches_of(
     links = links.with_columns(batch=place // BATCH_LINKS, row=place % BATCH_LINKS)
     with empty_folder(scratch):
         days = _partition_days(timeline.history, links, first_cutoff - WINDOW_DAYS, scratch)
+        signals = find_signals(timeline.history)
+        _partition_signals(timeline.history, signals, links, days, scratch)
         # Batches are the unit of parallel work, and BLAS threads within one only get in the way.
         with threadpool_limits(1, "blas"):
-            yield _batches(timeline, links, days, settings, scratch)
+            yield _batches(timeline, links, days, signals, settings, scratch)
 
 
 def _batches(
-    timeline: Timeline, links: pl.DataFrame, days: list[int], settings: Settings, scratch: Path
+    timeline: Timeline,
+    links: pl.DataFrame,
+    days: list[int],
+    signals: tuple[Signal, ...],
+    settings: Settings,
+    scratch: Path,
 ) -> list[Batch]:
     starts = timeline.flaps.select("link", "planned", "time")
     ends = timeline.flaps.select("link", planned=True, time="until").filter(
@@ -80,7 +89,10 @@ def _batches(
         for batch, part in parts.items():
             part[name] = by_batch.get((batch,), rows.clear())
     end_of_life = settings.laser.end_of_life_pct
-    return [Batch(scratch / str(n), tuple(days), end_of_life, **part) for n, part in parts.items()]
+    return [
+        Batch(scratch / str(n), tuple(days), end_of_life, signals, **part)
+        for n, part in parts.items()
+    ]
 
 
 def _partition_days(history: History, links: pl.DataFrame, since: int, scratch: Path) -> list[int]:
@@ -116,11 +128,37 @@ def _partition(history: History, links: pl.DataFrame, days: list[int], scratch: 
             )
             selected = rows.select("batch", "row", SIDE, **columns).collect()
             written += len(selected)
-            selected = selected.drop(name for name in columns if not selected[name].count())
-            for (batch,), part in selected.partition_by("batch", as_dict=True).items():
-                (scratch / str(batch)).mkdir(parents=True, exist_ok=True)
-                part.drop("batch").write_ipc(scratch / str(batch) / f"{name}-{some[0]}.arrow")
+            _write(selected, scratch, f"{name}-{some[0]}")
     return written
+
+
+def _partition_signals(
+    history: History,
+    signals: tuple[Signal, ...],
+    links: pl.DataFrame,
+    days: list[int],
+    scratch: Path,
+) -> None:
+    if not signals:
+        return
+    ends = history.ends.join(links["link_id", "batch", "row"], on="link_id")
+    keys = {"port": ["link_id", "side"], "device": ["device"]}
+    at_once = max(1, _ROWS_AT_ONCE // (len(history.links) * 2 * len(signals)))
+    for start in range(0, len(days), at_once):
+        rows = _on_days(history.signals, days[start : start + at_once]).with_columns(source=SOURCE)
+        by_signal = rows.collect().partition_by("name", "source", as_dict=True)
+        for number, signal in enumerate(signals):
+            if (own := by_signal.get((signal.name, signal.source))) is not None:
+                placed = ends.join(own, on=keys[signal.source], maintain_order="right")
+                selected = placed.select("batch", "row", SIDE, **readings.signal_readings(signal))
+                _write(selected, scratch, f"signal{number}-{start}")
+
+
+def _write(rows: pl.DataFrame, scratch: Path, name: str) -> None:
+    rows = rows.select(column.name for column in rows if column.count() or rows.is_empty())
+    for (batch,), part in rows.partition_by("batch", as_dict=True).items():
+        (scratch / str(batch)).mkdir(parents=True, exist_ok=True)
+        part.drop("batch").write_ipc(scratch / str(batch) / f"{name}.arrow")
 
 
 def _replaced(rollup: pl.LazyFrame, rows: pl.DataFrame, days: pl.DataFrame) -> pl.LazyFrame:

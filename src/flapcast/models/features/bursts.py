@@ -75,12 +75,6 @@ def _usual(values: Array) -> Array:
     return np.asarray(np.nanmin([*np.where(full, worst, np.nan), overall], axis=0))
 
 
-def _per_day(counts: Array, panel: Panel) -> Array:
-    """A count after a gap in the polls is that of the whole gap."""
-    days = np.where(np.isfinite(counts), series.by_day(panel.times, counts), np.nan)
-    return np.asarray(counts / np.fmax(series.changes(days), 1))
-
-
 def _signs(panel: Panel) -> Columns:
     """By day and port."""
     ports, up = panel.ports, ~_disturbed(panel)
@@ -94,8 +88,8 @@ def _signs(panel: Panel) -> Columns:
     worst = np.where(np.isfinite(peak), peak, ports["counted_ber"])
     tail = ports["top_bin"] - np.interp(worst, _LOG_BERS, _top_bins()).astype(np.float32)
     return {
-        "errors": np.log1p(np.where(up, _per_day(errors, panel), np.nan)),
-        "retries": np.log1p(np.where(up, _per_day(ports["retries"], panel), np.nan)),
+        "errors": np.log1p(np.where(up, series.per_day(errors, panel.times), np.nan)),
+        "retries": np.log1p(np.where(up, series.per_day(ports["retries"], panel.times), np.nan)),
         "tail": np.where(up, tail.clip(0), np.nan),
         "spikes": peak - typical,
     }

@@ -3,33 +3,18 @@
 Cohorts are compared by links that flapped, not by flaps, so one bad link cannot flag its cohort.
 """
 
-import numpy as np
 import polars as pl
 from scipy.special import betaincinv
 
-from flapcast.models.features.series import Array
 from flapcast.models.features.timeline import Timeline
 from flapcast.physics.reliability import FIT_HOURS
 from flapcast.tables.scores import COHORTS
 
 SPAN_DAYS = 90
+KIND = ("vendor", "part_number", "firmware")
 
-_NAMES = ("vendor", "part_number", "firmware")
 _FALSE_ALARM = 0.05
 _LEAST_RATIO = 1.25
-_SHRINK_LINKS = 10
-
-
-def cohort_ratios(timeline: Timeline, cutoff: int, flapped: Array, watched_days: Array) -> Array:
-    """How much likelier the other links with a link's kinds of module were to flap, shrunk to 1."""
-    fitted = timeline.modules.filter(pl.col("time") < cutoff)
-    fitted = fitted.filter(pl.struct("link", "side").is_last_distinct())
-    link = fitted["link"].to_numpy()
-    kind = fitted.select(pl.struct(_NAMES).rank("dense")).to_series().to_numpy()
-    expected = watched_days * flapped.sum() / max(watched_days.sum(), 1)
-    seen, due = (np.bincount(kind, of[link])[kind] - of[link] for of in (flapped, expected))
-    log_ratios = np.log((seen + _SHRINK_LINKS) / (due + _SHRINK_LINKS))
-    return np.exp(np.bincount(link, log_ratios, len(flapped)))
 
 
 def compare_cohorts(timeline: Timeline, as_of: int) -> pl.DataFrame:
@@ -38,8 +23,8 @@ def compare_cohorts(timeline: Timeline, as_of: int) -> pl.DataFrame:
     days = pl.col("until").floor() + 1 - pl.col("time").floor().clip(start)
     modules = timeline.modules.filter(pl.col("until") >= start).with_columns(days=days)
     episodes = timeline.episodes(as_of).filter(pl.col("start") >= start).select("link", "start")
-    cohorts = _level(modules, episodes, list(_NAMES))
-    for names in (list(_NAMES[:2]), list(_NAMES[:1])):
+    cohorts = _level(modules, episodes, list(KIND))
+    for names in (list(KIND[:2]), list(KIND[:1])):
         # A part with one firmware, or a vendor with one part, would only repeat that row.
         wider = _level(modules, episodes, names)
         wider = wider.join(cohorts, on=[*names, "modules"], how="anti", nulls_equal=True)
@@ -63,7 +48,7 @@ def compare_cohorts(timeline: Timeline, as_of: int) -> pl.DataFrame:
         rate_ratio_low=pl.when(compared).then(bound(0.025)),
         rate_ratio_high=pl.when(compared).then(bound(0.975)),
         flagged=compared & sure & (ratio >= _LEAST_RATIO),
-    ).sort("rate_ratio_low", *_NAMES, descending=[True, False, False, False], nulls_last=True)
+    ).sort("rate_ratio_low", *KIND, descending=[True, False, False, False], nulls_last=True)
     return COHORTS.conform(table.with_columns(rank=pl.int_range(1, pl.len() + 1)))
 
 

@@ -3,7 +3,6 @@
 import numpy as np
 import polars as pl
 
-from flapcast.models.features.cohorts import cohort_ratios
 from flapcast.models.features.registry import model_inputs
 from flapcast.models.features.series import Array, Columns, latest
 from flapcast.models.features.timeline import Timeline
@@ -12,10 +11,11 @@ _USUAL_FIRST_FLAPS_PER_DAY = 0.001  # Some 3% of links go down in a month.
 _USUAL_RATE_WEIGHT = 5
 _RATE_DAYS = 56
 _FLAPS_IN_USUAL_EPISODE = 3
+_REPEAT_DAYS, _USUAL_REPEAT_SHARE, _USUAL_REPEAT_WEIGHT = 3, 0.12, 10
 
 
 @model_inputs(
-    raise_risk="flaps_2d flaps_7d flaps_30d flaps_before_repair cohort_ratio neighbours_flapping",
+    raise_risk="flaps_2d flaps_7d flaps_30d flaps_before_repair neighbours_flapping",
     lower_risk="days_since_flap",
     either="days_since_repair",
 )
@@ -52,7 +52,7 @@ def flap_features(timeline: Timeline, cutoff: int) -> Columns:
         "week_episodes": total(age <= 7),
         "month_episodes": total(age <= 30),
         "neighbours_flapping": _neighbours(timeline.ends, flap_age < 3),
-        "cohort_ratio": cohort_ratios(timeline, cutoff, lately, watched_days),
+        "fleet_repeats": np.full(size, _fleet_repeats(episodes, cutoff)),
         "fleet_rate": np.full(size, _fleet_rate(lately, watched_days)),
     }
 
@@ -68,6 +68,17 @@ def _fleet_rate(flapped: Array, watched_days: Array) -> float:
         return _USUAL_FIRST_FLAPS_PER_DAY
     usual_days = _USUAL_RATE_WEIGHT / _USUAL_FIRST_FLAPS_PER_DAY
     return float((flapped.sum() + _USUAL_RATE_WEIGHT) / (watched_days.sum() + usual_days))
+
+
+def _fleet_repeats(episodes: pl.DataFrame, cutoff: int) -> float:
+    """How much likelier than usual a first flap is to be followed by another, in this fleet."""
+    start = pl.col("start")
+    gaps = episodes.sort("link", "start").select(
+        start, since=start.diff().over("link"), until=-start.diff(-1).over("link")
+    )
+    first = gaps.filter(pl.col("since").fill_null(np.inf) > 7, start < cutoff - _REPEAT_DAYS)
+    repeats = len(first.filter(pl.col("until") < _REPEAT_DAYS)) / _USUAL_REPEAT_SHARE
+    return float((repeats + _USUAL_REPEAT_WEIGHT) / (len(first) + _USUAL_REPEAT_WEIGHT))
 
 
 def _neighbours(ends: pl.DataFrame, flapping: Array) -> Array:

@@ -65,7 +65,7 @@ def _since_change(panel: Panel, log_ber: Array) -> Array:
 
     A new module has a BER of its own, so there the series goes on only if it stayed raised.
     """
-    swapped = panel.arrivals().max(axis=1)
+    swapped = panel.swapped.max(axis=1)
     log_ber = _restarted(
         panel, log_ber, np.floor(swapped), np.minimum(swapped, panel.repaired), _RAISED_DECADES
     )

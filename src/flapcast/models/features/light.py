@@ -75,8 +75,8 @@ def snr_features(forecasts: Forecasts) -> Columns:
 def _since_new_modules(panel: Panel) -> Array:
     """A new module brings a new baseline, unless light that was already lost stayed lost."""
     rx_dbm = panel.lanes["rx"]
-    since_swap = panel.since(panel.arrivals().max(axis=1), rx_dbm)
-    swapped = np.isfinite(panel.arrivals()).any(axis=1)
+    since_swap = panel.since(panel.swapped.max(axis=1), rx_dbm)
+    swapped = np.isfinite(panel.swapped).any(axis=1)
     if swapped.any():
         before = np.where(np.isnan(since_swap[:, swapped]), rx_dbm[:, swapped], np.nan)
         low = series.best_mean(before) - _STILL_LOST_DB
@@ -89,7 +89,7 @@ def _since_new_modules(panel: Panel) -> Array:
 def _far_fall(forecasts: Forecasts, rx_dbm: Array) -> Array:
     """Where Rx keeps its baseline through a change of module, so does the Tx that it sees."""
     fall_db = forecasts.lasers["tx_fall_db"][:, ::-1].copy()
-    swapped = np.isfinite(forecasts.panel.arrivals()).any(axis=1)
+    swapped = np.isfinite(forecasts.panel.swapped).any(axis=1)
     if swapped.any():
         far_dbm = forecasts.panel.lanes["tx"][:, swapped, ::-1]
         far_dbm = np.where(np.isfinite(rx_dbm[:, swapped]), far_dbm, np.nan)

@@ -19,9 +19,11 @@ class Panel:
     cutoff: int
     days: Array
     lanes: Columns
-    """Signals as (day, link, side, lane)."""
+    """Readings as (day, link, side, lane)."""
     ports: Columns
-    """Signals as (day, link, side, 1)."""
+    """Readings as (day, link, side, 1)."""
+    others: Columns
+    """The batch's `signals` by their keys, as `lanes`. A device's are repeated at its ports."""
     sampled: Array
     """Whether anything was read, as (day, link)."""
     fell: Array
@@ -54,6 +56,10 @@ class Panel:
         )
 
     @cached_property
+    def swapped(self) -> Array:
+        return self.arrivals()
+
+    @cached_property
     def repaired(self) -> Array:
         """The moment after which each link's days follow its last repair; -inf for never."""
         return latest(self._repairs.with_columns(time="read_after"), row=len(self.batch.links))
@@ -69,7 +75,7 @@ class Panel:
 
     def lasers(self) -> Columns:
         """The readings of the modules now fitted, with those from their earlier ports."""
-        swapped, arrived = self.arrivals(), self.arrivals(swaps_only=False)
+        swapped, arrived = self.swapped, self.arrivals(swaps_only=False)
         own = {name: self.since(swapped, self.lanes[name]) for name in readings.LASER_READINGS}
         rows = self.batch.earlier_ports.filter(pl.col("lane") < self.lanes["tx"].shape[-1])
         rows = rows.filter(arrived[rows["row"], rows["side"]] == rows["time"].to_numpy())
@@ -79,9 +85,11 @@ class Panel:
         return own
 
     def _part(self, days: slice) -> "Panel":
-        lanes, ports = ({name: of[name][days] for name in of} for of in (self.lanes, self.ports))
+        lanes, ports, others = (
+            {name: of[name][days] for name in of} for of in (self.lanes, self.ports, self.others)
+        )
         marks = (self.sampled[days], self.fell[days], self.flapped[days])
-        return Panel(self.batch, self.cutoff, self.days[days], lanes, ports, *marks)
+        return Panel(self.batch, self.cutoff, self.days[days], lanes, ports, others, *marks)
 
 
 def load_panel(batch: Batch) -> Panel:
@@ -89,9 +97,14 @@ def load_panel(batch: Batch) -> Panel:
     sampled, fell, flapped = np.zeros((3, len(days), len(batch.links)), bool)
     lanes = _dense(batch, "lanes", readings.LANE_READINGS, sampled)
     ports = _dense(batch, "ports", readings.PORT_READINGS, sampled)
+    others: Columns = {}
+    for number, signal in enumerate(batch.signals):
+        # A fan's speed says nothing of whether a link's flaps would have been seen.
+        unused = np.zeros_like(sampled)
+        others |= _dense(batch, f"signal{number}", readings.signal_readings(signal), unused)
     for marks, falls in ((fell, batch.falls), (flapped, batch.falls.filter(planned=False))):
         marks[np.searchsorted(days, falls["day"]), falls["row"]] = True
-    return Panel(batch, batch.days[-1] + 1, days, lanes, ports, sampled, fell, flapped)
+    return Panel(batch, batch.days[-1] + 1, days, lanes, ports, others, sampled, fell, flapped)
 
 
 def _dense(batch: Batch, name: str, columns: dict[str, pl.Expr], sampled: Array) -> Columns:
@@ -100,7 +113,11 @@ def _dense(batch: Batch, name: str, columns: dict[str, pl.Expr], sampled: Array)
     parts = [pl.read_ipc(file.read_bytes()) for file in batch.folder.glob(f"{name}-*.arrow")]
     lanes = max((int(part["lane"].to_numpy().max()) + 1 for part in parts), default=1)
     shape = (*sampled.shape, 2, lanes)
-    arrays = {signal: np.full(shape, np.nan, np.float32) for signal in signals}
+    wide = {name for part in parts for name, dtype in part.schema.items() if dtype == pl.Float64}
+    arrays = {
+        signal: np.full(shape, np.nan, np.float64 if signal in wide else np.float32)
+        for signal in signals
+    }
     columns_of = np.searchsorted(batch.days, np.arange(batch.days[0], batch.days[-1] + 1))
     for part in parts:
         day, row, side, lane = (part[key].to_numpy() for key in ("day", "row", "side", "lane"))

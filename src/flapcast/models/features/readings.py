@@ -1,8 +1,9 @@
-"""The signals that the models take from a day's rollups."""
+"""The readings that the models take from a day's rollups."""
 
 import polars as pl
 
 from flapcast.models.features.ber_drift import NO_ERRORS
+from flapcast.models.features.signals import Scale, Signal
 from flapcast.physics.fec import RS544
 from flapcast.tables.inputs import FEC_BINS, NO_LIGHT_DBM
 
@@ -12,6 +13,7 @@ CODEWORDS_PER_S = 78.125e6
 LASER_READINGS = ("bias", "bias_per_c", "tx", "temperature")
 
 _LEAST_SWING_C = 0.7  # Below this, the slope within a day is mostly the thermometer's noise.
+_HUGE = 1e30  # Sums of it still fit a Float32.
 _DAY = {"day": pl.col("day").cast(pl.Int32)}
 
 
@@ -42,7 +44,7 @@ def _float32(**signals: pl.Expr) -> dict[str, pl.Expr]:
 
 
 _DARK = pl.when(pl.col("dark_samples") > 0).then(NO_LIGHT_DBM)
-_BER = _float32(ber=_typical_ber(), ber_max=_log(pl.col("ber_max")))
+_BER = _float32(ber=_typical_ber(), ber_max=_log(pl.col("ber_max")), ber_sd=pl.col("ber_log_sd"))
 
 LANE_READINGS = {
     **_DAY,
@@ -56,6 +58,13 @@ LANE_READINGS = {
         snr=pl.col("snr_mean_db"),
         temperature=pl.col("temperature_mean_c"),
         bias=pl.col("bias_mean_ma"),
+        voltage=pl.col("voltage_mean_v"),
+        rx_sd=pl.col("rx_sd_db"),
+        tx_sd=pl.col("tx_sd_db"),
+        snr_sd=pl.col("snr_sd_db"),
+        temperature_sd=pl.col("temperature_sd_c"),
+        bias_sd=pl.col("bias_sd_ma"),
+        voltage_sd=pl.col("voltage_sd_v"),
         bias_per_c=pl.when(pl.col("temperature_sd_c") >= _LEAST_SWING_C).then(
             (pl.col("bias_slope_ma_per_c") / pl.col("bias_mean_ma")).clip(-0.01, 0.04)
         ),
@@ -68,6 +77,8 @@ PORT_READINGS = {
     **_BER,
     **_float32(
         counted_ber=_counted_ber(),
+        corrected=pl.col("fec_corrected"),
+        uptime=pl.col("uptime_s").clip(1).log10(),
         uncorrectable=pl.col("fec_uncorrectable"),
         symbol_errors=pl.col("symbol_errors"),
         retries=pl.col("retries"),
@@ -76,3 +87,18 @@ PORT_READINGS = {
         link_downs=pl.when(pl.col("link_downs") > 0).then(1),
     ),
 }
+
+
+def signal_readings(signal: Signal) -> dict[str, pl.Expr]:
+    """From its rows of `signals_daily`."""
+    mean, sd, last = (pl.col(f"value_{of}").clip(-_HUGE, _HUGE) for of in ("mean", "sd", "last"))
+    above_floor = mean.clip(signal.floor)
+    readings = {
+        Scale.LINEAR: {"": mean.cast(pl.Float32), "_sd": sd.cast(pl.Float32)},
+        Scale.LOG: _float32(**{"": above_floor.log10(), "_sd": (1 + sd / above_floor).log10()}),
+        # Its increases would drown in the rounding of a Float32.
+        Scale.COUNT: {"": last},
+    }
+    lane = (pl.col("lane").fill_null(1) - 1).cast(pl.Int8)
+    named = {signal.key + suffix: of for suffix, of in readings[signal.scale].items()}
+    return {**_DAY, "lane": lane, **named}

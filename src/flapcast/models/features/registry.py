@@ -6,11 +6,12 @@ from typing import TypeVar
 from flapcast.models.features.forecasts import Forecasts
 from flapcast.models.features.series import Columns
 
-Features = TypeVar("Features", bound=Callable[..., Columns])
+Features = TypeVar("Features", bound=Callable[..., object])
+FromReadings = Callable[[Forecasts], Columns]
 
 MODEL_INPUTS: dict[str, int] = {}
 """Which way each may push the risk. Physics knows that, and a few dozen failures do not."""
-READING_FEATURES: list[Callable[[Forecasts], Columns]] = []
+READING_FEATURES: list[FromReadings] = []
 
 
 def model_inputs(
@@ -22,10 +23,10 @@ def model_inputs(
     return lambda features: features
 
 
-def reading_features(**inputs: str) -> Callable[[Features], Features]:
+def reading_features(**inputs: str) -> Callable[[FromReadings], FromReadings]:
     """Declare a function from a batch's forecasts to one value a link. Takes `model_inputs` too."""
 
-    def declare(features: Features) -> Features:
+    def declare(features: FromReadings) -> FromReadings:
         READING_FEATURES.append(features)
         return model_inputs(**inputs)(features)
 

@@ -46,8 +46,12 @@ def select_series(values: Array, where: Array) -> Array:
 
 def quantile(values: Array, share: float) -> Array:
     """`np.nanquantile(method="lower")`, which is over thirty times slower."""
-    place = ((np.isfinite(values).sum(axis=0) - 1).clip(0) * share).astype(np.intp)
-    return pick(np.sort(values, axis=0), place)
+    return quantiles(values, (share,))[0]
+
+
+def quantiles(values: Array, shares: tuple[float, ...]) -> list[Array]:
+    last, ordered = (np.isfinite(values).sum(axis=0) - 1).clip(0), np.sort(values, axis=0)
+    return [pick(ordered, (last * share).astype(np.intp)) for share in shares]
 
 
 def pick(values: Array, day: Array) -> Array:
@@ -67,6 +71,12 @@ def changes(values: Array) -> Array:
     steps = np.full_like(values, np.nan)
     steps[1:] = values[1:] - forward_fill(values[:-1])
     return steps
+
+
+def per_day(counts: Array, times: Array) -> Array:
+    """A count after a gap in the polls is that of the whole gap."""
+    days = np.where(np.isfinite(counts), by_day(times, counts), np.nan)
+    return np.asarray(counts / np.fmax(changes(days), 1))
 
 
 def newest(values: Array, count: int) -> Array:

@@ -7,6 +7,7 @@ import polars as pl
 
 from flapcast.enums import Repair
 from flapcast.links.history import History
+from flapcast.models.features.lots import with_lots
 from flapcast.tables.schema import PORT_KEY
 
 _EPOCH = date(1970, 1, 1)
@@ -37,7 +38,7 @@ class Timeline:
     flaps: pl.DataFrame
     """`link`, `time`, `until`, `planned`, `episode_id`, and when it was `repaired`."""
     modules: pl.DataFrame
-    """`link`, `side`, `time`, `until`, `swapped_in` and the module's names."""
+    """`link`, `side`, `time`, `until`, `swapped_in`, the module's names and its `lots`."""
     repairs: pl.DataFrame
     """`link`, `side`, `time`, `new_module`, and `read_after`: later days hold no earlier sample."""
     quarantines: pl.DataFrame
@@ -48,6 +49,11 @@ class Timeline:
         """The days from the first observation to the last."""
         first, last, as_of = self.history.first_day, self.history.newest_day, self.history.as_of
         return range(day_number(first or as_of), day_number(last or as_of) + 1)
+
+    def fitted(self, cutoff: int) -> pl.DataFrame:
+        """The `modules` that were in the ports at a cut-off."""
+        earlier = self.modules.filter(pl.col("time") < cutoff)
+        return earlier.filter(pl.struct("link", "side").is_last_distinct())
 
     def episodes(self, cutoff: int) -> pl.DataFrame:
         """The unplanned episodes as far as they had run: `start`, `flaps`, and their last flap."""
@@ -81,7 +87,8 @@ def build_timeline(history: History) -> Timeline:
         modules=history.modules.drop("side")
         .join(ends["link", "side", "device", "port"], on=PORT_KEY)
         .with_columns(time=in_days("first_ts"), until=in_days("last_ts"))
-        .sort("link", "side", "time", "serial"),
+        .sort("link", "side", "time", "serial")
+        .pipe(with_lots),
         repairs=numbered(_with_own_day_read(history)).select(
             "link",
             SIDE,

@@ -11,20 +11,21 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import StratifiedKFold
 from threadpoolctl import threadpool_limits
 
-from flapcast.models.features.registry import MODEL_INPUTS
-from flapcast.models.features.series import Array
-from flapcast.models.risk.prior import HORIZONS, WEEK, expected_flaps, flap_probability, hazards
+from flapcast.models.features.series import Array, Columns
+from flapcast.models.risk import inputs
+from flapcast.models.risk.fitting import fit_hazards
+from flapcast.models.risk.hazards import HORIZONS, WEEK, flap_probability, in_order
+from flapcast.models.risk.prior import prior_hazards
 
-_MAX_DISCOUNT = 2.0
 _MIN_P = 1e-6
 
 
 class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """The prior with its hazards reweighted, corrected by boosted trees, and calibrated.
+    """The prior's hazards reweighted and added to, corrected by boosted trees, and calibrated.
 
     It is multilabel: `y`, `sample_weight` and the predictions have a column for each horizon.
-    `l2_penalty` pulls the hazards' weights and the calibration towards the prior. Each of `cv`
-    ensembles leaves out a fold of the `groups`, and the calibration is fitted on those folds.
+    `l2_penalty` pulls the hazards and the calibration towards the prior. Each of `cv` ensembles
+    leaves out a fold of the `groups`, and the calibration is fitted on those folds.
     """
 
     classes_ = np.arange(len(HORIZONS))
@@ -41,16 +42,21 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ) -> Self:
         y, weight = y.astype(bool), np.ones(y.shape) if sample_weight is None else sample_weight
         flapped, week_weight = y[:, WEEK], weight[:, WEEK]
-        self.features_ = [name for name in sorted(MODEL_INPUTS) if x[name].n_unique() > 1]
+        links = np.unique(np.arange(len(x)) if groups is None else groups, return_inverse=True)[1]
         self.trees_, boosted = [], np.zeros(len(x))
         # On data this small, threads that wait for each other only cost time on a busy machine.
         with threadpool_limits(1):
-            self.weights_ = _hazard_weights(x, flapped, week_weight / self.l2_penalty)
-            log_odds = self._prior_log_odds(x)
-            inputs = self._binned(x, log_odds)
-            for test in self._folds(flapped, np.arange(len(x)) if groups is None else groups):
-                trees = self._trees().fit(inputs[~test], flapped[~test], week_weight[~test])
-                boosted[test] = trees.decision_function(inputs[test])
+            known, rng = prior_hazards(x)[1][WEEK], np.random.default_rng(self.random_state)
+            evidence = week_weight / self.l2_penalty
+            self.weights_, self.ramps_ = fit_hazards(known, x, flapped, evidence, links, rng)
+            log_odds = self._log_odds(x)
+            learned = [ramp.feature for ramp in self.ramps_]
+            self.features_ = inputs.select(x, learned, flapped, expit(log_odds[WEEK]), week_weight)
+            self.edges_ = [inputs.bin_edges(x, name) for name in self.features_]
+            binned = self._binned(x, log_odds)
+            for number, test in enumerate(self._folds(flapped, links)):
+                trees = self._trees(number).fit(binned[~test], flapped[~test], week_weight[~test])
+                boosted[test] = trees.decision_function(binned[test])
                 self.trees_.append(trees)
             weights = weight.T / self.l2_penalty
             horizons = zip(_designs(log_odds, boosted), y.T, weights, strict=True)
@@ -58,44 +64,43 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict_proba(self, x: pl.DataFrame) -> Array:
-        log_odds = self._prior_log_odds(x)
-        inputs = self._binned(x, log_odds)
+        log_odds = self._log_odds(x)
+        binned = self._binned(x, log_odds)
         with threadpool_limits(1):
-            boosted = np.mean([trees.decision_function(inputs) for trees in self.trees_], axis=0)
-        designs = _designs(log_odds, boosted)
-        day, week, month = map(expit, map(np.matmul, designs, self.calibration_))
-        return np.stack([np.minimum(day, week), week, np.maximum(week, month)], axis=1)
+            boosted = np.mean([trees.decision_function(binned) for trees in self.trees_], axis=0)
+        calibrated = map(np.matmul, _designs(log_odds, boosted), self.calibration_)
+        return in_order(expit(np.stack(list(calibrated), axis=1)))
 
     def predict(self, x: pl.DataFrame) -> Array:
         return self.predict_proba(x) >= 0.5
 
-    def _prior_log_odds(self, x: pl.DataFrame) -> list[Array]:
-        terms = hazards(x)
-        risks = (flap_probability(expected_flaps(terms, days, self.weights_)) for days in HORIZONS)
-        return [logit(risk.clip(_MIN_P, 0.9999)) for risk in risks]
+    def weekly_hazards(self, x: pl.DataFrame) -> Columns:
+        """The prior's by their names, and the learned ones by their features."""
+        names, flaps = prior_hazards(x)
+        hazards = dict(zip(names, (flaps[WEEK] * self.weights_).T, strict=True))
+        for ramp in self.ramps_:
+            hazards[ramp.feature] = hazards.get(ramp.feature, 0) + ramp.of(x)
+        return hazards
 
-    def _binned(self, x: pl.DataFrame, log_odds: list[Array]) -> Array:
-        """At most 255 levels each: scikit-learn's own binning by weight takes longer than the fit.
+    def _log_odds(self, x: pl.DataFrame) -> Array:
+        """By the hazards alone, as (horizon, link)."""
+        weekly = sum((ramp.of(x) for ramp in self.ramps_), np.zeros(len(x)))
+        expected = prior_hazards(x)[1] @ self.weights_ + np.outer(np.array(HORIZONS) / 7, weekly)
+        return np.asarray(logit(flap_probability(expected).clip(_MIN_P, 0.9999)))
 
-        A missing reading counts as the most harmless one, so that a gap cannot look like a symptom.
-        """
-        levels = (
-            ((pl.col(name) * 4).arcsinh() * 14)
-            .round()
-            .clip(-126, 126)
-            .fill_null(-127 if MODEL_INPUTS[name] > 0 else 127)
-            for name in self.features_
-        )
-        return x.select(pl.Series("prior", (log_odds[WEEK] * 10).round()), *levels).to_numpy()
+    def _binned(self, x: pl.DataFrame, log_odds: Array) -> Array:
+        """scikit-learn's own binning by weight takes longer than the fit."""
+        bins = (inputs.binned(x, *each) for each in zip(self.features_, self.edges_, strict=True))
+        return np.column_stack([(log_odds[WEEK] * 10).round(), *bins])
 
-    def _folds(self, flapped: Array, groups: Array) -> list[Array]:
-        """Masks of whole groups, with the failing ones spread evenly."""
-        unique = np.unique(groups)
+    def _folds(self, flapped: Array, links: Array) -> list[Array]:
+        """Masks of whole links, with the failing ones spread evenly."""
+        unique = np.unique(links)
         splitter = StratifiedKFold(self.cv, shuffle=True, random_state=self.random_state)
-        splits = splitter.split(unique, np.isin(unique, groups[flapped]))
-        return [np.isin(groups, unique[test]) for _, test in splits]
+        splits = splitter.split(unique, np.isin(unique, links[flapped]))
+        return [np.isin(links, test) for _, test in splits]
 
-    def _trees(self) -> HistGradientBoostingClassifier:
+    def _trees(self, number: int) -> HistGradientBoostingClassifier:
         return HistGradientBoostingClassifier(
             max_iter=80,
             learning_rate=0.09,
@@ -103,32 +108,15 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             min_samples_leaf=20,
             l2_regularization=10,
             max_features=0.3,
-            monotonic_cst=[1, *(MODEL_INPUTS[name] for name in self.features_)],
+            monotonic_cst=[1, *(abs(inputs.direction(name)) for name in self.features_)],
             early_stopping=False,
-            random_state=self.random_state,
+            random_state=self.random_state + number,
         )
 
 
-def _designs(log_odds: list[Array], boosted: Array) -> list[Array]:
-    """Limit how far the trees can lower a high prior risk; they cannot extrapolate."""
-    correction = (boosted - log_odds[WEEK]).clip(-_MAX_DISCOUNT)
+def _designs(log_odds: Array, boosted: Array) -> list[Array]:
+    correction = boosted - log_odds[WEEK]
     return [np.stack([np.ones_like(own), own, correction], axis=1) for own in log_odds]
-
-
-def _hazard_weights(x: pl.DataFrame, flapped: Array, weight: Array) -> Array:
-    """Each hazard's factor, which stays near 1 until the failures say otherwise."""
-    weekly = np.stack([term.weekly for term in hazards(x)], axis=1)
-
-    def cost(logs: Array) -> tuple[float, Array]:
-        expected = weekly @ np.exp(logs)
-        p = flap_probability(expected)
-        slope = (flap_probability(expected * 1.0001) - p) / (expected * 0.0001)
-        p = p.clip(_MIN_P, 1 - _MIN_P)
-        gradient = weight * (p - flapped) / (p * (1 - p)) * slope @ weekly * np.exp(logs)
-        return _log_loss(p, flapped, weight) + logs @ logs / 2, gradient + logs
-
-    start = np.zeros(weekly.shape[1])
-    return np.asarray(np.exp(minimize(cost, start, jac=True, bounds=[(-6, 6)] * len(start)).x))
 
 
 def _calibrate(design: Array, flapped: Array, weight: Array) -> Array:

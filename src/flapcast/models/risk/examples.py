@@ -9,12 +9,12 @@ import polars as pl
 
 from flapcast.executor import Executor
 from flapcast.models.features.batches import WINDOW_DAYS, Batch, batches_of
-from flapcast.models.features.build import batch_features, fleet_features
+from flapcast.models.features.build import BatchFeatures, batch_features, fleet_features
 from flapcast.models.features.forecasts import Forecasts
 from flapcast.models.features.panel import load_panel
 from flapcast.models.features.series import Array, Columns
 from flapcast.models.features.timeline import Timeline, day_number
-from flapcast.models.risk.prior import HORIZONS
+from flapcast.models.risk.hazards import HORIZONS
 from flapcast.settings import Settings
 from flapcast.storage.sorting import next_after
 
@@ -35,12 +35,15 @@ def gather_examples(
     """A row for each cut-off and each of `links` that was then in service and observed.
 
     Beside the features it has the link's `weight`, `flap_in` (days to its next flap, if that came
-    before any repair or quarantine) and `seen_N` (the share of the next N days in which a flap
-    would have been seen and counted).
+    before any repair or quarantine), `worked_on_in` (days to those) and `seen_N` (the share of the
+    next N days in which a flap would have been seen and counted).
     """
     with batches_of(timeline, links, cutoffs[0], settings, scratch) as batches:
         parts = list(executor(partial(_replay, cutoffs=tuple(cutoffs), extra=extra), batches))
-    features = fleet_features([frame for frames, _ in parts for frame in frames], timeline)
+    by_cutoff = (
+        fleet_features([frames.pop(0) for frames, _ in parts], timeline)[0] for _ in cutoffs
+    )
+    features = pl.concat(by_cutoff, how="diagonal_relaxed")
     days = np.arange(cutoffs[0] - 1, cutoffs[-1] + _AHEAD)
     covered = np.zeros((len(days), len(links)), bool)
     sampled = np.concatenate([marks for _, marks in parts], axis=1)[: len(days)]
@@ -53,7 +56,7 @@ def gather_examples(
 
 def _replay(
     batch: Batch, cutoffs: tuple[int, ...], extra: Extra
-) -> tuple[list[pl.DataFrame], Array]:
+) -> tuple[list[BatchFeatures], Array]:
     """The features at each cut-off, and the sampled days from the one before the first."""
     whole = load_panel(batch)
     frames = [batch_features(Forecasts(whole.before(cutoff)), *extra) for cutoff in cutoffs]
@@ -95,6 +98,7 @@ def _with_outcomes(
         features.with_columns(
             *(pl.Series(f"seen_{horizon}", seen(horizon)) for horizon in HORIZONS),
             flap_in=np.where(flap_in < ends_in, flap_in, np.inf),
+            worked_on_in=ends_in,
             weight=links["weight"].gather(column),
         )
         .filter(observed[previous_day, column], ~pl.col("in_outage"))

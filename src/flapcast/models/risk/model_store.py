@@ -16,12 +16,13 @@ from flapcast.storage.atomic import replacing
 if TYPE_CHECKING:
     from flapcast.models.risk.estimator import RiskClassifier
 
-FORMAT = 6
+FORMAT = 7
 """Raised whenever a feature or a hazard changes its meaning, so that older models are retrained."""
 
+_Z_95 = 1.645
 _CARD, _MODEL = "card.json", "model.skops"
 _VERSIONS = "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]-*"
-_PARTS = ("weights", "features", "trees", "calibration")
+_PARTS = ("weights", "features", "edges", "trees", "calibration")
 _TRUSTED = ["sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor"]
 
 
@@ -30,6 +31,8 @@ class Model(NamedTuple):
     version: str = "prior"
     as_of: date = date.min
     """It has seen the days before this one."""
+    harmless: tuple[str, ...] = ()
+    """The symptoms that put no link of this fleet on watch."""
 
     @property
     def basis(self) -> str:
@@ -56,7 +59,7 @@ class Metrics(_Stored):
 
 
 class Holdout(_Stored):
-    """A candidate that learned only from earlier days, against the model in use."""
+    """Candidates that each learned only from earlier days, pooled, against the prior."""
 
     first_cutoff: date
     last_cutoff: date
@@ -64,11 +67,13 @@ class Holdout(_Stored):
     champion: str = Field(alias="rival")
     champion_metrics: Metrics = Field(alias="rival_figures")
     metrics: Metrics = Field(alias="figures")
+    log_loss_error: float = 0
+    """The standard error, over links, of the difference between the two log losses."""
 
     @property
-    def won(self) -> bool:
-        """Log loss rewards both a good ranking and true probabilities."""
-        return self.metrics.log_loss < self.champion_metrics.log_loss
+    def lost(self) -> bool:
+        """By more than luck. Log loss rewards both a good ranking and true probabilities."""
+        return self.metrics.log_loss - self.champion_metrics.log_loss > _Z_95 * self.log_loss_error
 
 
 class Card(_Stored):
@@ -80,7 +85,10 @@ class Card(_Stored):
     links: int
     examples: int
     failures: int
-    holdout: Holdout = Field(alias="trial")
+    holdout: Holdout | None = Field(alias="trial")
+    """Null where the history was too short to hold any days out."""
+    what_matters: dict[str, float] = {}
+    harmless_symptoms: list[str] = []
     features: list[str] = []
     hazard_weights: dict[str, float] = {}
     libraries: dict[str, str]
@@ -114,7 +122,7 @@ def load(path: Path) -> Model:
     content = (path / _MODEL).read_bytes() if (path / _MODEL).is_file() else b""
     if hashlib.sha256(content).hexdigest() != card.model_sha256:
         raise UnusableModelError(f"its {_MODEL} is missing, or not the file that its card names")
-    return Model(_classifier(content), card.version, card.as_of)
+    return Model(_classifier(content), card.version, card.as_of, tuple(card.harmless_symptoms))
 
 
 def save(folder: Path, card: Card, classifier: "RiskClassifier | None") -> None:
@@ -124,7 +132,8 @@ def save(folder: Path, card: Card, classifier: "RiskClassifier | None") -> None:
     draft = folder / ".draft"
     shutil.rmtree(draft, ignore_errors=True)
     if classifier:
-        content = skops.io.dumps({name: getattr(classifier, f"{name}_") for name in _PARTS})
+        parts = {name: getattr(classifier, f"{name}_") for name in _PARTS}
+        content = skops.io.dumps(parts | {"ramps": list(map(tuple, classifier.ramps_))})
         card = card.model_copy(update={"model_sha256": hashlib.sha256(content).hexdigest()})
         with replacing(draft / _MODEL) as file:
             file.write_bytes(content)
@@ -143,6 +152,7 @@ def _classifier(content: bytes) -> "RiskClassifier":
     import skops.io
 
     from flapcast.models.risk.estimator import RiskClassifier
+    from flapcast.models.risk.fitting import Ramp
 
     try:
         parts = skops.io.loads(content, trusted=_TRUSTED)
@@ -151,4 +161,5 @@ def _classifier(content: bytes) -> "RiskClassifier":
     classifier = RiskClassifier()
     for name in _PARTS:
         setattr(classifier, f"{name}_", parts[name])
+    classifier.ramps_ = [Ramp(*ramp) for ramp in parts["ramps"]]
     return classifier

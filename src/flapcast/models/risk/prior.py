@@ -1,81 +1,29 @@
-"""Risk from physics and history alone, as a sum of hazards, one for each way to fail."""
+"""Risk before there are failures to learn from: the hazards, with factors from `prior.json`."""
 
-from typing import NamedTuple
+import json
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 import polars as pl
-from scipy.special import expit
 
-from flapcast.models.features.ber_margin import ber_hazard
-from flapcast.models.features.series import Array
+from flapcast.models.features.series import Array, Columns
+from flapcast.models.risk.hazards import WEEK, by_horizon, flap_probability, hazards, in_order
 
-HORIZONS = (1, 7, 30)
-WEEK = HORIZONS.index(7)
-
-# Two links with the same evidence are not equally frail, so no evidence makes a flap certain.
-_FRAILTY_SHAPE = 2.0
+FILE = Path(__file__).with_suffix(".json")
 
 
-class Hazard(NamedTuple):
-    name: str
-    weekly: Array
-    """The flaps that it is expected to start within 7 days."""
-    growth: float
-    """The power of time by which that grows: under 1 if it fades, over 1 if it builds."""
+@cache
+def _factors() -> dict[str, list[float]]:
+    """For each hazard, by horizon. `models/fit_prior.py` writes them."""
+    return dict(json.loads(FILE.read_bytes()))
 
 
-def hazards(features: pl.DataFrame) -> list[Hazard]:
-    def of(name: str, absent: float = 0) -> Array:
-        return features[name].cast(pl.Float64).fill_null(absent).to_numpy()
-
-    def beyond(name: str, harmless: float, serious: float) -> Array:
-        return np.asarray(((of(name) - harmless) / (serious - harmless)).clip(0, 1.5) ** 2)
-
-    def nearing(days: str) -> Array:
-        return 1 / (1 + (of(days, absent=np.inf) / 10) ** 1.5)
-
-    over = of("ber_over", absent=-20)
-    risen = (of("ber_over_usual") / 1.5).clip(0, 1)
-    # A link that started with this BER, or has run at it for weeks, is likely to keep running.
-    frailty = (0.15 + 0.35 * risen + of("strained_flaps")) / (0.5 + of("strain"))
-    pace = ((of("ber_slope_4") + of("ber_slope_10")) / 2).clip(0, 0.6)
-    level, ahead = (7 * ber_hazard(over + days * pace * risen) for days in (0, 5))
-    # Light matters through the BER, so where that is known and low it adds little.
-    unexplained = np.where(over > -20, 0.2 + 0.8 * expit(over + 2), 1)
-    lost_light, dips = beyond("rx_fall_db", 0.7, 4), beyond("dip_db", 0.2, 1.5)
-    bursts = beyond("burstiness", 0.3, 1.8)
-    # Flaps that came with a BER which has since fallen away were most likely repaired.
-    unresolved = 0.3 + 0.7 * expit(2 * (of("ber_over_flapping") + 1.5))
-    return [
-        Hazard("background", 7 * 0.5 * of("fleet_rate") * of("cohort_ratio"), 1),
-        Hazard("fresh flap", 0.3 * of("flaps_2d") * unresolved, 0.5),
-        Hazard("repeated flaps", 0.35 * (of("flaps_7d") - 0.8).clip(0) * unresolved, 0.8),
-        Hazard("old flaps", 0.02 * of("flaps_30d"), 0.9),
-        Hazard("flaps with symptoms", 0.25 * of("flaps_7d") * np.tanh(level + dips + bursts), 0.9),
-        Hazard("failed repair", 0.1 * np.log1p(of("flaps_before_repair")), 0.6),
-        Hazard("neighbours", 0.05 * of("neighbours_flapping") ** 2, 0.7),
-        Hazard("BER level", 0.7 * level * frailty, 0.9),
-        Hazard("BER trend", 0.35 * (ahead - level) * frailty**0.5, 1.6),
-        Hazard("BER rise", 0.04 * beyond("ber_over_usual", 0.8, 3), 1.4),
-        Hazard("BER drift", 0.35 * nearing("days_to_limit"), 1.6),
-        Hazard("lost light", 0.25 * lost_light * unexplained, 1.3),
-        Hazard("dark lane", 1.5 * of("dark") * (1 - of("in_outage")), 0.5),
-        Hazard("weak light", 0.1 * expit(-2 * (of("rx_dbm", absent=20) + 8)) * unexplained, 1),
-        Hazard("weak lane", 0.05 * beyond("rx_below_siblings_db", 2, 5) * unexplained, 1),
-        Hazard("lost SNR", 0.2 * beyond("snr_fall_db", 0.7, 4) * unexplained, 1.3),
-        Hazard("unsteady light", 0.5 * dips, 0.9),
-        Hazard("bursts", 0.3 * bursts, 0.9),
-        Hazard("laser", 0.1 * nearing("days_to_eol"), 1.6),
-    ]
-
-
-def expected_flaps(terms: list[Hazard], days: int, weights: Array | None = None) -> Array:
-    by_term = np.stack([term.weekly * (days / 7) ** term.growth for term in terms], axis=1)
-    return np.asarray((by_term if weights is None else by_term * weights).sum(axis=1))
-
-
-def flap_probability(expected: Array) -> Array:
-    return np.asarray(1 - (1 + expected / _FRAILTY_SHAPE) ** -_FRAILTY_SHAPE)
+def prior_hazards(features: pl.DataFrame) -> tuple[list[str], Array]:
+    """The hazards' names, and the flaps that they start as (horizon, link, hazard)."""
+    terms = hazards(features)
+    factors = np.array([_factors()[term.name] for term in terms])
+    return [term.name for term in terms], by_horizon(terms) * factors.T[:, None]
 
 
 class Prior:
@@ -83,6 +31,8 @@ class Prior:
 
     def predict_proba(self, features: pl.DataFrame) -> Array:
         """Probabilities as (link, horizon)."""
-        terms = hazards(features)
-        expected = [expected_flaps(terms, days) for days in HORIZONS]
-        return flap_probability(np.stack(expected, axis=1))
+        return in_order(flap_probability(prior_hazards(features)[1].sum(axis=2).T))
+
+    def weekly_hazards(self, features: pl.DataFrame) -> Columns:
+        names, flaps = prior_hazards(features)
+        return dict(zip(names, flaps[WEEK].T, strict=True))

@@ -2,8 +2,7 @@
 
 import hashlib
 import logging
-import math
-from datetime import date, timedelta
+from datetime import date
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,10 +13,19 @@ from flapcast.executor import Executor
 from flapcast.links.history import History
 from flapcast.models.features.timeline import Timeline, build_timeline, day_of
 from flapcast.models.risk import model_store
+from flapcast.models.risk.attribution import what_matters
 from flapcast.models.risk.examples import gather_examples
+from flapcast.models.risk.harmless import harmless_symptoms
+from flapcast.models.risk.hazards import WEEK, hazards
 from flapcast.models.risk.model_store import PRIOR, Card, Model
-from flapcast.models.risk.prior import hazards
-from flapcast.models.risk.promotion import LEAST_FAILING_LINKS, evaluate_candidate, fit
+from flapcast.models.risk.promotion import (
+    LEAST_CUTOFF_DAYS,
+    LEAST_FAILING_LINKS,
+    can_learn,
+    fit,
+    judge,
+    rolling_origin,
+)
 from flapcast.settings import Settings
 
 SCRATCH = ".scratch"
@@ -38,7 +46,7 @@ class _InUse(NamedTuple):
 
 
 def model_in_use(folder: Path, as_of: date) -> Model:
-    """The newest promoted model that is no later than `as_of`, else the prior."""
+    """The newest model that is no later than `as_of`, if it was promoted, else the prior."""
     model, _, problem = _in_use(folder, as_of)
     if problem:
         log.warning("%s The prior scores instead.", problem)
@@ -46,16 +54,21 @@ def model_in_use(folder: Path, as_of: date) -> Model:
 
 
 def describe_model(folder: Path, as_of: date) -> dict[str, object]:
-    """The model in use, and the figures of the holdout test that promoted it."""
+    """The model in use, what it learned, and the figures of its holdout test."""
     model, _, problem = _in_use(folder, as_of)
     facts: dict[str, object] = {"version": model.version, "basis": model.basis}
     if model is PRIOR:
         return facts | ({"problem": problem} if problem else {})
     card = model_store.read_card(folder / model.version)
-    ours, theirs = card.holdout.metrics, card.holdout.champion_metrics
     facts |= card.model_dump(include={"first_cutoff", "last_cutoff", "links", "failures"})
-    facts |= {"beat": card.holdout.champion}
-    return facts | {name: f"{value}, against {getattr(theirs, name)}" for name, value in ours}
+    matters = ", ".join(f"{name} {share:.0%}" for name, share in card.what_matters.items())
+    facts |= {"what_matters": matters, "harmless_symptoms": ", ".join(card.harmless_symptoms)}
+    if not card.holdout:
+        return facts
+    ours, prior = card.holdout.metrics, card.holdout.champion_metrics
+    return facts | {
+        name: f"{value}, against the prior's {getattr(prior, name)}" for name, value in ours
+    }
 
 
 def training_is_due(folder: Path, as_of: date, settings: Settings) -> bool:
@@ -75,17 +88,16 @@ def train_when_due(
         log.warning("%s Training a new one.", problem)
     elif not force and not training_is_due(folder, as_of, settings):
         return None
-    # Today's own model is not the champion: it is about to be replaced, and has seen every day.
-    champion = PRIOR if problem else _in_use(folder, as_of - timedelta(1)).model
     timeline = build_timeline(history)
     examples, end = _examples(timeline, folder, settings, executor), timeline.span.stop
-    if examples is None or not (holdout := evaluate_candidate(examples, end, champion)):
-        log.info("Too few new failures to train on. The %s model stays in use.", champion.version)
+    if examples is None or not can_learn(examples, end):
+        log.info("Too few failures to train on.")
         return None
+    holdout = judge(rolling_origin(examples, end), end)
     card = Card(
-        version=f"{as_of}-{hashlib.sha256(holdout.model_dump_json().encode()).hexdigest()[:6]}",
+        version=str(as_of),
         as_of=as_of,
-        promoted=holdout.won,
+        promoted=not (holdout and holdout.lost),
         first_cutoff=day_of(examples["cutoff"][0]),
         last_cutoff=day_of(examples["cutoff"][-1]),
         links=examples["link"].n_unique(),
@@ -94,27 +106,34 @@ def train_when_due(
         holdout=holdout,
         libraries=model_store.libraries(),
     )
-    if classifier := fit(examples, end) if holdout.won else None:
+    if classifier := fit(examples, end) if card.promoted else None:
         names = (term.name for term in hazards(examples.head(1)))
         card.hazard_weights = dict(zip(names, classifier.weights_.round(3).tolist(), strict=True))
         card.features = classifier.features_
+        card.what_matters = what_matters(classifier, examples)
+        risk = classifier.predict_proba(examples)[:, WEEK]
+        card.harmless_symptoms = harmless_symptoms(examples, risk, end, settings.model.watch_p)
+    card.version += f"-{hashlib.sha256(card.model_dump_json().encode()).hexdigest()[:6]}"
     model_store.save(folder, card, classifier)
-    verdict = "beat" if holdout.won else "did not beat"
-    log.info("Model %s %s the %s model on later days.", card.version, verdict, champion.version)
-    return card.version if holdout.won else None
+    if not card.promoted:
+        log.info(
+            "Model %s did worse than the prior on later days, so the prior scores.", card.version
+        )
+        return None
+    log.info("Model %s is now in use.", card.version)
+    return card.version
 
 
 def _in_use(folder: Path, as_of: date) -> _InUse:
-    """The winner of the latest holdout test, or the prior and why that cannot be loaded."""
+    """The latest candidate, or the prior if that lost or cannot be loaded, and then why."""
     if not (path := model_store.newest_version(folder, as_of)):
         return _InUse()
     try:
         card = model_store.read_card(path)
-        winner = card.version if card.promoted else card.holdout.champion
-        model = PRIOR if winner == PRIOR.version else model_store.load(path := folder / winner)
+        model = model_store.load(path) if card.promoted else PRIOR
     except model_store.UnusableModelError as error:
         return _InUse(problem=f"The model {path} cannot be loaded: {error}.")
-    return _InUse(model, card.as_of)
+    return _InUse(model, card.as_of if card.format == model_store.FORMAT else date.min)
 
 
 def _examples(
@@ -123,11 +142,11 @@ def _examples(
     last = timeline.span.stop - 7
     first = max(timeline.span.start + WARM_UP_DAYS, last - SPAN_DAYS)
     failing = timeline.flaps.filter(pl.col("time") >= first, planned=False)["link"].unique()
-    if last - first < 7 or len(failing) < LEAST_FAILING_LINKS:
+    if last - first < LEAST_CUTOFF_DAYS or len(failing) < LEAST_FAILING_LINKS:
         return None
     links = _sample(timeline, failing)
     count = min(_MOST_CUTOFFS, _MOST_EXAMPLES // len(links))
-    cutoffs = range(last, first - 1, -math.ceil((last - first + 1) / count))[::-1]
+    cutoffs = np.unique(np.linspace(first, last, count).round().astype(int)).tolist()
     return gather_examples(timeline, links, cutoffs, settings, folder / SCRATCH, executor)
 
 
