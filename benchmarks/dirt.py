@@ -19,7 +19,7 @@ from flapcast.enums import REPAIRS, Action, Cause, WarningKind
 from flapcast.ingest.files import ingest
 from flapcast.pipeline import stages
 from flapcast.publish.results import result_tables
-from flapcast.quality.checkpoint import Checkpoint
+from flapcast.quality.gate import judge_night
 from flapcast.simulate.collector import ZONE, Collector
 from flapcast.simulate.crew import CARELESS
 from flapcast.simulate.dirt import FORMS, Form
@@ -79,7 +79,7 @@ def healthy(seed: int, links: int) -> Report:
         for _ in range(days + 3):
             nights.append(site.night()["recommendations"])
             if forms:
-                checks = Checkpoint(site.workspace, fleet.today).checks
+                checks = judge_night(site.workspace, fleet.today).checks
                 stopped += not all(check.passed for check in checks)
         advice = pl.concat(nights).join(fleet.flaps(), on="link_id", how="anti")
         quarantined, repaired = col("action") == Action.QUARANTINE, col("repair").is_in(REPAIRS)

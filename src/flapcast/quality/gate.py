@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 def check_quality(workspace: Workspace, run: Run, as_of: date, accept: bool) -> None:
     """Record every check, and raise QualityError for failures that nobody has accepted."""
-    checkpoint = _judge(workspace, as_of)
+    checkpoint = judge_night(workspace, as_of)
     failures = unaccepted(workspace, checkpoint.checks)
     with workspace.state() as db, db:
         for check in checkpoint.checks:
@@ -37,7 +37,7 @@ def check_quality(workspace: Workspace, run: Run, as_of: date, accept: bool) -> 
 
 def report_quality(workspace: Workspace, as_of: date) -> str:
     """Write the Data Docs whatever the verdict, and record nothing."""
-    checkpoint = _judge(workspace, as_of)
+    checkpoint = judge_night(workspace, as_of)
     if not checkpoint.checks:
         return f"There are no samples or events before {as_of}, so there is nothing to check."
     docs = f"Data Docs: {checkpoint.write_data_docs()}"
@@ -54,7 +54,7 @@ def unaccepted(workspace: Workspace, checks: list[Check]) -> list[Check]:
     return [check for check in checks if not check.passed and check[:3] not in accepted]
 
 
-def _judge(workspace: Workspace, as_of: date) -> Checkpoint:
+def judge_night(workspace: Workspace, as_of: date) -> Checkpoint:
     """One suite on the daily measures, and one on the newest day of each table."""
     checkpoint, lake = Checkpoint(workspace), workspace.lake
     with workspace.state() as db:
