@@ -142,7 +142,7 @@ def test_data_docs_in_a_folder_with_a_dollar_sign(tmp_path, write, cli):
 
 
 def test_words_in_a_further_column_stop_no_night(week, write):
-    header, *rows = optics([8], ports=90).splitlines()
+    header, *rows = optics([8]).splitlines()
     speeds = (f"{row},{'auto' if n % 3 == 0 else 400}" for n, row in enumerate(rows))
     ingest(week, [write("day.csv", "\n".join([f"{header},speed", *speeds]))])
     assert "reject_share" in judge(week)
