@@ -84,6 +84,17 @@ class WarningKind(StrEnum):
     AMBIGUOUS_ROWS = auto()
     TOO_MANY_SIGNALS = auto()
     QUARANTINED_BUT_UP = auto()
+    UNKNOWN_NODES = auto()
+    GPUS_NOT_RECORDED = auto()
+
+
+class JobError(StrEnum):
+    """What a job's own log says of the network."""
+
+    PORT_ERROR = auto()
+    RETRIES_EXHAUSTED = auto()
+    COMPLETION_ERROR = auto()
+    WATCHDOG_TIMEOUT = auto()
 
 
 REPAIRS = tuple(repair.value for repair in Repair if repair != Repair.INVESTIGATE)

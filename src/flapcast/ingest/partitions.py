@@ -15,9 +15,10 @@ from flapcast.ingest.rebuild import Rebuilt, ShardJob, Staged, rebuild
 from flapcast.ingest.rollups import ROLLUPS, Rollup
 from flapcast.ingest.staged_files import StagedFile, split_into
 from flapcast.ingest.summaries import DAY_SUMMARIES, summarise
-from flapcast.storage.lake import UNDATED, Lake, scan_files
+from flapcast.storage.lake import Lake, scan_files
 from flapcast.storage.ledger import Partition
 from flapcast.storage.shards import WHOLE, Shard, shards_for
+from flapcast.tables.inputs import DATED, INPUTS
 from flapcast.text import counted
 
 log = logging.getLogger(__name__)
@@ -96,7 +97,7 @@ class Rewriter:
         A new day expects as many rows as the day before, since it may arrive bit by bit.
         """
         table = STORED[partition.table_name]
-        if partition.name == UNDATED:
+        if INPUTS[table.name] not in DATED:
             return [WHOLE]
         if files := self.lake.files(table, partition.name):
             return shards_for(Shard.of_file(files[0]).count, 1)

@@ -21,7 +21,7 @@ from flapcast.storage.lake import UNDATED
 from flapcast.storage.ledger import FileOutcome, Partition
 from flapcast.storage.shards import shards_for
 from flapcast.tables.data_warnings import FILE_WARNINGS
-from flapcast.tables.inputs import DATED, EVENTS, INPUTS, SIGNALS
+from flapcast.tables.inputs import DATED, DAY_COLUMNS, EVENTS, INPUTS, SIGNALS
 from flapcast.tables.records import FILE_ID, LINE, REJECTS
 from flapcast.tables.schema import TEXT, TIME, Table
 
@@ -132,9 +132,9 @@ class StagingArea:
         checked = apply_row_rules(table, rows, self._now)
         if table is EVENTS:
             checked = number_events(checked)
-        day, shards = pl.col("ts").dt.date(), len(shards_for(size, _PIECE_BYTES))
-        if table not in DATED:
-            day, shards = pl.date(2000, 1, 1), 1
+        day_column = DAY_COLUMNS.get(table.name)
+        day = pl.col(day_column).dt.date() if day_column else pl.date(2000, 1, 1)
+        shards = len(shards_for(size, _PIECE_BYTES)) if table in DATED else 1
         # One column serves for both, since a row that has a fault goes to no day.
         typed = checked.with_columns(
             day=pl.when(pl.col("fault").is_null()).then(day),
@@ -147,7 +147,7 @@ class StagingArea:
             if not day[0].isdigit():
                 self._rejects.append(_as_rejects(table, file.scan(), kept=False))
                 continue
-            partition = Partition(table.name, day if table in DATED else UNDATED)
+            partition = Partition(table.name, day if table.name in DAY_COLUMNS else UNDATED)
             self.partitions[partition].append(file)
             found = _by_device(table, file.scan())
             if table in DATED:

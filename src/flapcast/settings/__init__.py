@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from flapcast.settings.jobs import JobSettings
 from flapcast.settings.models import LaserSettings, ModelSettings, ProfileSettings
 from flapcast.settings.monitoring import MonitoringSettings
 from flapcast.settings.pipeline import ClusterSettings, LakeSettings, QualitySettings
@@ -22,6 +23,7 @@ class Settings(Section):
     laser: LaserSettings = LaserSettings()
     model: ModelSettings = ModelSettings()
     profiles: dict[str, ProfileSettings] = Field(default_factory=dict)
+    jobs: JobSettings = JobSettings()
     policy: PolicySettings = PolicySettings()
     tickets: TicketSettings = TicketSettings()
     switches: SwitchSettings = SwitchSettings()

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from flapcast.enums import LOGGED_ACTIONS
+from flapcast.enums import LOGGED_ACTIONS, JobError
 from flapcast.tables.columns import DEVICE, LANE, LINK_ID, PORT, SERIAL
 from flapcast.tables.schema import COUNT, FLOAT, INT, TEXT, TIME, Column, Table, one_of
 
@@ -191,10 +191,57 @@ ACTIONS = Table(
     key=("device", "port", "ts", "action"),
 )
 
-INPUTS = {
-    table.name: table
-    for table in (LINKS, ALIASES, OPTICS, COUNTERS, SIGNALS, EVENTS, MAINTENANCE, ACTIONS)
-}
+JOB_ID = Column("job_id", TEXT, "The scheduler's id, such as 123, 123_4 or 123+0.", required=True)
+CLUSTER = Column("cluster", TEXT, "The cluster, where several number their jobs apart.")
+RUN = (
+    Column("start_ts", TIME, "When it began to run.", required=True),
+    Column("end_ts", TIME, "When it ended; null while it runs."),
+    Column("nodes", TEXT, "Its hosts, as a Slurm hostlist or joined by commas.", required=True),
+    Column("state", TEXT, "Slurm's word, such as RUNNING, COMPLETED, FAILED or NODE_FAIL."),
+    Column("gpus", INT, "Its GPUs on all nodes; null where not recorded.", bounds=(0, 1e7)),
+)
+
+JOBS = Table(
+    "jobs",
+    "One row per run of a job. A job that was requeued has several.",
+    (
+        JOB_ID,
+        *RUN,
+        Column("name", TEXT, "The name that its user gave it."),
+        Column("user", TEXT, "Who ran it."),
+        Column("account", TEXT, "The account, or the Kubernetes namespace."),
+        CLUSTER,
+        Column("raw_id", TEXT, "Slurm's plain number for an array task, as in its log's name."),
+    ),
+    key=("job_id", "start_ts", "cluster"),
+)
+
+JOB_STEPS = Table(
+    "job_steps",
+    "The steps that srun began within jobs. They repeat their job's GPUs, so never add them up.",
+    (JOB_ID, Column("step_id", TEXT, "The step's number.", required=True), *RUN, CLUSTER),
+    key=("job_id", "step_id", "start_ts", "cluster"),
+)
+
+JOB_ERRORS = Table(
+    "job_errors",
+    "What NCCL and PyTorch's watchdog said in jobs' logs. A row has a time, a job or both.",
+    (
+        replace(_TS, required=False, description="When it was logged; null if the log is silent."),
+        replace(JOB_ID, required=False, description="The job, if the log or its name says so."),
+        replace(DEVICE, required=False, description="The host that complained."),
+        replace(PORT, required=False, description="Its adapter, such as mlx5_3."),
+        Column("kind", TEXT, one_of(JobError), required=True, choices=(*map(str, JobError),)),
+        Column("peer", TEXT, "The host that did not answer, or else its address."),
+        Column("timeout_s", FLOAT, "How long the watchdog had waited.", bounds=(0, 1e7)),
+        Column("message", TEXT, "The log's own words."),
+    ),
+    key=("job_id", "device", "port", "kind", "peer", "ts"),
+)
+
+WORKLOAD = (JOBS, JOB_STEPS, JOB_ERRORS)
+_NETWORK = (LINKS, ALIASES, OPTICS, COUNTERS, SIGNALS, EVENTS, MAINTENANCE, ACTIONS)
+INPUTS = {table.name: table for table in (*_NETWORK, *WORKLOAD)}
 OBSERVATIONS = (OPTICS, COUNTERS, EVENTS)
 """The tables whose rows show that a link is being watched."""
 READINGS = frozenset(
@@ -205,4 +252,8 @@ READINGS = frozenset(
 )
 """The columns that a sample measures."""
 DATED = (*OBSERVATIONS, SIGNALS)
-"""The tables that are stored by day."""
+"""The tables of devices' rows that are stored by day."""
+DAY_COLUMNS = {table.name: "ts" for table in DATED} | {
+    table.name: "start_ts" for table in (JOBS, JOB_STEPS)
+}
+"""Every table that is stored by day, with the time that decides the day."""
