@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
+import polars as pl
+
 from flapcast.errors import UsageError
 from flapcast.ingest.damage import explaining_damage, warn_of_damage
 from flapcast.ingest.recovery import warn_of_gaps
@@ -17,11 +19,13 @@ from flapcast.pipeline.failures import kind_of_run, reporting_failure
 from flapcast.pipeline.pulling import pull_sources
 from flapcast.pipeline.request import Request, RunResult
 from flapcast.pipeline.writing import exclusive_write
+from flapcast.publish.results import result_tables
 from flapcast.storage.atomic import empty_folder
 from flapcast.storage.run_log import Run, recorded_run
 from flapcast.storage.score_history import latest_night
 from flapcast.storage.sink_results import record_sink_result
 from flapcast.storage.workspace import Workspace
+from flapcast.tables.advice import RECOMMENDATIONS
 from flapcast.tables.scores import RISK
 
 log = logging.getLogger(__name__)
@@ -93,6 +97,14 @@ def run_backfill(
             history, scores, advice = _advise(workspace, day, False, engine)
             engine.call(stages.add_to_history, workspace, history, scores, advice)
     return days
+
+
+def advise_without_publishing(workspace: Workspace, as_of: date) -> pl.DataFrame:
+    """For benchmarks: the recommendations of what is stored, with their tickets recorded."""
+    results = _advise(workspace, as_of, False, Engine(executor=map))
+    stages.add_to_history(workspace, *results)
+    tickets = stages.record_tickets(workspace, *results)
+    return result_tables(*map(stages.load, (*results, tickets)))[RECOMMENDATIONS.name]
 
 
 def _advise(workspace: Workspace, as_of: date, retrain: bool, engine: Engine) -> tuple[Path, ...]:
