@@ -1,4 +1,4 @@
-"""The demo's fleet: careless technicians, a few links bad from the start, and a little dirt."""
+"""The demo's fleet: jobs, careless technicians, links bad from the start, and a little dirt."""
 
 from datetime import date
 from pathlib import Path
@@ -7,8 +7,9 @@ from flapcast.simulate.collector import Collector
 from flapcast.simulate.crew import CARELESS
 from flapcast.simulate.defects import DEFECTS
 from flapcast.simulate.dirt import FORMS, LOCAL_TIME
-from flapcast.simulate.files import write_days
+from flapcast.simulate.files import write_days, write_jobs
 from flapcast.simulate.fleet import Fleet
+from flapcast.simulate.jobs.cluster import Cluster
 
 LINKS, DAYS = 512, 75
 
@@ -24,4 +25,5 @@ def write_demo(start: date, folder: Path) -> Fleet:
     collector = Collector(fleet, _DIRT_SEED, _DIRT_BEGINS_WITHIN_DAYS, list(_FORMS), episodes=1)
     for _ in range(_DIRTY_DAYS):
         collector.write_day(folder)
+    write_jobs(Cluster(fleet), folder)
     return fleet

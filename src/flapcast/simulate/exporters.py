@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
+from flapcast.simulate.jobs.workload import HOST_GPUS
 from flapcast.tables.inputs import COUNTERS, MODULE, OPTICS, READINGS, SIGNALS
 
 _NODE_EXPORTER, _OPTICS_EXPORTER = 9100, 9458
@@ -69,3 +70,27 @@ def _metric(
     pairs += (pl.format(f'{label}="{{}}"', column) for label, column in labels.items())
     listed = pl.concat_str(pairs, separator=",", ignore_nulls=True)
     return rows.select("ts", series=pl.lit(name + "{") + listed + "}", value=value)
+
+
+def write_sacct(jobs: pl.DataFrame, path: Path) -> None:
+    """As `sacct -a -D -X -P` prints them in UTC."""
+    start, end = (pl.col(ts).dt.strftime("%Y-%m-%dT%H:%M:%S") for ts in ("start_ts", "end_ts"))
+    gpus, state = pl.col("gpus"), pl.col("state")
+    hosts = (gpus + HOST_GPUS - 1) // HOST_GPUS
+    jobs.select(
+        Cluster=pl.lit("simulated"),
+        JobID="job_id",
+        JobIDRaw="job_id",
+        JobName="name",
+        User="user",
+        Account="account",
+        State=state.replace("CANCELLED", "CANCELLED by 1001"),
+        ExitCode=state.replace_strict({"FAILED": "1:0", "OUT_OF_MEMORY": "0:125"}, default="0:0"),
+        Submit=start,
+        Start=start,
+        End=end.fill_null("Unknown"),
+        NodeList="nodes",
+        AllocTRES=pl.format(
+            "cpu={},gres/gpu={},mem={}G,node={}", gpus * 12, gpus, gpus * 200, hosts
+        ),
+    ).write_csv(path, separator="|", quote_style="never")

@@ -5,6 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from flapcast.simulate.fleet import Fleet
+from flapcast.simulate.jobs.cluster import Cluster
 
 _DAYS_PER_FILE = 7
 
@@ -27,6 +28,13 @@ def write_days(fleet: Fleet, days: int, folder: Path) -> None:
             frames.extend(day[table] for day in week)
     for table, frames in logs.items():
         write_csv(frames, folder / f"{table}-{first_day}.csv")
+
+
+def write_jobs(cluster: Cluster, folder: Path) -> None:
+    """Run the jobs up to the fleet's today, and write them and their errors."""
+    first_day = cluster.today
+    for table, rows in cluster.catch_up().items():
+        write_csv([rows], folder / f"{table}-{first_day}.csv")
 
 
 def write_csv(frames: list[pl.DataFrame], path: Path) -> None:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from datetime import date, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,7 +14,7 @@ from flapcast.simulate.link_model import LaneState, LinkModel
 from flapcast.simulate.lots import Lots
 from flapcast.simulate.mechanisms import Site
 from flapcast.simulate.modules import CATALOG, Modules
-from flapcast.simulate.outages import Outage, Outages, episodes, logged_at
+from flapcast.simulate.outages import Outage, OutageCause, Outages, episodes, logged_at
 from flapcast.simulate.sensors import Sensors
 from flapcast.simulate.streams import Streams
 from flapcast.simulate.symptoms import Symptoms
@@ -26,6 +26,12 @@ from flapcast.tables.inputs import ACTIONS, COUNTERS, EVENTS, MAINTENANCE, OPTIC
 from flapcast.tables.schema import Table
 
 _MARKS = ("quarantine", "release", "enable")
+
+
+class QuarantineChange(NamedTuple):
+    day: float
+    link: int
+    quarantined: bool
 
 
 class Fleet:
@@ -44,6 +50,7 @@ class Fleet:
         crew: Crew = PUNCTUAL,
         bad_links: int = 0,
     ) -> None:
+        self.seed = seed
         self.start, self.today = start, start
         """`today` is the day that `step` gives next, and so the `as_of` of the rows so far."""
         self._rng, self._fault_scale = Streams(seed), fault_scale
@@ -67,6 +74,7 @@ class Fleet:
         self._outages = Outages(links)
         self._link_number = {name: link for link, name in enumerate(self.inventory()["link_id"])}
         self._quarantined = np.zeros(links, bool)
+        self._quarantine_changes: list[QuarantineChange] = []
         self._shut = np.zeros((links, 2), bool)
         self._recent_flaps = np.zeros(links)
         self._orders: list[operations.Job] = []
@@ -151,6 +159,13 @@ class Fleet:
         """Every unplanned flap so far; those that a quarantine `averted` are in no log."""
         return self._truth.flaps(self._flaps)
 
+    def outages_since(self, day: int) -> list[Outage]:
+        """Those that have begun, planned or not. Days count from `start`."""
+        return self._outages.begun(day, (self.today - self.start).days)
+
+    def quarantine_changes_since(self, day: int) -> list[QuarantineChange]:
+        return [change for change in self._quarantine_changes if change.day >= day]
+
     def visits(self) -> pl.DataFrame:
         """Every visit so far, at the end worked on. It `cured` a link if it left it no fault."""
         return self._truth.visits(self._visits)
@@ -230,8 +245,11 @@ class Fleet:
             back_day = day + rng.uniform(150, 600) / DAY_S
             state = None if restart else str(rng.choice(["admin_down", "down"]))
             logs = rng.spawn(1)[0]
+            host_restarts = restart and self._topology.is_host[device]
+            cause: OutageCause = "host_restart" if host_restarts else "maintenance"
             for link, end in np.argwhere(self._topology.device == device):
-                self._outages.begin(logs, Outage(int(link), day, back_day, logged_at(end, state)))
+                outage = Outage(int(link), day, back_day, cause, logged_at(end, state))
+                self._outages.begin(logs, outage)
             if restart:
                 boots.append((device, day + 0.01 * span_days))
             if announced:
@@ -258,6 +276,7 @@ class Fleet:
         link, end, action, _ = job
         if action != "enable":
             self._quarantined[link] = action == "quarantine"
+            self._quarantine_changes.append(QuarantineChange(day, link, action == "quarantine"))
             self._rows["actions"].append(self._row(link, end, day, action=action))
         if self._shut[link].any():
             if action != "quarantine":
@@ -265,7 +284,7 @@ class Fleet:
                 self._outages.finish(link, day + 5 / DAY_S)
         elif action == "quarantine" and rng.random() < self._crew.shuts_port:
             self._withdraw_flaps(link, day)
-            outage = Outage(link, day, np.inf, logged_at(end, "admin_down"))
+            outage = Outage(link, day, np.inf, "quarantine", logged_at(end, "admin_down"))
             self._shut[link, end] = self._outages.begin(rng, outage)
 
     def _call_out(self, rng: np.random.Generator, tick: int, day: float) -> None:
@@ -300,7 +319,8 @@ class Fleet:
         self, rng: np.random.Generator, link: int, end: int, action: str, day: float
     ) -> None:
         state = "module_removed" if action in ("reseat", "replace_module") else "down"
-        outage = Outage(link, day, day + rng.uniform(60, 600) / DAY_S, logged_at(end, state))
+        up_day = day + rng.uniform(60, 600) / DAY_S
+        outage = Outage(link, day, up_day, "repair", logged_at(end, state))
         if self._shut[link].any():
             self._outages.log_module_only(rng, outage)
         else:

@@ -1,17 +1,21 @@
 """Outages, planned or not, and their log events."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from flapcast.simulate.topology import DAY_S, Bools, Floats, Ints
+
+OutageCause = Literal["flap", "repair", "quarantine", "maintenance", "host_restart"]
+"""A switch's restart is maintenance, whether or not it was announced."""
 
 
 class Outage(NamedTuple):
     link: int
     down_day: float
     up_day: float
+    cause: OutageCause = "flap"
     states: tuple[str | None, str | None] = ("down", "down")
     """What each end logs as the link goes down; None from a device that is restarting."""
 
@@ -32,6 +36,7 @@ class Outages:
     def __init__(self, links: int) -> None:
         self._up_day = np.full(links, -np.inf)
         self._open: list[Outage] = []
+        self._over: list[Outage] = []
         self._unlogged: list[Event] = []
         self._read_day = 0.0
 
@@ -75,9 +80,13 @@ class Outages:
         for outage in self._open:
             downs[outage.link] += self._read_day < outage.down_day <= day
             is_down[outage.link] |= outage.down_day <= day < outage.up_day
+        self._over += [outage for outage in self._open if outage.up_day <= day]
         self._open = [outage for outage in self._open if outage.up_day > day]
         self._read_day = day
         return downs, is_down
+
+    def begun(self, first_day: float, until_day: float) -> list[Outage]:
+        return [o for o in (*self._over, *self._open) if first_day <= o.down_day < until_day]
 
     def log_until(self, day: float) -> list[Event]:
         due = sorted(event for event in self._unlogged if event.day < day)

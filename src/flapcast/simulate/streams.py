@@ -9,6 +9,7 @@ _NAMES = (
     *("build", "faults", "links", "flaps", "devices", "swaps", "repairs", "logs", "telemetry"),
     *("orders", "callouts", "late shift", "defects"),
     *("scenario", "lots", "fittings", "mechanisms", "symptoms", "sensors"),
+    *("jobs", "job failures"),
 )
 
 

@@ -1,0 +1,1 @@
+"""Simulated jobs on a simulated fleet. They suffer its outages, and have no effect on it."""
