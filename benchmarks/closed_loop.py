@@ -2,40 +2,47 @@
 
     python benchmarks/closed_loop.py --seed 1000 --seed 1001
 
-Every advisor gets the same faults, the same visits a day and the same guards, and links still in
-service are visited first. The rules are told which flaps were unplanned. They name no repair, so
-their technician finds the right one half of the time and guesses otherwise, as the simulator's own
-crew does.
+Every advisor gets the same faults, the same submitted jobs, the same visits a day, the same guards
+and the same technician, and links still in service are visited first. The rules are told which
+flaps were unplanned.
+
+Which job a flap happens to meet is mostly luck, so lost GPU-hours are the mean over several
+workloads that each meet the same outages. Flapcast receives the first, which is also shown alone.
 """
 
 from collections.abc import Callable
-from datetime import timedelta
+from datetime import date, timedelta
 from pathlib import Path
+from statistics import fmean
 from tempfile import TemporaryDirectory
 
 import click
-import numpy as np
 import polars as pl
 
-from flapcast.enums import REPAIRS, Priority
+from flapcast.enums import Priority, Repair
 from flapcast.ingest.files import ingest
-from flapcast.pipeline import stages
-from flapcast.publish.results import result_tables
-from flapcast.simulate.faults import BEST_REPAIR, CAUSES
+from flapcast.pipeline.runs import advise_without_publishing
 from flapcast.simulate.fleet import Fleet
+from flapcast.simulate.jobs.cluster import Cluster
+from flapcast.simulate.jobs.workload import HOST_GPUS
 from flapcast.simulate.parallel import in_parallel
 from flapcast.sources.reader import ReadOptions
 from flapcast.storage.workspace import Workspace
 
 WARM_UP_DAYS = 14
 REVISIT = timedelta(days=3)
-HOST_GPUS = 8
+REMEMBERED = timedelta(days=30)
+WORKLOADS = 10
+FLAPCAST, WITHHELD = "Flapcast", "Flapcast, repairs withheld"
 
 Rows = dict[str, pl.DataFrame]
+Rung = tuple[tuple[Repair, ...], int]
+"""A visit's work, at the suspect end (0) or the far one (1)."""
 col = pl.col
 
 # Each rule over a link's last day. Samples are six hours apart, and rates are scaled to that.
 RULES = {
+    "no action": pl.lit(False),
     "UFM PDR": (col("flaps_1d") > 0)
     | (col("temperature_c") > 70)
     | (col("temperature_jump_c") > 10)
@@ -47,15 +54,53 @@ RULES = {
     "dampening": (col("flaps_1d") > 0) & (col("penalty") > 1.5),
 }
 
+# A connector cannot be cleaned without unplugging it, so the same visit reseats the module.
+_CLEAN, _FIBER = ((Repair.CLEAN, Repair.RESEAT), 0), ((Repair.REPLACE_FIBER,), 0)
+_MODULE, _FAR_MODULE = ((Repair.REPLACE_MODULE,), 0), ((Repair.REPLACE_MODULE,), 1)
+_INVESTIGATE = (Repair.INVESTIGATE,), 0
+LADDERS: dict[str, tuple[Rung, ...]] = {
+    "usual": (_CLEAN, _MODULE, _FAR_MODULE, _FIBER, _INVESTIGATE),
+    "module-first": (_MODULE, _FAR_MODULE, _FIBER, _CLEAN, _INVESTIGATE),
+}
+
+
+class Technician:
+    """Where no repair is named, takes the first rung that the link has not had lately."""
+
+    def __init__(self, ladder: tuple[Rung, ...]) -> None:
+        self.ladder = ladder
+        self.tried: dict[tuple[object, ...], date] = {}
+
+    def climb(self, link_id: str, ends: list[str], today: date) -> tuple[tuple[Repair, ...], str]:
+        """The work and its device; after the last rung, what was tried longest ago."""
+
+        def key(rung: Rung) -> tuple[object, ...]:
+            repairs, end = rung
+            return link_id, repairs, ends[end] if Repair.REPLACE_MODULE in repairs else None
+
+        def last_tried(rung: Rung) -> date:
+            return max(self.tried.get(key(rung), date.min), today - REMEMBERED)
+
+        repairs, end = rung = min(self.ladder, key=last_tried)
+        self.tried[key(rung)] = today
+        return repairs, ends[end]
+
 
 class Site:
-    """A fleet, its technicians, and the tally."""
+    """A fleet, its jobs, its technician, and the tally."""
 
-    def __init__(self, seed: int, links: int, visits_a_day: int) -> None:
+    def __init__(self, seed: int, links: int, visits_a_day: int, ladder: str) -> None:
         self.fleet = Fleet(seed, links, background_repairs=False)
+        self.clusters = [Cluster(self.fleet, seed=seed * WORKLOADS + n) for n in range(WORKLOADS)]
+        self.technician = Technician(LADDERS[ladder])
         self.links = {row["link_id"]: row for row in self.fleet.inventory().rows(named=True)}
         self.visits_a_day, self.visited, self.out = visits_a_day, {}, set()
         self.tally = dict.fromkeys(["gpu_hours_out", "repairs", "needless_repairs"], 0)
+
+    def step(self, days: int = 1) -> list[Rows]:
+        rows = [self.fleet.step() for _ in range(days)]
+        self.counters = rows[-1]["counters"]
+        return rows
 
     def mark(self, link_id: str, action: str) -> None:
         self.fleet.apply(link_id, action)
@@ -64,11 +109,42 @@ class Site:
     def may_visit(self, link_id: str) -> bool:
         return link_id not in self.visited or self.fleet.today >= self.visited[link_id] + REVISIT
 
-    def visit(self, link_id: str, repair: str, device: str) -> None:
-        self.fleet.apply(link_id, repair, device)
+    def visit(self, link_id: str, repair: str | None = None, device: str | None = None) -> None:
+        repairs = (repair,)
+        if repair is None:
+            repairs, device = self.technician.climb(link_id, self.ends(link_id), self.fleet.today)
+        for each in repairs:
+            self.fleet.apply(link_id, each, device)
         self.visited[link_id] = self.fleet.today
         self.tally["repairs"] += 1
         self.tally["needless_repairs"] += self.faults(link_id).is_empty()
+
+    def ends(self, link_id: str) -> list[str]:
+        """The technician reads both ends' counters, and suspects the one with more errors."""
+        link = self.links[link_id]
+
+        def errors(side: str) -> tuple[int, ...]:
+            port = self.counters.filter(device=link[f"{side}_device"], port=link[f"{side}_port"])
+            counts = col("fec_uncorrectable", "fec_corrected").cast(pl.Int64)
+            return port.select(counts.diff().clip(0).sum()).row(0)
+
+        return [link[f"{side}_device"] for side in sorted("az", key=errors, reverse=True)]
+
+    def gpu_hours_lost(self, since: date) -> dict[str, float]:
+        """To flaps, and to unplugging links that were in service."""
+        kills = []
+        for cluster in self.clusters:
+            cluster.catch_up()
+            kills.append(cluster.kills().filter(col("down_ts").dt.date() >= since))
+        flaps, repairs = (
+            [each.filter(cause=cause)["gpu_hours_lost"].sum() for each in kills]
+            for cause in ("flap", "repair")
+        )
+        return {
+            "lost_to_flaps": fmean(flaps),
+            "lost_to_flaps_first_workload": flaps[0],
+            "lost_to_repairs": fmean(repairs),
+        }
 
     def faults(self, link_id: str) -> pl.DataFrame:
         return self.fleet.faults().filter(col("end_ts").is_null(), link_id=link_id)
@@ -86,22 +162,18 @@ class Site:
         return all(own["link_id"].is_in(list(out)).mean() <= 0.25 for own in ends)
 
 
-def follow_flapcast(site: Site, folder: Path) -> Callable[[list[Rows]], None]:
+def follow_flapcast(site: Site, folder: Path, names_repairs: bool) -> Callable[[list[Rows]], None]:
     workspace = Workspace(folder)
     workspace.create()
     site.fleet.inventory().write_parquet(workspace.inbox / "links.parquet")
 
     def night(days: list[Rows]) -> None:
-        for table in days[0]:
-            if len(rows := pl.concat(day[table] for day in days)):
+        tables = {table: pl.concat(day[table] for day in days) for table in days[0]}
+        for table, rows in (tables | {"jobs": site.clusters[0].catch_up()["jobs"]}).items():
+            if len(rows):
                 rows.write_parquet(workspace.inbox / f"{table}-{site.fleet.today}.parquet")
         ingest(workspace, (), ReadOptions())
-        history = stages.load_history(workspace, site.fleet.today)
-        scores = stages.score(workspace, history, stages.train(workspace, history, False, map), map)
-        results = history, scores, stages.recommend(workspace, history, scores)
-        stages.add_to_history(workspace, *results)
-        tickets = stages.record_tickets(workspace, *results)
-        advice = result_tables(*map(stages.load, (*results, tickets)))["recommendations"]
+        advice = advise_without_publishing(workspace, site.fleet.today)
 
         for link_id, action in advice.filter(col("held_by").is_null())["link_id", "action"].rows():
             if action == ("release" if link_id in site.out else "quarantine"):
@@ -111,17 +183,17 @@ def follow_flapcast(site: Site, folder: Path) -> Callable[[list[Rows]], None]:
             advice.drop_nulls(["priority", "repair", "ticket_key"])
             .sort(col("priority").cast(pl.Enum(Priority)), taken_out, maintain_order=True)
             .unique("ticket_key", keep="first", maintain_order=True)
-            .select("link_id", "repair", "repair_device")
+            .select("link_id", *(("repair", "repair_device") if names_repairs else ()))
         )
-        for job in [job for job in queue.rows() if site.may_visit(job[0])][: site.visits_a_day]:
-            site.visit(*job)
+        for work in [row for row in queue.rows() if site.may_visit(row[0])][: site.visits_a_day]:
+            site.visit(*work)
 
     return night
 
 
-def follow_rule(site: Site, rule: pl.Expr, seed: int) -> Callable[[list[Rows]], None]:
+def follow_rule(site: Site, rule: pl.Expr) -> Callable[[list[Rows]], None]:
     """A flagged link waits for its visit in quarantine, and returns the night after it."""
-    rng, waiting, repaired = np.random.default_rng(seed), set(), set()
+    waiting, repaired = set(), set()
 
     def night(days: list[Rows]) -> None:
         for link_id in sorted(repaired & site.out):
@@ -137,17 +209,9 @@ def follow_rule(site: Site, rule: pl.Expr, seed: int) -> Callable[[list[Rows]], 
         repaired.update(list(filter(site.may_visit, queue))[: site.visits_a_day])
         waiting.difference_update(repaired)
         for link_id in sorted(repaired):
-            site.visit(link_id, *technicians_choice(site, link_id, rng))
+            site.visit(link_id)
 
     return night
-
-
-def technicians_choice(site: Site, link_id: str, rng: np.random.Generator) -> tuple[str, str]:
-    faults = site.faults(link_id)
-    if len(faults) and rng.random() < 0.5:
-        return BEST_REPAIR[CAUSES.index(faults["cause"][0])], faults["device"][0]
-    device = site.links[link_id][rng.choice(["a_device", "z_device"])]
-    return str(rng.choice(REPAIRS, p=(0.35, 0.35, 0.22, 0.08))), device
 
 
 def signs_of(fleet: Fleet, day: Rows) -> pl.DataFrame:
@@ -185,35 +249,51 @@ def signs_of(fleet: Fleet, day: Rows) -> pl.DataFrame:
     return signs.with_columns(col("penalty").fill_null(0))
 
 
-def simulate(advisor: str, seed: int, links: int, nights: int, visits: int) -> dict[str, object]:
-    site = Site(seed, links, visits)
-    days = [site.fleet.step() for _ in range(WARM_UP_DAYS)]
+def simulate(
+    advisor: str, seed: int, links: int, nights: int, visits: int, ladder: str
+) -> dict[str, object]:
+    site = Site(seed, links, visits, ladder)
+    days = site.step(WARM_UP_DAYS)
     start = site.fleet.today
     with TemporaryDirectory() as folder:
-        if advisor == "Flapcast":
-            night = follow_flapcast(site, Path(folder))
+        if advisor in (FLAPCAST, WITHHELD):
+            night = follow_flapcast(site, Path(folder), names_repairs=advisor == FLAPCAST)
         else:
-            night = follow_rule(site, RULES.get(advisor, pl.lit(False)), seed)
+            night = follow_rule(site, RULES[advisor])
         for _ in range(nights):
             night(days)
             site.tally["gpu_hours_out"] += 24 * HOST_GPUS * len(site.drained(site.out))
-            days = [site.fleet.step()]
+            days = site.step()
     flaps = site.fleet.flaps().filter(~col("averted"), col("down_ts").dt.date() >= start)
-    return {"advisor": advisor, "seed": seed, "unplanned_flaps": len(flaps), **site.tally}
+    tally = {"unplanned_flaps": len(flaps), **site.gpu_hours_lost(start), **site.tally}
+    return {"advisor": advisor, "seed": seed, **tally}
+
+
+def means_and_ranges(results: pl.DataFrame) -> pl.DataFrame:
+    def summary(name: str) -> pl.Expr:
+        figures = (col(name).mean(), col(name).min(), col(name).max())
+        return pl.format("{} ({}–{})", *(each.round().cast(pl.Int64) for each in figures))
+
+    measures = results.drop("advisor", "seed").columns
+    return results.group_by("advisor", maintain_order=True).agg(**{m: summary(m) for m in measures})
 
 
 @click.command(help=__doc__)
 @click.option("--seed", "seeds", multiple=True, default=[1000, 1001, 1002])
-@click.option("--advisor", "advisors", multiple=True, default=["no action", *RULES, "Flapcast"])
+@click.option("--advisor", "advisors", multiple=True, default=[*RULES, FLAPCAST, WITHHELD])
 @click.option("--links", default=512)
 @click.option("--nights", default=90)
 @click.option("--visits", default=3, help="Repairs a day.")
-def main(seeds: list[int], advisors: list[str], links: int, nights: int, visits: int) -> None:
-    runs = [(advisor, seed, links, nights, visits) for advisor in advisors for seed in seeds]
+@click.option("--ladder", type=click.Choice(list(LADDERS)), default="usual")
+def main(
+    seeds: list[int], advisors: list[str], links: int, nights: int, visits: int, ladder: str
+) -> None:
+    runs = [
+        (advisor, seed, links, nights, visits, ladder) for advisor in advisors for seed in seeds
+    ]
     results = in_parallel(simulate, runs)
     click.echo("\n".join(map(str, results)), err=True)
-    means = pl.DataFrame(results).drop("seed").group_by("advisor", maintain_order=True).mean()
-    click.echo(means.write_csv(float_precision=0))
+    click.echo(means_and_ranges(pl.DataFrame(results)).write_csv())
 
 
 if __name__ == "__main__":

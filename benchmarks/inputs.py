@@ -10,8 +10,10 @@ import polars as pl
 
 from benchmarks.servers import load_prometheus
 from flapcast.pipeline.writing import ingest_and_log
-from flapcast.simulate.exporters import write_openmetrics
+from flapcast.simulate.exporters import write_openmetrics, write_sacct
 from flapcast.simulate.fleet import Fleet
+from flapcast.simulate.jobs.cluster import Cluster
+from flapcast.simulate.jobs.workload import Workload
 from flapcast.sources.reader import ReadOptions
 from flapcast.storage.workspace import Workspace
 
@@ -20,6 +22,8 @@ _TONIGHT = date(2025, 6, 1)
 _STAMP = "%Y-%m-%dT%H:%M:%SZ"
 _MLXLINK = Path(__file__).parents[1] / "tests/sources/fixtures/mlxlink/active.json"
 _SCRAPED = ("optics", "counters")
+_WORKLOAD = Workload(time_scale=0.42)
+"""A million runs in two months of 100,000 links."""
 _CHATTER = "sshd[4121]: Accepted publickey for monitor from 192.0.2.7 port 50122 ssh2"
 
 
@@ -33,10 +37,23 @@ class Case:
 
     def made_in(self, folder: Path) -> Path:
         """A folder that holds `workspace/` and `day/`."""
-        return _once(folder / f"{self.links}-links-{self.days}-days-{self.samples}", self._make)
+        return once(folder / self._name(), self._make)
+
+    def jobs_in(self, folder: Path) -> Path:
+        """The same fleet's jobs from `sacct`: `past.txt`, `last-day.txt` and `all.txt`.
+
+        `kills.parquet` is the truth about them.
+        """
+        return once(folder / f"{self._name()}-jobs", self._make_jobs)
+
+    def _name(self) -> str:
+        return f"{self.links}-links-{self.days}-days-{self.samples}"
+
+    def _fleet(self) -> Fleet:
+        return Fleet(_SEED, self.links, start=_TONIGHT - timedelta(self.days), samples_per_day=1)
 
     def _make(self, folder: Path) -> None:
-        fleet = Fleet(_SEED, self.links, start=_TONIGHT - timedelta(self.days), samples_per_day=1)
+        fleet = self._fleet()
         workspace, day = Workspace(folder / "workspace"), folder / "day"
         day.mkdir()
         fleet.inventory().write_parquet(day / "links.parquet")
@@ -49,6 +66,18 @@ class Case:
         fleet.samples_per_day = self.samples
         for name, rows in _tables(fleet).items():
             rows.write_csv(day / f"{name}.csv", datetime_format=_STAMP)
+
+    def _make_jobs(self, folder: Path) -> None:
+        fleet = self._fleet()
+        cluster = Cluster(fleet, _WORKLOAD)
+        for _ in range(self.days):
+            fleet.step()
+        write_sacct(past := cluster.catch_up()["jobs"], folder / "past.txt")
+        fleet.samples_per_day = self.samples
+        fleet.step()
+        write_sacct(last_day := cluster.catch_up()["jobs"], folder / "last-day.txt")
+        write_sacct(pl.concat([past.drop_nulls("end_ts"), last_day]), folder / "all.txt")
+        cluster.kills().write_parquet(folder / "kills.parquet")
 
 
 def prometheus_blocks(folder: Path, links: int, days: int, samples: int) -> Path:
@@ -63,7 +92,7 @@ def prometheus_blocks(folder: Path, links: int, days: int, samples: int) -> Path
         load_prometheus(text, into)
         text.unlink()
 
-    return _once(folder / f"prometheus-{links}-links-{days}-days-{samples}-{today}", make)
+    return once(folder / f"prometheus-{links}-links-{days}-days-{samples}-{today}", make)
 
 
 def syslog(folder: Path, lines: int) -> Path:
@@ -88,7 +117,7 @@ def syslog(folder: Path, lines: int) -> Path:
         )
         pl.select(text).write_csv(into / "syslog", include_header=False, quote_style="never")
 
-    return _once(folder / f"{lines}-lines", make)
+    return once(folder / f"{lines}-lines", make)
 
 
 def mlxlink(folder: Path, files: int) -> Path:
@@ -99,7 +128,7 @@ def mlxlink(folder: Path, files: int) -> Path:
             port.mkdir(parents=True)
             shutil.copyfile(_MLXLINK, port / f"{_TONIGHT}T1200Z.json")
 
-    return _once(folder / f"{files}-files", make)
+    return once(folder / f"{files}-files", make)
 
 
 def _tables(fleet: Fleet) -> dict[str, pl.DataFrame]:
@@ -111,7 +140,7 @@ def _tables(fleet: Fleet) -> dict[str, pl.DataFrame]:
     }
 
 
-def _once(folder: Path, make: Callable[[Path], None]) -> Path:
+def once(folder: Path, make: Callable[[Path], None]) -> Path:
     if not (done := folder / ".done").exists():
         print(f"Making {folder}", flush=True)
         shutil.rmtree(folder, ignore_errors=True)
