@@ -59,7 +59,8 @@ class Site:
         if train:
             models = stages.train(workspace, history, False, map)
         scores = stages.score(workspace, history, models, map)
-        results = history, scores, stages.recommend(workspace, history, scores)
+        jobs = stages.assess_jobs(workspace, history, scores)
+        results = history, scores, stages.recommend(workspace, history, scores, jobs)
         stages.add_to_history(workspace, *results)
         self.warnings.append(stages.load(history).warnings.with_columns(as_of=as_of))
         return result_tables(*map(stages.load, results), {})

@@ -97,6 +97,35 @@ class JobError(StrEnum):
     WATCHDOG_TIMEOUT = auto()
 
 
+class Reach(StrEnum):
+    """How a job depends on a link."""
+
+    OWN = auto()
+    PATH = auto()
+    CROSS_RAIL = auto()
+    ONE_NODE = auto()
+
+
+class OutageLength(StrEnum):
+    """An outage as a job meets it, the most harmful first."""
+
+    LONG = auto()
+    DOWN_AT_START = auto()
+    UNKNOWN = auto()
+    SHORT = auto()
+
+
+class JobVerdict(StrEnum):
+    """What `flapcast why` concludes of a run."""
+
+    LINK = auto()
+    SEVERAL_LINKS = auto()
+    PLANNED_OUTAGE = auto()
+    NO_LINK = auto()
+    CANNOT_TELL = auto()
+    DID_NOT_FAIL = auto()
+
+
 REPAIRS = tuple(repair.value for repair in Repair if repair != Repair.INVESTIGATE)
 """The repairs that are done to a port."""
 LOGGED_ACTIONS = (*REPAIRS, *map(str, Mark))

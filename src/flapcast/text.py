@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from datetime import timedelta
 
 FORMULA_START = r"^[=+\-@\t\r]"
+DURATION_UNITS = (("days", 86_400), ("h", 3600), ("min", 60))
+"""A duration is given in the largest of these of which it has two, else in seconds."""
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 

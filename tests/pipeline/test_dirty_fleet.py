@@ -30,7 +30,8 @@ def dirty_night(root, seed, forms):
     scores = stages.score(
         workspace, history, stages.Trained(fleet.today, workspace.models, None), map
     )
-    results = history, scores, stages.recommend(workspace, history, scores)
+    jobs = stages.assess_jobs(workspace, history, scores)
+    results = history, scores, stages.recommend(workspace, history, scores, jobs)
     return result_tables(*map(stages.load, results), {}), collector.planted()
 
 

@@ -73,7 +73,8 @@ def advice_on(tmp_path_factory):
         scores = stages.score(
             workspace, history, stages.Trained(as_of, workspace.models, None), map
         )
-        results = history, scores, stages.recommend(workspace, history, scores)
+        jobs = stages.assess_jobs(workspace, history, scores)
+        results = history, scores, stages.recommend(workspace, history, scores, jobs)
         tables = result_tables(*map(stages.load, results), {})
         rows = tables["recommendations"].join(tables["risk"]["link_id", "cause"], on="link_id")
         return rows.rows_by_key("link_id", named=True, unique=True)

@@ -12,6 +12,7 @@ from flapcast.links.quarantines import find_quarantines
 from flapcast.links.repairs import find_repairs, with_repaired_ts
 from flapcast.models.scoring import Scores
 from flapcast.policy.advice import advise
+from flapcast.policy.jobs.impact import JobImpact
 from flapcast.publish.results import result_tables
 from flapcast.settings import Settings
 from flapcast.storage.state import open_state
@@ -99,7 +100,7 @@ class Bench:
         """Tonight's recommendations by link."""
         previous = self.nights[max(day for day in self.nights if day < self.as_of)]
         self._night = self.history(), self._scores()
-        self._night += (advise(*self._night, previous, self.settings.policy),)
+        self._night += (advise(*self._night, JobImpact(), previous, self.settings.policy),)
         self.advice = self.nights[self.as_of] = result_tables(*self._night, {})["recommendations"]
         return {row["link_id"]: row for row in self.advice.rows(named=True)}
 

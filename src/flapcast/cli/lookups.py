@@ -92,6 +92,7 @@ def _details(story: "Story") -> dict[str, Any]:
         "modules": story.modules,
         "history": story.events,
         "repairs": story.repairs,
+        "killed_jobs": story.killed_jobs,
     }
 
 

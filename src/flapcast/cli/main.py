@@ -9,7 +9,7 @@ import traceback
 
 import click
 
-from flapcast.cli import backtest, demo, files, init, lookups, night, plan, pull, tickets
+from flapcast.cli import backtest, demo, files, init, jobs, lookups, night, plan, pull, tickets
 from flapcast.cli.output import MessageHandler
 from flapcast.errors import FlapcastError
 
@@ -30,6 +30,7 @@ for command in (
     *(files.mark, files.unmark),
     *(demo.demo, night.run, night.validate, night.backfill, night.schedule, backtest.backtest),
     *(lookups.top, lookups.show, lookups.status, lookups.sql, plan.plan),
+    *(jobs.why, jobs.cost, jobs.nodes),
     *(tickets.check_sinks, tickets.dismiss),
 ):
     flapcast.add_command(command)

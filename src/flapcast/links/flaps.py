@@ -30,8 +30,9 @@ def find_flaps(
     link_id = pl.col("link_id").cast(pl.Enum(ends["link_id"].unique().sort()))  # Sorts as a number.
     events, steps, actions, ends = (f.with_columns(link_id) for f in (events, steps, actions, ends))
     is_error = pl.col("reported_as").eq_missing(ERROR) & (pl.col("state") == "down")
-    by_error = outages_of_errors(events.filter(is_error)).with_columns(end_unknown=True)
-    logged = pl.concat([logged_outages(events.remove(is_error)), by_error], how="diagonal")
+    logged = logged_outages(events.remove(is_error))
+    by_error = outages_of_errors(events.filter(is_error), logged).with_columns(end_unknown=True)
+    logged = pl.concat([logged, by_error], how="diagonal")
     by_log = logged.with_columns(since_ts="down_ts", source=pl.lit("log"), alone=True)
     by_counter = counted_outages(steps, logged).with_columns(source=pl.lit("counter"))
     flaps = pl.concat([by_log, by_counter], how="diagonal").with_row_index("flap")
@@ -44,6 +45,7 @@ def find_flaps(
         flaps.join(_planned_reasons(flaps, pl.concat(windows)), on="flap", how="left")
         .sort("link_id", "down_ts", "up_ts", nulls_last=True)
         .with_columns(
+            earliest_down_ts="since_ts",
             episode_id=_episode_id(),
             duration_s=(pl.col("up_ts") - pl.col("down_ts")).dt.total_microseconds() / 1e6,
             planned=pl.col("planned_reason").is_not_null(),

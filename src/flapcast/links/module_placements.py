@@ -10,7 +10,7 @@ from flapcast.storage.atomic import replacing
 from flapcast.storage.lake import Lake, scan_files
 from flapcast.storage.sorting import in_key_order, run_of
 from flapcast.tables.inputs import MODULE
-from flapcast.tables.rollups import HAS_READING
+from flapcast.tables.rollups import HAS_READING, OPTICS_DAILY
 from flapcast.tables.schema import INT, PORT_KEY, TEXT, Table
 
 _MODULE = [column.name for column in MODULE]
@@ -37,6 +37,10 @@ def module_placements(lake: Lake, rollup: Table, as_of: date, cache: Path) -> pl
     if cacheable > since:
         _write_cache(placements, entries[cacheable - 1])
     return _extend(placements, lake, rollup, days[cacheable:])
+
+
+def no_placements() -> pl.DataFrame:
+    return _daily_placements(OPTICS_DAILY, [])
 
 
 def reporting_spans(

@@ -9,7 +9,7 @@ from datetime import timedelta
 
 import polars as pl
 
-from flapcast.storage.sorting import next_after, previous_in
+from flapcast.storage.sorting import next_after, overlaps, previous_in
 
 SKEW = timedelta(seconds=30)
 DOWN_STATES = ("down", "admin_down", "module_removed")
@@ -45,9 +45,16 @@ def logged_outages(events: pl.DataFrame) -> pl.DataFrame:
     return chosen.select("link_id", "down_ts", "up_ts")
 
 
-def outages_of_errors(errors: pl.DataFrame) -> pl.DataFrame:
-    """`link_id` and `down_ts`. One fall raises several errors, and nothing tells when it ended."""
-    bursts = _cluster(errors, pl.col("ts"), pl.col("ts"))
+def outages_of_errors(errors: pl.DataFrame, logged: pl.DataFrame) -> pl.DataFrame:
+    """`link_id` and `down_ts`, for the errors that no logged outage explains.
+
+    One fall raises several errors, and nothing tells when it ended.
+    """
+    times = errors.select("link_id", start=pl.col("ts") - SKEW, end=pl.col("ts") + SKEW)
+    outages = logged.select("link_id", start="down_ts", end=pl.col("up_ts").fill_null(FOREVER))
+    bursts = _cluster(
+        errors.remove(overlaps(times, outages, "link_id")), pl.col("ts"), pl.col("ts")
+    )
     return bursts.filter(pl.col("cluster").is_first_distinct()).select("link_id", down_ts="ts")
 
 

@@ -44,7 +44,7 @@ def _run_night(workspace: Workspace, request: Request, engine: Engine) -> RunRes
         ingested = call(stages.ingest, workspace, request, executor)
         warn_of_gaps(workspace)
         as_of = call(stages.validate, workspace, ingested, run, request.accept_quality)
-        history, scores, advice = _advise(workspace, as_of, request.retrain, engine)
+        history, scores, advice, jobs = _advise(workspace, as_of, request.retrain, engine)
 
         failures, would_send = [], []
         if request.dry_run:
@@ -55,7 +55,7 @@ def _run_night(workspace: Workspace, request: Request, engine: Engine) -> RunRes
             call(stages.add_to_history, workspace, history, scores, advice)
         else:
             tickets = call(stages.record_tickets, workspace, history, scores, advice)
-            published = call(stages.publish, workspace, history, scores, advice, tickets)
+            published = call(stages.publish, workspace, history, scores, advice, tickets, jobs)
             call(monitoring.measure_fleet, workspace, history, published)
             call(stages.write_report, workspace, published)
             run.published = True
@@ -94,14 +94,14 @@ def run_backfill(
         for day in days:
             log.info("Going back to %s", day)
             run.update(as_of=day)
-            history, scores, advice = _advise(workspace, day, False, engine)
+            history, scores, advice, _ = _advise(workspace, day, False, engine)
             engine.call(stages.add_to_history, workspace, history, scores, advice)
     return days
 
 
 def advise_without_publishing(workspace: Workspace, as_of: date) -> pl.DataFrame:
     """For benchmarks: the recommendations of what is stored, with their tickets recorded."""
-    results = _advise(workspace, as_of, False, Engine(executor=map))
+    *results, _ = _advise(workspace, as_of, False, Engine(executor=map))
     stages.add_to_history(workspace, *results)
     tickets = stages.record_tickets(workspace, *results)
     return result_tables(*map(stages.load, (*results, tickets)))[RECOMMENDATIONS.name]
@@ -112,7 +112,8 @@ def _advise(workspace: Workspace, as_of: date, retrain: bool, engine: Engine) ->
     history = call(stages.load_history, workspace, as_of)
     models = call(stages.train, workspace, history, retrain, executor)
     scores = call(stages.score, workspace, history, models, executor)
-    return history, scores, call(stages.recommend, workspace, history, scores)
+    jobs = call(stages.assess_jobs, workspace, history, scores)
+    return history, scores, call(stages.recommend, workspace, history, scores, jobs), jobs
 
 
 @contextmanager

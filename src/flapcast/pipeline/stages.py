@@ -22,6 +22,7 @@ from flapcast.pipeline.request import Request
 from flapcast.pipeline.training_data import without_failed_days
 from flapcast.pipeline.writing import ingest_and_log
 from flapcast.policy.advice import advise
+from flapcast.policy.jobs import impact
 from flapcast.publish import database, exports
 from flapcast.publish.report import page
 from flapcast.publish.results import result_tables
@@ -95,10 +96,17 @@ def score(workspace: Workspace, history: Path, models: Trained, executor: Execut
     return _save(workspace, "scores", scores)
 
 
-def recommend(workspace: Workspace, history: Path, scores: Path) -> Path:
+def assess_jobs(workspace: Workspace, history: Path, scores: Path) -> Path:
+    found = impact.assess_jobs(workspace, load(history), load(scores).tables[RISK.name])
+    for detail in found.warnings["detail"]:
+        log.warning("%s", detail)
+    return _save(workspace, "jobs", found)
+
+
+def recommend(workspace: Workspace, history: Path, scores: Path, jobs: Path) -> Path:
     facts = load(history)
     previous = score_history.advice_before(workspace.lake, facts.as_of)
-    advice = advise(facts, load(scores), previous, workspace.settings.policy)
+    advice = advise(facts, load(scores), load(jobs), previous, workspace.settings.policy)
     return _save(workspace, "advice", advice)
 
 
@@ -121,10 +129,10 @@ def preview_tickets(workspace: Workspace, history: Path, scores: Path, advice: P
 
 
 def publish(
-    workspace: Workspace, history: Path, scores: Path, advice: Path, tickets: Path
+    workspace: Workspace, history: Path, scores: Path, advice: Path, tickets: Path, jobs: Path
 ) -> Published:
     log.info("Publishing")
-    tables = result_tables(facts := load(history), load(scores), load(advice), load(tickets))
+    tables = result_tables(facts := load(history), *map(load, (scores, advice, tickets, jobs)))
     score_history.save_day(workspace.lake, facts.as_of, tables, score_history.NIGHTLY)
     database.publish(workspace, tables)
     folder = workspace.reports(facts.as_of)

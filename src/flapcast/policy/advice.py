@@ -11,12 +11,17 @@ from flapcast.models.scoring import Scores
 from flapcast.policy.candidates import conditions
 from flapcast.policy.condition import LASTING_OUTAGE, Condition, End, Restarts
 from flapcast.policy.guards import Guards, Hold, breaker_trips
+from flapcast.policy.jobs.impact import JobImpact, Killed
+from flapcast.policy.jobs.stakes import JOBS_WEIGHED
 from flapcast.policy.network import Network, impact_findings
 from flapcast.policy.previous_advice import PreviousAdvice, previous_advice
 from flapcast.policy.reasons import Cost, Held, Why
 from flapcast.policy.repairs import next_step
+from flapcast.policy.savings import Savings, savings_of
 from flapcast.policy.verdicts import decide, priority
 from flapcast.settings.policy import PolicySettings
+from flapcast.tables.jobs import COST_DAYS
+from flapcast.text import first_few
 
 
 @dataclass
@@ -30,6 +35,9 @@ class Recommendation:
     """Where the repair is to be done."""
     for_restarts: bool = False
     """The link is sound, and the device at that end needs an engineer."""
+    savings: Savings | None = None
+    """Where the jobs on the link are known."""
+    killed: Killed | None = None
     hold: Hold | None = None
     repair: Repair | None = None
     repair_notes: list[Finding] = field(default_factory=list)
@@ -45,6 +53,10 @@ class Recommendation:
         return self.action == Action.QUARANTINE and not self.link.quarantined
 
     @property
+    def net_gpu_hours(self) -> float:
+        return self.savings.net if self.savings else 0
+
+    @property
     def newly_bad(self) -> bool:
         was_bad = self.previous.priority is not None or self.previous.action == Action.DAMPEN
         already = self.link.quarantined or (was_bad and self.previous.held_by != Guard.BREAKER)
@@ -55,11 +67,23 @@ class Recommendation:
     def reasons(self) -> list[Finding]:
         """All but the impact, strongest first."""
         held = [self.hold.why] if self.hold else []
-        return [*self.why, *held, *self.link.evidence, *self.repair_notes]
+        return [*self.why, *held, *self.link.evidence, *self.about_killed, *self.repair_notes]
+
+    @property
+    def about_killed(self) -> list[Finding]:
+        if not self.killed:
+            return []
+        job_ids, gpu_hours = self.killed
+        named = first_few(dict.fromkeys(job_ids))
+        return [Why.KILLED_JOBS(runs=len(job_ids), days=COST_DAYS, lost=gpu_hours, job_ids=named)]
 
 
 def advise(
-    history: History, scores: Scores, previous: pl.DataFrame, policy: PolicySettings
+    history: History,
+    scores: Scores,
+    jobs: JobImpact,
+    previous: pl.DataFrame,
+    policy: PolicySettings,
 ) -> list[Recommendation]:
     """`previous` is the last night's `recommendations` table."""
     network = Network(history, policy)
@@ -69,17 +93,29 @@ def advise(
         before = last.get(link.link_id, PreviousAdvice())
         impact = network.impact([link.link_id])
         cost = impact.idle_gpus if link.ends[1:] else policy.gpus_per_host
-        verdict = decide(link, before.action, cost, policy)
-        urgency = verdict and priority(link, verdict.action, bool(impact.cut_off), policy)
+        savings = savings_of(link, cost, jobs.stakes.get(link.link_id), policy)
+        verdict = decide(link, before.action, savings, policy)
+        urgency = verdict and priority(link, verdict, bool(impact.cut_off), policy)
         needs_nothing = not verdict or (verdict.action == Action.WATCH and not urgency)
         if link.restarts and needs_nothing:
             advice.append(_for_restarts(link, link.restarts, before))
         elif verdict:
-            advice.append(Recommendation(link, before, *verdict, urgency or None, link.ends[0]))
+            action, why, _ = verdict
+            advice.append(Recommendation(link, before, action, why, urgency or None, link.ends[0]))
+            _add_jobs(advice[-1], savings, jobs)
+    advice.sort(key=lambda each: -each.net_gpu_hours)
     _apply_guards(advice, network, history.links.height, policy)
     for each in advice:
         _plan_repair(each, network, policy)
     return sorted(advice, key=lambda each: list(Action).index(each.action))
+
+
+def _add_jobs(advice: Recommendation, savings: Savings, jobs: JobImpact) -> None:
+    advice.killed = jobs.killed.get(advice.link.link_id)
+    if savings.from_jobs:
+        advice.savings = savings
+    elif advice.takes_out and jobs.stakes:
+        advice.why.append(Why.NO_JOBS(window=JOBS_WEIGHED))
 
 
 def _for_restarts(link: Condition, restarts: Restarts, before: PreviousAdvice) -> Recommendation:

@@ -26,10 +26,8 @@ class Guards:
         self._new = 0
         self._drained = set(network.impact(network.quarantined).cut_off)
         self._fleet_gpus = sum(unit.gpus for unit in network.units)
-        self._spare_gpus = self._fleet_gpus * policy.max_gpus_out_pct / 100
-        if "max_gpus_out_pct" not in policy.model_fields_set:
-            one_host = max((u.gpus for u in network.units if len(u.hosts) == 1), default=0)
-            self._spare_gpus = max(self._spare_gpus, one_host)
+        one_host = max((u.gpus for u in network.units if len(u.hosts) == 1), default=0)
+        self._spare_gpus = policy.spare_gpus(self._fleet_gpus, one_host)
 
     def admit(self, link: Condition, standing: bool) -> Hold | None:
         """Count the link as out from now on, unless a guard holds it back."""

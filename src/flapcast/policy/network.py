@@ -8,7 +8,7 @@ from math import ceil
 from flapcast.findings import Finding
 from flapcast.links.history import History
 from flapcast.policy.reasons import Cost
-from flapcast.policy.topologies import Link, Route, Unit, units_and_fabric
+from flapcast.policy.topologies import Link, Route, Unit, as_links, units_and_fabric
 from flapcast.settings.policy import PolicySettings
 
 
@@ -106,8 +106,7 @@ class Network:
 
 def _cabled(history: History) -> list[Link]:
     serials = history.ends.filter(side="a").select("link_id", a_serial="serial")
-    links = history.links.drop_nulls("z_device").join(serials, on="link_id", how="left")
-    return list(map(Link._make, links.sort("link_id").select(Link._fields).iter_rows()))
+    return as_links(history.links.join(serials, on="link_id", how="left"))
 
 
 def impact_findings(

@@ -3,6 +3,7 @@
 from flapcast.findings import Template
 
 _PENALTY = "a penalty of {penalty:.1f} from {flaps:#unplanned flap}"
+_SAVINGS = "saves {saved:,.0f} GPU-hours within 7 days, and gives up {given_up:,.0f} GPU-hours"
 
 
 class Why(Template):
@@ -19,6 +20,14 @@ class Why(Template):
     COSTLY_FLAPS = (
         "its flaps are expected to cost {harm:,.0f} GPU-hours within 7 days, "
         "against {cost:,.0f} for taking it out"
+    )
+    LIKELY_TO_FLAP = "its readings show a fault, and a flap within 7 days is {risk:.0%} likely"
+    ENDANGERS_JOBS = "occasional flapper under costly jobs: " + _PENALTY
+    SAVINGS = "by its recent jobs, taking it out " + _SAVINGS
+    TOO_COSTLY = "not worth a quarantine until its repair: by its recent jobs, that " + _SAVINGS
+    NO_JOBS = "no known job has run on it in {window}, so its jobs' losses were not weighed"
+    KILLED_JOBS = (
+        "it probably killed {runs:#job} in {days} days, which lost {lost:,.0f} GPU-hours: {job_ids}"
     )
     ADVISED_EARLIER = "advised earlier, and not yet seen to have recovered"
     REPEATED_RESTARTS = (

@@ -16,7 +16,7 @@ _ON_MODULE = (Repair.RESEAT, Repair.REPLACE_MODULE)
 _NEW_PARTS = (Repair.REPLACE_MODULE, Repair.REPLACE_FIBER)
 _IN_THE_LIGHT = (Cause.LASER_AGING, Cause.CONTAMINATION, Cause.FIBER)
 _NVLINK_PROFILE = re.compile("nvl", re.IGNORECASE)
-_NVLINK_PORT = re.compile(r"/nvlink\d*$")
+NVLINK_PORT = re.compile(r"/nvlink\d*$")
 _ONE_PIECE = re.compile(r"(aoc|dac)\b[^,]*", re.IGNORECASE)
 _NAMES: dict[str, str] = {
     Repair.CLEAN: "cleaning",
@@ -67,7 +67,7 @@ def steps_left(link: Condition, notes: list[Finding]) -> list[Step]:
 def is_copper_nvlink(link: Condition) -> bool:
     """It runs through a board or a cable cartridge, unless a module or its light is reported."""
     named = _NVLINK_PROFILE.match(link.profile or "") or any(
-        _NVLINK_PORT.search(end.port) for end in link.ends
+        NVLINK_PORT.search(end.port) for end in link.ends
     )
     optical = link.cause in _IN_THE_LIGHT or any(end.serial or end.part_number for end in link.ends)
     return bool(named) and not optical

@@ -5,6 +5,8 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
+import polars as pl
+
 from flapcast.settings.policy import PolicySettings
 
 _CUBE_GPUS = 64
@@ -41,6 +43,12 @@ class Unit:
     routes: list[Route]
     spare_paths: bool = False
     """A route's other paths are idle backups, so losing one costs no bandwidth."""
+
+
+def as_links(rows: pl.DataFrame) -> list[Link]:
+    """Those with two ends."""
+    cabled = rows.drop_nulls("z_device").sort("link_id")
+    return list(map(Link._make, cabled.select(Link._fields).iter_rows()))
 
 
 def units_and_fabric(links: list[Link], policy: PolicySettings) -> tuple[list[Unit], list[Link]]:

@@ -1,38 +1,43 @@
 """The action and the priority for each link, before the guards are applied."""
 
 from datetime import date, timedelta
-from math import log1p
 from typing import NamedTuple
 
 from flapcast.enums import Action, Priority, Status
 from flapcast.findings import Finding
 from flapcast.policy.condition import Condition
 from flapcast.policy.reasons import Why
+from flapcast.policy.savings import Savings
 from flapcast.settings.policy import PolicySettings
 from flapcast.tables.schema import midnight
 
 _MAX_DOUBLINGS = 3
-_MAX_P = 0.999
 _URGENT_DAYS = 3
 
 
 class Verdict(NamedTuple):
     action: Action
     why: list[Finding]
+    too_costly: bool = False
+    """It would be taken out, if that did not cost jobs more than its flaps do."""
 
 
 def decide(
-    link: Condition, last_action: str | None, idle_gpus: float, policy: PolicySettings
+    link: Condition, last_action: str | None, savings: Savings, policy: PolicySettings
 ) -> Verdict | None:
-    """`idle_gpus` is what taking the link out costs. None is for a link that needs nothing."""
+    """None is for a link that needs nothing."""
     if link.quarantined:
         return _in_quarantine(link, last_action, policy)
     unrecovered = not recovered(link, policy)
-    if unrecovered and (why := _quarantine_reason(link, idle_gpus, policy)):
-        return Verdict(Action.QUARANTINE, [why])
+    weighed = [Why.SAVINGS(**savings._asdict())] if savings.from_jobs else []
+    grounds = _grounds_for_quarantine(link, savings, policy) if unrecovered else None
+    if grounds and not (savings.from_jobs and savings.net < 0):
+        return Verdict(Action.QUARANTINE, [grounds, *weighed])
     unrepaired_fault = link.symptomatic and not link.last_repair_ts
     if last_action == Action.QUARANTINE and (unrecovered or unrepaired_fault):
-        return Verdict(Action.QUARANTINE, [Why.ADVISED_EARLIER()])
+        return Verdict(Action.QUARANTINE, [Why.ADVISED_EARLIER(), *weighed])
+    if grounds:
+        return Verdict(Action.DAMPEN, [grounds, Why.TOO_COSTLY(**savings._asdict())], True)
     reuse_penalty = policy.dampen_penalty / 2
     suppressed = last_action in (Action.DAMPEN, Action.QUARANTINE)
     if link.penalty > (reuse_penalty if suppressed else policy.dampen_penalty):
@@ -49,12 +54,13 @@ def decide(
 
 
 def priority(
-    link: Condition, action: Action, drains: bool, policy: PolicySettings
+    link: Condition, verdict: Verdict, drains: bool, policy: PolicySettings
 ) -> Priority | None:
     """How soon a technician is needed, if at all. A link that is out and stops no GPU can wait."""
+    action = verdict.action
     if action == Action.QUARANTINE:
         return Priority.MEDIUM if link.quarantined and not drains else Priority.HIGH
-    if link.broken_ts:
+    if link.broken_ts or verdict.too_costly:
         return Priority.HIGH
     if action == Action.RELEASE:
         return None
@@ -82,18 +88,25 @@ def ticket_resolves(link: Condition, needed_as_of: date, policy: PolicySettings)
     return settled and recovered(link, policy)
 
 
-def _quarantine_reason(link: Condition, idle_gpus: float, policy: PolicySettings) -> Finding | None:
+def _grounds_for_quarantine(
+    link: Condition, savings: Savings, policy: PolicySettings
+) -> Finding | None:
     if link.penalty >= policy.quarantine_penalty:
         return Why.HEAVY_OFFENDER(penalty=link.penalty, flaps=link.flaps)
     if link.flaps and _on_probation(link, policy):
         return Why.FLAPPED_ON_PROBATION(released_ts=link.released_ts)
-    # Where flaps are all the evidence, the penalty has weighed it. A link that is down does no
-    # further harm.
-    if link.down or not link.failing or link.p_flap_7d < policy.min_risk:
+    if link.down:  # It does no further harm.
         return None
-    expected_flaps = -log1p(-min(link.p_flap_7d, _MAX_P))
-    harm, cost = expected_flaps * policy.flap_cost_gpu_hours, idle_gpus * policy.repair_hours
-    return Why.COSTLY_FLAPS(harm=harm, cost=cost) if harm > cost else None
+    likely = link.failing and link.p_flap_7d >= policy.min_risk
+    pays = savings.saved > savings.given_up_if_busy
+    if not savings.from_jobs:  # Where flaps are all the evidence, the penalty has weighed it.
+        costly = Why.COSTLY_FLAPS(harm=savings.saved, cost=savings.given_up)
+        return costly if likely and pays else None
+    if likely:
+        return Why.LIKELY_TO_FLAP(risk=link.p_flap_7d)
+    if pays and link.penalty > policy.dampen_penalty:
+        return Why.ENDANGERS_JOBS(penalty=link.penalty, flaps=link.flaps)
+    return None
 
 
 def _in_quarantine(link: Condition, last_action: str | None, policy: PolicySettings) -> Verdict:

@@ -10,12 +10,13 @@ from flapcast.tables.columns import LINK_ID
 from flapcast.tables.data_warnings import DATA_WARNINGS
 from flapcast.tables.facts import FACTS, LINK_DAILY, SIDE
 from flapcast.tables.inputs import ACTIONS, INPUTS
+from flapcast.tables.jobs import JOB_RESULTS
 from flapcast.tables.records import FILE_ID
 from flapcast.tables.rollups import COUNTERS_DAILY, OPTICS_DAILY, SIGNALS_DAILY
 from flapcast.tables.schema import Table
 from flapcast.tables.scores import SCORES
 
-RESULTS = (*SCORES, RECOMMENDATIONS, FINDINGS, *FACTS, DATA_WARNINGS)
+RESULTS = (*SCORES, RECOMMENDATIONS, FINDINGS, *JOB_RESULTS, *FACTS, DATA_WARNINGS)
 """What a night computes."""
 LEDGERS = (records.RUNS, records.QUALITY_CHECKS, records.FILES, records.PULLS)
 """Copies of the SQLite state."""

@@ -14,6 +14,7 @@ from flapcast.links.history import History
 from flapcast.policy.network import Network
 from flapcast.publish.database import open_results
 from flapcast.publish.gauges import Gauges
+from flapcast.queries.cost import recent_losses
 from flapcast.queries.results import Results, Row
 from flapcast.storage.state import insert
 from flapcast.storage.workspace import Workspace
@@ -53,6 +54,7 @@ def store_fleet_metrics(workspace: Workspace, history: History) -> None:
     with open_results(workspace) as results:
         _add_links(gauges, _links(results, history.as_of), settings.monitoring.max_links)
         hosts = results.rows(_HOSTS, statuses=list(Status))
+        _add_losses(gauges, recent_losses(results))
     _add_risks(gauges, "host", ["host"], hosts, settings.monitoring.max_hosts)
     _add_gpus(gauges, Network(history, settings.policy))
     with workspace.state() as db, db:
@@ -98,6 +100,15 @@ def _add_risks(gauges: Gauges, noun: str, names: list[str], rows: list[Row], mos
     counts = Counter(row["status"] for row in left_out)
     meaning = f"The {noun}s that are not ok, and have no series because of the cap."
     gauges.add(f"{noun}s_left_out", meaning, ["status"], [(s, counts[s]) for s in _NOT_OK])
+
+
+def _add_losses(gauges: Gauges, losses: Row | None) -> None:
+    if losses:
+        days = losses["days"]
+        meaning = f"GPU-hours that jobs lost to flaps in the last {days} days, by estimate."
+        gauges.add_value("gpu_hours_lost", meaning, losses["gpu_hours_lost"])
+        meaning = f"Runs that flaps probably killed in the last {days} days."
+        gauges.add_value("jobs_killed", meaning, losses["killed"])
 
 
 def _add_gpus(gauges: Gauges, network: Network) -> None:

@@ -10,6 +10,7 @@ from flapcast.findings import Finding, joined
 from flapcast.links.history import History
 from flapcast.models.scoring import Scores
 from flapcast.policy.advice import Recommendation
+from flapcast.policy.jobs.impact import JobImpact
 from flapcast.policy.reasons import Cost, Held, Why
 from flapcast.tables.advice import FINDINGS, RECOMMENDATIONS
 from flapcast.tables.data_warnings import DATA_WARNINGS
@@ -30,12 +31,19 @@ _SOURCES: dict[type, str] = {Held: "guard", Why: "policy", Cost: "policy"}
 
 
 def result_tables(
-    history: History, scores: Scores, advice: list[Recommendation], ticket_keys: Mapping[str, str]
+    history: History,
+    scores: Scores,
+    advice: list[Recommendation],
+    ticket_keys: Mapping[str, str],
+    jobs: JobImpact | None = None,
 ) -> dict[str, pl.DataFrame]:
+    jobs = jobs or JobImpact()
     texts = {link_id: joined(findings) for link_id, findings in scores.evidence.items()}
     reasons = pl.col("link_id").replace_strict(texts, default=None, return_dtype=TEXT)
     recommendations = RECOMMENDATIONS.frame(_recommendation(each, ticket_keys) for each in advice)
-    return scores.tables | {
+    return {
+        **scores.tables,
+        **jobs.tables,
         RISK.name: scores.tables[RISK.name].with_columns(reasons=reasons),
         RECOMMENDATIONS.name: recommendations.with_columns(as_of=history.as_of),
         FINDINGS.name: FINDINGS.frame(_findings(scores, advice)).with_columns(as_of=history.as_of),
@@ -47,7 +55,7 @@ def result_tables(
         RESTARTS.name: history.restarts,
         SIGNAL_NAMES.name: SIGNAL_NAMES.frame({"name": name} for name in history.signal_names),
         SIGNAL_PORTS.name: history.signal_ports,
-        DATA_WARNINGS.name: history.warnings,
+        DATA_WARNINGS.name: pl.concat([history.warnings, jobs.warnings]),
     }
 
 
@@ -65,6 +73,8 @@ def _recommendation(advice: Recommendation, ticket_keys: Mapping[str, str]) -> d
         "repair_port": advice.repair and advice.end.port,
         "penalty": advice.link.penalty,
         "impact": joined(advice.impact),
+        "gpu_hours_saved": advice.savings and advice.savings.saved,
+        "gpu_hours_given_up": advice.savings and advice.savings.given_up,
     }
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import cached_property
+from operator import itemgetter
 
 from flapcast.publish.other_signals import OtherSignal, other_signal
 from flapcast.publish.series import Series, series_of
@@ -28,6 +29,11 @@ class Story:
     repairs: list[Row]
     modules: list[Row]
     risk_history: list[Row]
+    killed_jobs: list[Row]
+
+    @cached_property
+    def history(self) -> list[Row]:
+        return sorted([*self.events, *self.killed_jobs], key=itemgetter("ts"))
 
     @cached_property
     def series(self) -> list[Series]:
@@ -74,12 +80,12 @@ class Story:
         return [each for each in self.series if each.signal == signal and each.side in sides]
 
 
-def stories(results: Results, links: Sequence[Row], days: int) -> list[Story]:
+def stories(results: Results, links: Sequence[Row], days: int, daily: bool = True) -> list[Story]:
     """The stories end at as_of, and begin `days` before the data does, which may be stale."""
     as_of, newest = results.run["as_of"], results.run["newest_ts"]
     until = newest.date() if newest else as_of - timedelta(1)
     since = until - timedelta(days - 1)
-    rows = story_rows(results, [link["link_id"] for link in links], since)
+    rows = story_rows(results, [link["link_id"] for link in links], since, daily)
     return [
         Story(link, since, until, as_of, **{name: of[link["link_id"]] for name, of in rows.items()})
         for link in links

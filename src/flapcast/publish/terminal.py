@@ -18,7 +18,7 @@ _STYLES = {Status.DOWN: "bold red", Status.AT_RISK: "bold red", Status.WATCH: "b
 
 
 def print_story(story: Story, simulated: bool) -> None:
-    console = Console(width=None if Console().is_terminal else 200)
+    console = wide_console()
     status = story.link["status"]
     heading = Text.assemble(
         (for_terminal(story.link["link_id"]), "bold"),
@@ -27,23 +27,25 @@ def print_story(story: Story, simulated: bool) -> None:
         f"  as of {story.as_of}{', simulated' if simulated else ''}",
     )
     console.print(heading)
-    _print_grid(console, list(_verdict(story)))
+    print_grid(console, list(_verdict(story)))
     span = f"{story.since} to {story.until}"
-    _print_grid(console, list(sparklines(story)), ("Signal", span, "was", "now"))
+    print_grid(console, list(sparklines(story)), ("Signal", span, "was", "now"))
     if others := list(other_sparklines(story)):
-        _print_grid(console, others[:_MOST_SIGNALS], ("Other signals", span, "was", "now"))
+        print_grid(console, others[:_MOST_SIGNALS], ("Other signals", span, "was", "now"))
         if rest := others[_MOST_SIGNALS:]:
             console.print(
                 f"{len(rest):,} more moved less; --output json gives all", highlight=False
             )
-    if story.events:
-        _print_grid(console, list(_history(story)), ("History, UTC", ""))
+    if story.history:
+        print_grid(console, list(_history(story)), ("History, UTC", ""))
     console.print()
 
 
-def _print_grid(
-    console: Console, rows: Sequence[Sequence[str]], header: Sequence[str] = ()
-) -> None:
+def wide_console() -> Console:
+    return Console(width=None if Console().is_terminal else 200)
+
+
+def print_grid(console: Console, rows: Sequence[Sequence[str]], header: Sequence[str] = ()) -> None:
     grid = Table.grid(padding=(0, 2))
     for _ in rows[0]:
         grid.add_column(overflow="fold")
@@ -69,6 +71,7 @@ def _verdict(story: Story) -> Iterator[tuple[str, str]]:
         "Why": "\n".join(link["evidence"] or ()),
         "Outlook": "\n".join(wording.outlook(story)),
         "Advice": "\n".join(filter(None, [wording.advice(link), *(link["advice_findings"] or ())])),
+        "Jobs": wording.killed_jobs(story),
         "Ticket": link["ticket_key"],
         "Last seen": link["last_seen_ts"] and f"{link['last_seen_ts']:%Y-%m-%d %H:%M} UTC",
     }
@@ -76,7 +79,7 @@ def _verdict(story: Story) -> Iterator[tuple[str, str]]:
 
 
 def _history(story: Story) -> Iterator[tuple[str, str]]:
-    if (earlier := len(story.events) - _MOST_EVENTS) > 0:
+    if (earlier := len(story.history) - _MOST_EVENTS) > 0:
         yield "...", f"{earlier:,} earlier; --output json gives all"
-    for event in story.events[-_MOST_EVENTS:]:
+    for event in story.history[-_MOST_EVENTS:]:
         yield f"{event['ts']:%Y-%m-%d %H:%M:%S}", wording.event(event)

@@ -6,7 +6,7 @@ from flapcast.enums import Action, Cause
 from flapcast.publish.story import Story
 from flapcast.queries.results import Row
 from flapcast.tables.inputs import NO_LIGHT_DBM
-from flapcast.text import counted
+from flapcast.text import DURATION_UNITS, counted
 
 _WORDS = {
     "at_risk": "at risk",
@@ -69,7 +69,7 @@ def reading(value: float, signal: str) -> str:
 
 
 def duration(seconds: float) -> str:
-    for unit, size_s in (("days", 86_400), ("h", 3600), ("min", 60)):
+    for unit, size_s in DURATION_UNITS:
         if seconds >= 2 * size_s:
             return f"{seconds / size_s:,.0f} {unit}"
     return f"{seconds:.3g} s"
@@ -131,7 +131,17 @@ def outlook(story: Story) -> list[str]:
     return lines
 
 
+def killed_jobs(story: Story) -> str:
+    if not story.killed_jobs:
+        return ""
+    lost = sum(job["gpu_hours_lost"] for job in story.killed_jobs)
+    return f"Probably killed {counted(len(story.killed_jobs), 'job')}: {lost:,.0f} GPU-hours lost"
+
+
 def event(event: Row) -> str:
+    if event["kind"] == "killed_job":
+        job = f"job {event['job_id']} on {counted(event['gpus'], 'GPU')}"
+        return f"{job} ended, {percent(event['probability'])} likely by this link"
     if event["kind"] in _DONE:
         note = f" ({event['note']})" if event["note"] else ""
         return f"{_DONE[event['kind']]} at {event['device']}:{event['port']}{note}"

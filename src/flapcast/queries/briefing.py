@@ -12,7 +12,9 @@ WARNINGS_BY_KIND = """
     SELECT DISTINCT ON (kind) kind,
         count(DISTINCT device) OVER (PARTITION BY kind) AS devices,
         coalesce(nullif(concat_ws(':', device, port), ''),
-            if(kind = 'too_many_signals', 'the fleet', 'a file')) AS place, detail
+            CASE WHEN kind = 'too_many_signals' THEN 'the fleet'
+                WHEN kind IN ('unknown_nodes', 'gpus_not_recorded') THEN 'the jobs'
+                ELSE 'a file' END) AS place, detail
     FROM data_warnings ORDER BY kind, last_ts DESC NULLS FIRST, device, port
 """
 """Each kind of data warning, with its newest example."""
@@ -88,7 +90,8 @@ def _advice(results: Results) -> list[Row]:
         WHERE held_by IS NOT NULL OR repair_stands OR action != 'watch' AND NOT waiting
         ORDER BY waiting,
             if(held_by IS NULL, list_position(['quarantine', 'release'], action), NULL),
-            list_position($priorities, priority), rank
+            list_position($priorities, priority),
+            coalesce(gpu_hours_given_up - gpu_hours_saved, 0), rank
         """,
         priorities=list(Priority),
     )

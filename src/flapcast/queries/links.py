@@ -81,6 +81,13 @@ def find_links(results: Results, name: str) -> list[Row]:
     return found
 
 
+def links_by_id(results: Results, link_ids: list[str]) -> list[Row]:
+    if not results.rows("FROM risk LIMIT 1"):
+        return []
+    query = f"{_VERDICTS} WHERE link_id IN $links ORDER BY rank"
+    return results.rows(query, as_of=results.run["as_of"], links=link_ids)
+
+
 def _named(results: Results, name: str) -> list[Row]:
     return results.rows(
         f"""

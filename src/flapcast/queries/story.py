@@ -4,6 +4,7 @@ from collections import defaultdict
 from datetime import date
 
 from flapcast.queries.results import Results, Row
+from flapcast.tables.jobs import BLAMED
 
 ByLink = defaultdict[str, list[Row]]
 
@@ -77,6 +78,13 @@ _EVENTS = """
     ORDER BY ALL
 """
 
+_KILLED_JOBS = f"""
+    SELECT link_id, end_ts AS ts, 'killed_job' AS kind, job_id, probability, gpus, gpu_hours_lost
+    FROM interruptions
+    WHERE link_id IN $links AND probability >= {BLAMED} AND ts >= $since AND ts < $as_of
+    ORDER BY ALL
+"""
+
 _MODULES = "FROM module_history WHERE link_id IN $links AND fitted ORDER BY link_id, device, port"
 
 _REPAIRS = "FROM repairs WHERE link_id IN $links AND ts >= $since ORDER BY ALL"
@@ -87,7 +95,11 @@ _RISKS = """
 """
 
 
-def story_rows(results: Results, link_ids: list[str], since: date) -> dict[str, ByLink]:
+def story_rows(
+    results: Results, link_ids: list[str], since: date, daily: bool
+) -> dict[str, ByLink]:
+    """The `daily` rows come from the lake, and so take far longer than the rest."""
+
     def by_link(sql: str, **window: date) -> ByLink:
         groups = defaultdict(list)
         for row in results.rows(sql, links=link_ids, **window) if link_ids else ():
@@ -95,13 +107,13 @@ def story_rows(results: Results, link_ids: list[str], since: date) -> dict[str, 
         return groups
 
     window = {"since": since, "as_of": results.run["as_of"]}
+    of_days = {"readings": _READINGS, "other_readings": _OTHER_SIGNALS, "risk_history": _RISKS}
     return {
-        "readings": by_link(_READINGS, **window),
-        "other_readings": by_link(_OTHER_SIGNALS, **window),
+        **{k: by_link(sql, **window) if daily else defaultdict(list) for k, sql in of_days.items()},
         "ber_forecasts": by_link(_FORECASTS.format(table="ber_forecast")),
         "laser_forecasts": by_link(_FORECASTS.format(table="laser_forecast")),
         "events": by_link(_EVENTS, **window),
         "repairs": by_link(_REPAIRS, since=since),
         "modules": by_link(_MODULES),
-        "risk_history": by_link(_RISKS, **window),
+        "killed_jobs": by_link(_KILLED_JOBS, **window),
     }

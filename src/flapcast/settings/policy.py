@@ -34,7 +34,7 @@ class PolicySettings(Section):
     min_risk: float = Field(0.5, ge=0, le=1)
     """The 7-day risk below which a forecast alone takes no link out."""
     flap_cost_gpu_hours: float = Field(512, ge=0)
-    """What one flap costs: by default, half an hour of a job on 1,024 GPUs."""
+    """What one flap costs where no jobs are known: by default, half an hour on 1,024 GPUs."""
     repair_hours: float = Field(48, ge=0)
     """How long a quarantined link is expected to stay out."""
     ticket_risk: float = Field(0.1, ge=0, le=1)
@@ -61,3 +61,8 @@ class PolicySettings(Section):
     """A job whose GPUs would keep less than this share of their paths should migrate first."""
     fixed_optics: tuple[str, ...] = Field(("cpo*",), examples=[["cpo*", "leaf-9*"]])
     """Patterns of the profiles, part numbers or devices whose optics are not field-replaceable."""
+
+    def spare_gpus(self, fleet_gpus: float, one_host_gpus: float) -> float:
+        """How many GPUs may be out of service at once."""
+        share = fleet_gpus * self.max_gpus_out_pct / 100
+        return share if "max_gpus_out_pct" in self.model_fields_set else max(share, one_host_gpus)

@@ -28,6 +28,8 @@ RECOMMENDATIONS = Table(
         Column("repair_port", TEXT, "The suspect port, or the far one once that has been tried."),
         Column("penalty", FLOAT, "The dampening penalty; a lone flap adds 1, which then decays."),
         Column("impact", TEXT, "What taking the link out costs, in words."),
+        Column("gpu_hours_saved", FLOAT, "By a quarantine within 7 days; null without its jobs."),
+        Column("gpu_hours_given_up", FLOAT, "By a quarantine until its repair; null likewise."),
     ),
     key=("link_id",),
 )

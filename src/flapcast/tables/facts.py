@@ -61,6 +61,7 @@ FLAPS = Table(
         Column("planned", BOOL, "People or a restart caused it, so it is no failure."),
         Column("planned_reason", TEXT, "admin, module_removed, maintenance or restart."),
         Column("still_down", BOOL, "The outage is open: the link has not come back."),
+        Column("earliest_down_ts", TIME, "For a counter, the sample before; else down_ts."),
     ),
     key=("link_id", "down_ts"),
 )

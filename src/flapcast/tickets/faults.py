@@ -41,8 +41,9 @@ def find_faults(
     return sorted(faults, key=lambda fault: fault.scope != BREAKER)
 
 
-def urgency(advice: Recommendation) -> tuple[int, int]:
-    return list(Priority).index(advice.priority or Priority.LOW), advice.link.rank
+def urgency(advice: Recommendation) -> tuple[int, float, int]:
+    priority = list(Priority).index(advice.priority or Priority.LOW)
+    return priority, -advice.net_gpu_hours, advice.link.rank
 
 
 def _device_wide(advice: list[Recommendation]) -> set[tuple[str, Cause]]:

@@ -31,7 +31,7 @@ class Work:
     suspect_lane: int | None = None
     serial: str | None = None
     advice: tuple[str, ...] = ()
-    """All else that must reach the technician: the actions, go or wait, and the place."""
+    """All else that must reach the technician: actions, place, last job killed, go or wait."""
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,8 @@ def work_for(fault: Fault) -> Work:
         details += sorted({rack_of(each.link, each.end) for each in fault.advice})
         work = Work(priority, cause, Repair.INVESTIGATE, device)
     actions = sorted({_advice(each) for each in fault.advice})
-    return replace(work, advice=(*actions, *details, _text(_go_or_wait(fault, work))))
+    killed = sorted(each.killed.job_ids[0] for each in fault.advice if each.killed)
+    return replace(work, advice=(*actions, *details, *killed, _text(_go_or_wait(fault, work))))
 
 
 def write(fault: Fault, work: Work, as_of: date) -> tuple[str, str]:
@@ -214,8 +215,11 @@ def _for_breaker(fault: Fault) -> tuple[str, Sections]:
 
 
 def _evidence(fault: Fault) -> list[str]:
-    found = ((each.link.link_id, each.link.evidence or each.reasons) for each in fault.advice)
-    return _capped([f"{link_id}: {joined(findings)}" for link_id, findings in found])
+    def findings(advice: Recommendation) -> str:
+        own = advice.link.evidence
+        return joined([*own, *advice.about_killed] if own else advice.reasons)
+
+    return _capped([f"{each.link.link_id}: {findings(each)}" for each in fault.advice])
 
 
 def _capped(lines: list[str]) -> list[str]:

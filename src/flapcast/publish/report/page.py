@@ -26,6 +26,7 @@ from flapcast.publish.story import Story, stories
 from flapcast.quality.freshness import stale_warnings
 from flapcast.queries import fleet
 from flapcast.queries.briefing import brief
+from flapcast.queries.cost import costliest_links, recent_losses
 from flapcast.queries.links import worst_links
 from flapcast.queries.results import Results, Row
 from flapcast.queries.track_record import track_record
@@ -99,6 +100,8 @@ def _fleet_view(results: Results) -> dict[str, Any]:
     decades = fleet.links_by_ber_decade(results)
     return {
         "places": fleet.risk_by_place(results, _RANKED),
+        "jobs": recent_losses(results),
+        "costliest": costliest_links(results, _RANKED),
         "cohorts": fleet.worst_cohorts(results, _COHORTS),
         "weeks": weeks,
         "rate": weeks and measured_rate(weeks[-1]["episodes"], weeks[-1]["link_hours"]),

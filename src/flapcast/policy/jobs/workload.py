@@ -1,0 +1,102 @@
+"""Runs placed on the network: the one input of blame and of cost."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from flapcast.enums import Reach
+from flapcast.hostlists import expand
+from flapcast.policy.jobs.errors import errors_of_runs, stalled_ts
+from flapcast.policy.jobs.hosts import host_gpus, hosts_named
+from flapcast.policy.jobs.runs import FAILED
+from flapcast.policy.jobs.zones import Zones, find_zones
+from flapcast.policy.topologies import Unit
+from flapcast.settings import Settings
+from flapcast.tables.schema import INT
+
+REACH = pl.Enum(Reach)
+
+col = pl.col
+
+
+@dataclass(frozen=True)
+class Workload:
+    runs: pl.DataFrame
+    """Each numbered as `run`, with `node_count`, `known_nodes`, `gpus_recorded`, `gpu_share` (of
+    its nodes' GPUs), `ended_badly`, and `stalled_ts` where its log tells that."""
+    nodes: pl.DataFrame
+    """Each `run` and `node`, with its `host`, which is null where no link names it."""
+    errors: pl.DataFrame
+    """`job_errors` with their `run`."""
+    zones: Zones
+    uses: pl.DataFrame
+    """Each `run` and `zone` whose links it may use, with its nodes `inside`, and `node_count`."""
+
+
+def place_runs(
+    runs: pl.DataFrame,
+    errors: pl.DataFrame,
+    links: pl.DataFrame,
+    units: list[Unit],
+    aliases: pl.DataFrame,
+    settings: Settings,
+) -> Workload:
+    runs = runs.with_row_index("run")
+    nodes = expand(runs["nodes"]).rename({"row": "run"})
+    spelled = pl.concat([nodes["node"].unique(), errors["device"], errors["peer"]])
+    named = hosts_named(spelled, links, aliases, settings.scripts)
+    nodes = nodes.join(named, on="node", how="left")
+    hosts, gpus = nodes.drop_nulls("host").drop("node"), host_gpus(units)
+    respelled = col("device", "peer").replace(named["node"], named["host"])
+    errors = errors_of_runs(errors.with_columns(respelled), runs, hosts)
+    stalls = errors.group_by("run").agg(stalled_ts=stalled_ts(settings.jobs).min(), has_errors=True)
+    runs = (
+        _with_sizes(runs, nodes, gpus, settings.policy.gpus_per_host)
+        .join(stalls, on="run", how="left")
+        .with_columns(ended_badly=FAILED | col("has_errors").is_not_null())
+    )
+    zones = find_zones(links, {*gpus["host"], *hosts["host"].unique()})
+    uses = hosts.join(zones.members, on="host").group_by("run", "zone").len("inside")
+    return Workload(runs, nodes, errors, zones, uses.join(runs["run", "node_count"], on="run"))
+
+
+def with_reach(rows: pl.DataFrame) -> pl.DataFrame:
+    """For rows of both `uses` and `zones.links`: `reach`, and the `share` of such runs that do send
+    over the link. Rows whose run has no use for it are dropped.
+    """
+    is_own, outside = col("uplinks").is_null(), col("node_count") - col("inside")
+    reach = (
+        pl.when(is_own & ((col("node_count") > 1) | col("nvlink")))
+        .then(pl.lit(Reach.OWN, REACH))
+        .when(is_own)
+        .then(pl.lit(Reach.ONE_NODE, REACH))
+        .when(outside > 0)
+        .then(pl.lit(Reach.PATH, REACH))
+        .when(col("rails") & (col("inside") > 1))
+        .then(pl.lit(Reach.CROSS_RAIL, REACH))
+    )
+    # Each host on the smaller side sends and receives a flow, and each flow takes any uplink.
+    flows = 2 * pl.min_horizontal("inside", pl.when(outside > 0).then(outside))
+    share = (1 - (1 - 1 / col("uplinks")) ** flows).fill_null(1)
+    return rows.with_columns(reach=reach, share=share).drop_nulls("reach")
+
+
+def _with_sizes(
+    runs: pl.DataFrame, nodes: pl.DataFrame, gpus: pl.DataFrame, gpus_per_host: int
+) -> pl.DataFrame:
+    sizes = (
+        nodes.join(gpus, on="host", how="left")
+        .with_columns(col("host_gpus").fill_null(gpus_per_host))
+        .group_by("run")
+        .agg(col("host_gpus").sum(), node_count=pl.len(), known_nodes=col("host").count())
+        .with_columns(col("node_count").cast(INT))
+    )
+    return (
+        runs.join(sizes, on="run")
+        .with_columns(
+            gpus_recorded=col("gpus").is_not_null(),
+            gpus=pl.coalesce("gpus", col("host_gpus").round().cast(INT)),
+        )
+        .with_columns(gpu_share=(col("gpus") / col("host_gpus")).fill_nan(0).clip(0, 1))
+        .drop("host_gpus")
+    )
