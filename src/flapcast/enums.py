@@ -113,6 +113,7 @@ class OutageLength(StrEnum):
     DOWN_AT_START = auto()
     UNKNOWN = auto()
     SHORT = auto()
+    BLIP = auto()
 
 
 class JobVerdict(StrEnum):

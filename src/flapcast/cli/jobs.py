@@ -77,7 +77,7 @@ def cost(
     first: date | None, last: date | None, by: str, output: str, workspace: "Workspace"
 ) -> None:
     """Add up the GPU-hours that flaps cost jobs, and the share that was warned of."""
-    from flapcast.policy.jobs.timing import assumptions
+    from flapcast.policy.jobs.losses import assumptions
     from flapcast.publish.database import open_results
     from flapcast.queries.cost import GROUPS, cost_by, knows_jobs
 

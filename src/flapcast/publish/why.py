@@ -9,9 +9,9 @@ import polars as pl
 from rich.text import Text
 
 from flapcast.enums import JobVerdict
+from flapcast.policy.jobs.delays import longest_delay_s
 from flapcast.policy.jobs.inquiry import UNNAMED, Inquiry, inquire
 from flapcast.policy.jobs.rates import Rates, built_in_rates
-from flapcast.policy.jobs.timing import longest_delay_s
 from flapcast.policy.jobs.verdicts import Coverage, Verdict, verdict_on
 from flapcast.publish import wording
 from flapcast.publish.database import open_results
@@ -22,7 +22,7 @@ from flapcast.queries.links import links_by_id
 from flapcast.queries.results import Results, Row
 from flapcast.settings.jobs import JobSettings
 from flapcast.storage.workspace import Workspace
-from flapcast.tables.jobs import COST_DAYS, FAILURE_RATES, INTERRUPTIONS, KILL_RATES
+from flapcast.tables.jobs import COST_DAYS, INTERRUPTIONS, RATES
 from flapcast.text import counted, first_few, for_terminal, one_line
 
 _MOST_SUSPECTS = 3
@@ -61,7 +61,7 @@ class Answer:
 def answers(workspace: Workspace, runs: pl.DataFrame) -> list[Answer]:
     """It needs no night to have run, but uses the rates and stories of the last one."""
     with open_results(workspace) if workspace.database.exists() else nullcontext() as results:
-        inquiry = inquire(workspace, runs, _rates(results))
+        inquiry = inquire(workspace, runs, _rates(results, workspace.settings.jobs))
         silent = "SELECT link_id, last_seen_ts FROM fleet WHERE NOT observed"
         last_seen = (
             {r["link_id"]: r["last_seen_ts"] for r in results.rows(silent)} if results else {}
@@ -78,12 +78,10 @@ def answers(workspace: Workspace, runs: pl.DataFrame) -> list[Answer]:
     return found
 
 
-def _rates(results: Results | None) -> Rates:
+def _rates(results: Results | None, settings: JobSettings) -> Rates:
     if not (results and knows_jobs(results)):
-        return built_in_rates()
-    return Rates(
-        *(each.frame(results.rows(f"FROM {each.name}")) for each in (KILL_RATES, FAILURE_RATES))
-    )
+        return built_in_rates(settings)
+    return Rates(*(each.frame(results.rows(f"FROM {each.name}")) for each in RATES))
 
 
 def _story(results: Results | None, link_ids: list[str]) -> Story | None:
@@ -97,7 +95,7 @@ def _timeline(
 ) -> list[tuple[datetime | None, str]]:
     mine = col("run") == run["run"]
     blamed = col("link_id").is_in(inquiry.suspects.filter(mine)["link_id"].implode())
-    late = (col("delay_s") <= 2 * longest_delay_s(settings)) | (col("at_stall") > 0)
+    late = (col("delay_s") <= longest_delay_s(settings)) | (col("at_stall") > 0)
     outages = inquiry.exposures.filter(mine, late | ~col("ended_badly"))
     outages = outages.sort(~blamed, "reach", "length", "delay_s", "link_id")
     errors = inquiry.errors.filter(mine).sort("ts", "device", "message", nulls_last=True)

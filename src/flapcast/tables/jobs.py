@@ -68,6 +68,17 @@ KILL_RATES = Table(
     key=("reach", "length"),
 )
 
+KILL_DELAYS = Table(
+    "kill_delays",
+    "How long after a fatal outage begins its job ends.",
+    (
+        Column("first_s", FLOAT, "From this many seconds after the fall."),
+        Column("last_s", FLOAT, "Up to this many."),
+        Column("share", FLOAT, "The share of killed jobs; with few, near a built-in value."),
+    ),
+    key=("first_s",),
+)
+
 FAILURE_RATES = Table(
     "failure_rates",
     "How often runs end badly for any reason, which is what a flap has to beat.",
@@ -81,4 +92,5 @@ FAILURE_RATES = Table(
     key=("min_nodes", "min_age_s"),
 )
 
-JOB_RESULTS = (INTERRUPTIONS, NODE_RISK, KILL_RATES, FAILURE_RATES)
+RATES = (KILL_RATES, KILL_DELAYS, FAILURE_RATES)
+JOB_RESULTS = (INTERRUPTIONS, NODE_RISK, *RATES)

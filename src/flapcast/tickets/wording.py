@@ -59,7 +59,7 @@ def work_for(fault: Fault) -> Work:
         details += sorted({rack_of(each.link, each.end) for each in fault.advice})
         work = Work(priority, cause, Repair.INVESTIGATE, device)
     actions = sorted({_advice(each) for each in fault.advice})
-    killed = sorted(each.killed.job_ids[0] for each in fault.advice if each.killed)
+    killed = sorted(f"job {each.killed.job_ids[0]}" for each in fault.advice if each.killed)
     return replace(work, advice=(*actions, *details, *killed, _text(_go_or_wait(fault, work))))
 
 

@@ -19,7 +19,7 @@ SPANNING = "gpu[05-12]"
         ("gpu02", -60, None, True),
         ("gpu02", -60, 2, False),
         ("gpu02", -60, 25, False),
-        ("gpu02", -2 * HOUR, 90, False),
+        ("gpu02", -1830, 90, False),
         ("gpu02", 45, 90, False),
         ("gpu05", -60, 90, False),
         ("up1-0", -60, 90, False),
@@ -192,6 +192,25 @@ def test_the_jobs_log_shows_that_a_timeout_was_a_hang(cluster, named):
     cluster.flap("gpu02", -3 * HOUR)
     cluster.error("watchdog_timeout", -3 * HOUR + 1805, timeout_s=1800, **named)
     assert cluster.blame()["gpu02"] > 0.9
+
+
+def test_a_port_error_is_no_sign_of_a_hang(cluster):
+    cluster.job(state="CANCELLED")
+    cluster.flap("gpu02")
+    cluster.error("port_error", -60, device="gpu02", port="mlx5_0")
+    assert cluster.interruptions().is_empty()
+
+
+@pytest.mark.parametrize(("delay_s", "lasts"), [(40, 12), (1830, 90)])
+@pytest.mark.parametrize(("times", "blamed"), [(2, 0), (12, 12)])
+def test_the_fleet_overrules_the_settings_only_by_many_cases(
+    cluster, delay_s, lasts, times, blamed
+):
+    for number in range(times):
+        end = -number * 6 * HOUR
+        cluster.job(str(number), start=end - 5 * HOUR, end=end)
+        cluster.flap("gpu02", end - delay_s, lasts)
+    assert (cluster.interruptions()["probability"] > 0.5).sum() == blamed
 
 
 def test_an_error_is_no_second_flap_beside_the_logged_outage(cluster):

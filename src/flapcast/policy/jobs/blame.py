@@ -10,26 +10,29 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from flapcast.enums import JobError
-from flapcast.policy.jobs.exposures import find_exposures
+from flapcast.policy.jobs.delays import learned_delays, trial_delays
+from flapcast.policy.jobs.errors import FAILED_TRANSFERS
+from flapcast.policy.jobs.exposures import find_exposures, with_timing
 from flapcast.policy.jobs.rates import (
     MOST_FATAL,
     Rates,
     failure_rates,
     kill_rates,
+    trial_kill_rates,
     with_failure_rate,
     with_kill_rate,
 )
 from flapcast.policy.jobs.workload import Workload
 from flapcast.settings.jobs import JobSettings
+from flapcast.tables.jobs import KILL_RATES
 
 COMPARED_WITHIN = timedelta(hours=1)
 """The runs that end this near to a failure show how usual failures were then."""
 
-_LEARNING_ROUNDS = 15
+_LEARNING_ROUNDS = 10
 _TOGETHER_S = 120
 # How much likelier an outage is the cause, given what the job's log says.
-_PORT_ERROR, _NAMES_HOST, _NAMES_OTHER_ADAPTER, _COMPLAINS = 30, 8, 0.3, 2
+_NAMES_HOST, _NAMES_OTHER_ADAPTER, _COMPLAINS = 8, 0.3, 2
 
 col = pl.col
 
@@ -46,20 +49,23 @@ def blame(
     workload: Workload, flaps: pl.DataFrame, settings: JobSettings, rates: Rates | None = None
 ) -> Blame:
     """Without `rates`, they are learned from these runs."""
-    exposures = find_exposures(workload, flaps, settings)
-    failures = rates.failures if rates else failure_rates(workload.runs)
+    failures = rates.failure_rates if rates else failure_rates(workload.runs)
     failed = with_failure_rate(workload.runs.filter("ended_badly"), failures)
+    delays = rates.kill_delays if rates else trial_delays(settings)
+    exposures = with_timing(find_exposures(workload, flaps, settings), delays)
+    in_time = col("density") + col("at_stall") > 0
     suspects = (
-        exposures.filter("ended_badly", col("density") + col("at_stall") > 0)
+        exposures.filter("ended_badly", in_time)
         .join(failed["run", "failure_rate"], on="run")
         .pipe(_with_log_evidence, workload)
         .with_columns(others_factor=1.0)
     )
-    kills = rates.kills if rates else _learned_kill_rates(exposures, suspects)
-    alone = _with_probability(with_kill_rate(suspects, kills))
-    suspects = _with_other_exposed_runs(alone, with_kill_rate(exposures, kills))
+    rates = rates or Rates(*_learned(exposures, suspects, settings), failures)
+    suspects = with_kill_rate(with_timing(suspects, rates.kill_delays), rates.kill_rates)
+    met = with_kill_rate(with_timing(exposures, rates.kill_delays), rates.kill_rates)
+    suspects = _with_other_exposed_runs(_with_probability(suspects.filter(in_time)), met)
     suspects = _with_probability(_with_common_failures(suspects, failed, workload.runs))
-    return Blame(exposures, suspects, Rates(kills, failures))
+    return Blame(exposures, suspects, rates)
 
 
 def _with_probability(suspects: pl.DataFrame) -> pl.DataFrame:
@@ -71,49 +77,45 @@ def _with_probability(suspects: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _learned_kill_rates(exposures: pl.DataFrame, suspects: pl.DataFrame) -> pl.DataFrame:
-    """By expectation-maximisation. Where flaps meet failures only by chance, rates fall to 0."""
-    counts = col("planned_reason").is_null() & col("step_id").is_null()
-    met = (col("share") * col("elapsed")).sum()
-    exposed = exposures.filter(counts).group_by("reach", "length").agg(met=met)
+def _learned(
+    exposures: pl.DataFrame, suspects: pl.DataFrame, settings: JobSettings
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Kill rates and delays, by expectation-maximisation.
+
+    Where flaps meet failures only by chance, the rates fall towards 0.
+    """
+    counts, kind = col("planned_reason").is_null() & col("step_id").is_null(), KILL_RATES.key
+    exposed = exposures.filter(counts).group_by(kind).agg(met=(col("share") * col("elapsed")).sum())
     # A run that was killed counts as a whole exposure, however soon it ended.
     rest = (col("probability") * col("share") * (1 - col("elapsed"))).sum()
-    kills = kill_rates()
-    for _ in range(_LEARNING_ROUNDS):
-        blamed = _with_probability(with_kill_rate(suspects, kills)).filter(counts)
-        killed = blamed.group_by("reach", "length").agg(rest=rest, kills=col("probability").sum())
-        both = exposed.join(killed, on=["reach", "length"], how="left").fill_null(0)
-        kills = kill_rates(both.select("reach", "length", col("met") + col("rest"), "kills"))
-    return kills
+    kills, delays = trial_kill_rates(), trial_delays(settings)
+    for rounds_left in reversed(range(_LEARNING_ROUNDS)):
+        blamed = _with_probability(with_kill_rate(with_timing(suspects, delays), kills))
+        blamed = blamed.filter(counts)
+        killed = blamed.group_by(kind).agg(rest=rest, kills=col("probability").sum())
+        both = exposed.join(killed, on=kind, how="left").fill_null(0)
+        kills = kill_rates(both.select(*kind, col("met") + col("rest"), "kills"), not rounds_left)
+        delays = learned_delays(blamed.filter(source="log"), settings, not rounds_left)
+    return kills, delays
 
 
 def _with_log_evidence(suspects: pl.DataFrame, workload: Workload) -> pl.DataFrame:
     """Retries run out at both ends of a broken path, so they name a host and prove no link."""
-    errors = workload.errors.remove(kind=JobError.WATCHDOG_TIMEOUT)
-    named = pl.concat(
-        [
-            errors.select("run", "device", "kind", adapter="port"),
-            errors.select("run", "kind", device="peer"),
-        ],
-        how="diagonal",
-    ).unique()
+    errors = workload.errors.filter(col("kind").is_in(FAILED_TRANSFERS))
+    complainers = errors.select("run", "device", adapter="port")
+    named = pl.concat([complainers, errors.select("run", device="peer")], how="diagonal").unique()
     # An adapter's name tells links apart only where the inventory uses such names.
     adapters = workload.zones.links.select("device", adapter="port", listed=True).unique()
-    may_be_it = col("listed").is_null() | (col("adapter") == col("port"))
-    by_link = (
-        suspects.select("run", "device", "port")
+    end = ("run", "device", "port")
+    by_end = (
+        suspects.select(end)
         .unique()
         .join(named.join(adapters, on=["device", "adapter"], how="left"), on=["run", "device"])
-        .group_by("run", "device", "port")
-        .agg(
-            named=may_be_it.any(),
-            port_error=(may_be_it & (col("kind") == JobError.PORT_ERROR)).any(),
-        )
+        .group_by(end)
+        .agg(named=(col("listed").is_null() | (col("adapter") == col("port"))).any())
     )
     factor = (
-        pl.when("port_error")
-        .then(_PORT_ERROR)
-        .when("named")
+        pl.when("named")
         .then(_NAMES_HOST)
         .when(col("named").is_not_null())
         .then(_NAMES_OTHER_ADAPTER)
@@ -121,8 +123,7 @@ def _with_log_evidence(suspects: pl.DataFrame, workload: Workload) -> pl.DataFra
         .then(_COMPLAINS)
         .otherwise(1.0)
     )
-    with_names = suspects.join(by_link, on=["run", "device", "port"], how="left")
-    return with_names.with_columns(log_factor=factor)
+    return suspects.join(by_end, on=end, how="left").with_columns(log_factor=factor)
 
 
 def _with_other_exposed_runs(suspects: pl.DataFrame, exposures: pl.DataFrame) -> pl.DataFrame:

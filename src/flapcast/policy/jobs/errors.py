@@ -9,8 +9,10 @@ from flapcast.policy.jobs.intervals import meeting
 from flapcast.policy.jobs.runs import FAILED, MAYBE_HUNG_STATES
 from flapcast.settings.jobs import JobSettings
 
+FAILED_TRANSFERS = (JobError.RETRIES_EXHAUSTED, JobError.COMPLETION_ERROR)
+
 _LOGGED_AFTER_END = timedelta(minutes=2)
-_ONE_FAILURE = timedelta(minutes=45)
+_ONE_FAILURE = timedelta(minutes=65)
 _FARTHEST_ZONE = timedelta(hours=14)
 
 col = pl.col
@@ -29,19 +31,23 @@ def errors_of_runs(errors: pl.DataFrame, runs: pl.DataFrame, hosts: pl.DataFrame
     pairs = pl.concat([_by_job(errors, ended), _by_host(errors, ended, hosts)]).unique()
     found = pairs.join(errors, on="error")
     found = found.with_columns(ts=pl.when("in_time").then("ts")).drop("error", "in_time")
-    return found.filter((col("ts") >= col("ts").max().over("run") - _ONE_FAILURE).fill_null(True))
+    last_ts = col("ts").filter(col("kind") != JobError.PORT_ERROR).max().over("run")
+    return found.remove(col("ts") < last_ts - _ONE_FAILURE)
 
 
-def stalled_ts(settings: JobSettings) -> pl.Expr:
-    """When the traffic stopped, by an error's time and how long such an error takes to come."""
-    waited_s = (
-        pl.when(kind=JobError.WATCHDOG_TIMEOUT)
-        .then(col("timeout_s").fill_null(60 * settings.watchdog_minutes))
-        .when(kind=JobError.RETRIES_EXHAUSTED)
-        .then(settings.survives_s)
-        .otherwise(0)
+def stalls(errors: pl.DataFrame, settings: JobSettings) -> pl.DataFrame:
+    """Each `run` that `stalled`, and when, by how long its errors take to come.
+
+    A port error is no stall: NCCL logs one for every fall, and carries on.
+    """
+    timeout_s = col("timeout_s").fill_null(60 * settings.watchdog_minutes)
+    is_watchdog = col("kind") == JobError.WATCHDOG_TIMEOUT
+    waited_s = pl.when(is_watchdog).then(timeout_s).otherwise(settings.survives_s)
+    return (
+        errors.remove(kind=JobError.PORT_ERROR)
+        .group_by("run")
+        .agg(stalled_ts=(col("ts") - pl.duration(seconds=waited_s)).min(), stalled=True)
     )
-    return col("ts") - pl.duration(seconds=waited_s)
 
 
 def _by_job(errors: pl.DataFrame, ended: pl.DataFrame) -> pl.DataFrame:

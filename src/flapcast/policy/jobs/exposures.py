@@ -6,8 +6,8 @@ import polars as pl
 
 from flapcast.enums import OutageLength, Reach
 from flapcast.links.outages import FOREVER
+from flapcast.policy.jobs.delays import CLOCK_SLACK_S, ended_within
 from flapcast.policy.jobs.intervals import meeting, seconds
-from flapcast.policy.jobs.timing import CLOCK_SLACK_S, ended_within
 from flapcast.policy.jobs.workload import Workload, with_reach
 from flapcast.settings.jobs import JobSettings
 
@@ -15,6 +15,7 @@ LENGTH = pl.Enum(OutageLength)
 
 _OF_FLAPS = ("link_id", "episode_id", "since_ts", "down_ts", "duration_s", "still_down", "source")
 _OF_RUNS = ("run", "step_id", "start_ts", "end_ts", "stalled_ts", "ended_badly")
+_BLIP_SHARE = 0.25  # Jobs on an older NCCL survive only a quarter as long as those on a newer.
 _BEFORE_STALL_S, _AFTER_STALL_S = 120, 40
 
 col = pl.col
@@ -26,12 +27,14 @@ def length_of_flap(settings: JobSettings) -> pl.Expr:
         .then(pl.lit(OutageLength.LONG, LENGTH))
         .when(col("duration_s").is_null())
         .then(pl.lit(OutageLength.UNKNOWN, LENGTH))
-        .otherwise(pl.lit(OutageLength.SHORT, LENGTH))
+        .when(col("duration_s") > settings.survives_s * _BLIP_SHARE)
+        .then(pl.lit(OutageLength.SHORT, LENGTH))
+        .otherwise(pl.lit(OutageLength.BLIP, LENGTH))
     )
 
 
 def find_exposures(workload: Workload, flaps: pl.DataFrame, settings: JobSettings) -> pl.DataFrame:
-    """A row for each `run` and `flap`, with `reach`, `share`, `length` and their timing."""
+    """A row for each `run` and `flap`, with `reach`, `share` and `length`."""
     back_ts = pl.when("still_down").then(FOREVER).otherwise(pl.coalesce("up_ts", "down_ts"))
     outages = (
         flaps.with_columns(since_ts=pl.coalesce("earliest_down_ts", "down_ts"))
@@ -53,7 +56,6 @@ def find_exposures(workload: Workload, flaps: pl.DataFrame, settings: JobSetting
         .pipe(_with_outages_open_at_start, settings)
         .sort("reach", -col("share"), "device")
         .unique(["run", "flap"], keep="first")
-        .pipe(_with_timing, settings)
     )
 
 
@@ -66,7 +68,7 @@ def _with_outages_open_at_start(pairs: pl.DataFrame, settings: JobSettings) -> p
     return pairs.filter(~is_open | (lasts & is_own)).with_columns(length=length)
 
 
-def _with_timing(pairs: pl.DataFrame, settings: JobSettings) -> pl.DataFrame:
+def with_timing(pairs: pl.DataFrame, delays: pl.DataFrame) -> pl.DataFrame:
     """Supposing that the outage is fatal: the share of runs that have ended by this one's end
     (`elapsed`), and that end in its very second (`density`), or stall when it did (`at_stall`).
 
@@ -78,7 +80,7 @@ def _with_timing(pairs: pl.DataFrame, settings: JobSettings) -> pl.DataFrame:
         delay_s=seconds("end_ts", last), before_s=seconds(last, first).clip(1), width_s=width_s
     )
     delay_s, before_s = col("delay_s"), col("before_s")
-    least, most = (ended_within(each, settings) for each in (delay_s, delay_s + before_s))
+    least, most = (ended_within(each, delays) for each in (delay_s, delay_s + before_s))
     lead_s = seconds("stalled_ts", last)
     in_window_s = (lead_s + before_s).clip(None, _BEFORE_STALL_S) - lead_s.clip(-_AFTER_STALL_S)
     at_stall = in_window_s.clip(0) / col("width_s") / (_BEFORE_STALL_S + _AFTER_STALL_S)

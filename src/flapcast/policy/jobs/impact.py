@@ -22,10 +22,8 @@ from flapcast.tables.inputs import ALIASES, JOB_ERRORS
 from flapcast.tables.jobs import (
     BLAMED,
     COST_DAYS,
-    FAILURE_RATES,
     INTERRUPTIONS,
     JOB_RESULTS,
-    KILL_RATES,
     NODE_RISK,
 )
 from flapcast.tables.schema import TEXT, midnight
@@ -68,13 +66,12 @@ def assess_jobs(workspace: Workspace, history: History, risk: pl.DataFrame) -> J
     workload = place_runs(runs, errors, history.links, network.units, aliases, settings)
     _, suspects, rates = blame(workload, history.flaps, settings.jobs)
     interruptions = as_interruptions(suspect_links(suspects, workload.runs, settings.jobs))
-    stakes = find_stakes(workload, history.flaps, rates.kills, now, settings.jobs)
+    stakes = find_stakes(workload, history.flaps, rates, now, settings.jobs)
     recent = interruptions.filter(col("end_ts") >= now - timedelta(COST_DAYS))
     return JobImpact(
         {
             INTERRUPTIONS.name: interruptions,
-            KILL_RATES.name: rates.kills,
-            FAILURE_RATES.name: rates.failures,
+            **rates._asdict(),
             **nodes(workload.nodes.select("node", "host").drop_nulls().unique()),
         },
         job_warnings(workload, history.as_of),

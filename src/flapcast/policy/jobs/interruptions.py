@@ -4,7 +4,7 @@ import polars as pl
 
 from flapcast.enums import OutageLength, Reach
 from flapcast.policy.jobs.intervals import seconds
-from flapcast.policy.jobs.timing import gpu_hours_lost
+from flapcast.policy.jobs.losses import gpu_hours_lost
 from flapcast.settings.jobs import JobSettings
 from flapcast.tables.jobs import INTERRUPTIONS
 from flapcast.text import DURATION_UNITS
@@ -54,9 +54,7 @@ def _reasons(settings: JobSettings) -> pl.Expr:
         _length(settings),
         _timing(settings),
         pl.coalesce(pl.when(reach=r).then(pl.format(text, device)) for r, text in _REACHES.items()),
-        pl.when("port_error")
-        .then(pl.format("the job's log has a port error on {}", device))
-        .when("named")
+        pl.when("named")
         .then(pl.format("the job's log has failed transfers at {}", device))
         .when(~col("named"))
         .then(pl.format("the job's log names another adapter of {}", device)),
@@ -88,7 +86,7 @@ def _length(settings: JobSettings) -> pl.Expr:
         .then(pl.lit("the link went down, and has not come back"))
         .when(length=OutageLength.LONG)
         .then(pl.format(f"the link was down for {{}}, over {limit}", lasted))
-        .when(length=OutageLength.SHORT)
+        .when(col("duration_s").is_not_null())
         .then(pl.format(f"the link was down for only {{}}, within {limit}", lasted))
         .otherwise(pl.lit("the link fell, and nothing says for how long"))
     )

@@ -6,11 +6,14 @@ from typing import NamedTuple
 import polars as pl
 
 from flapcast.enums import OutageLength, Reach
+from flapcast.policy.jobs.delays import built_in_delays
 from flapcast.policy.jobs.exposures import LENGTH
 from flapcast.policy.jobs.intervals import seconds
 from flapcast.policy.jobs.workload import REACH
+from flapcast.settings.jobs import JobSettings
+from flapcast.tables.inputs import JOB_STEPS
 from flapcast.tables.jobs import FAILURE_RATES, KILL_RATES
-from flapcast.tables.schema import BOOL, FLOAT, INT, TEXT, TIME
+from flapcast.tables.schema import FLOAT, INT
 
 MOST_FATAL = 0.97
 
@@ -20,9 +23,12 @@ _FATAL_BY_LENGTH = {
     OutageLength.DOWN_AT_START: 0.3,
     OutageLength.UNKNOWN: 0.25,
     OutageLength.SHORT: 0.0003,
+    OutageLength.BLIP: 0.0001,
 }
 _PRIOR_EXPOSURES, _PRIOR_KILLS = 10, 2
 """A built-in rate counts as so many exposures or kills, whichever is less."""
+_DISCOUNTED_KILLS = {OutageLength.SHORT: 4, OutageLength.BLIP: 4}
+_TRIAL_RATE = 0.05
 _NODE_COUNTS = (1, 2, 8, 64)
 _HOURS_TO_A_FAILURE = {0.0: 1, 300.0: 6, 1800.0: 24, 14_400.0: 48}
 """By a run's age in seconds. Each counts as one failure that was seen in that many hours."""
@@ -31,16 +37,17 @@ col = pl.col
 
 
 class Rates(NamedTuple):
-    kills: pl.DataFrame
-    """The `kill_rates` table."""
-    failures: pl.DataFrame
-    """The `failure_rates` table."""
+    """The tables of these names."""
+
+    kill_rates: pl.DataFrame
+    kill_delays: pl.DataFrame
+    failure_rates: pl.DataFrame
 
 
-def built_in_rates() -> Rates:
+def built_in_rates(settings: JobSettings) -> Rates:
     """For a workspace whose jobs no night has seen."""
-    no_runs = {"start_ts": TIME, "end_ts": TIME, "step_id": TEXT, "node_count": INT}
-    return Rates(kill_rates(), failure_rates(pl.DataFrame(schema=no_runs | {"ended_badly": BOOL})))
+    no_runs = JOB_STEPS.frame().with_columns(node_count=1, ended_badly=False)
+    return Rates(kill_rates(), built_in_delays(settings), failure_rates(no_runs))
 
 
 def with_kill_rate(rows: pl.DataFrame, kills: pl.DataFrame) -> pl.DataFrame:
@@ -48,20 +55,27 @@ def with_kill_rate(rows: pl.DataFrame, kills: pl.DataFrame) -> pl.DataFrame:
     return rows.join(typed, on=KILL_RATES.key)
 
 
-def kill_rates(counted: pl.DataFrame | None = None) -> pl.DataFrame:
+def kill_rates(counted: pl.DataFrame | None = None, discount: bool = True) -> pl.DataFrame:
     """From the `exposures` and the `kills` among them, by `reach` and `length`.
 
-    One kill is left out of each, so that a lone coincidence cannot vouch for itself.
+    The `discount` leaves one kill out, so that a lone coincidence cannot vouch for itself. It
+    takes several to overrule `survives_s`.
     """
     seen = {(r, n): (e, k) for r, n, e, k in counted.rows()} if counted is not None else {}
     rows = []
     for reach, length in product(Reach, OutageLength):
         exposures, kills = seen.get((reach, length), (0, 0))
-        own, prior = min(kills, 1), _FATAL_BY_REACH[reach] * _FATAL_BY_LENGTH[length]
+        own = min(kills, _DISCOUNTED_KILLS.get(length, 1)) * discount
+        prior = _FATAL_BY_REACH[reach] * _FATAL_BY_LENGTH[length]
         weight = min(_PRIOR_EXPOSURES, _PRIOR_KILLS / prior)
-        rate = (kills - own + weight * prior) / (exposures - own + weight)
+        rate = (kills - own + weight * prior) / (max(exposures - own, 0) + weight)
         rows.append((reach.value, length.value, exposures, min(rate, MOST_FATAL)))
     return pl.DataFrame(rows, KILL_RATES.schema, orient="row")
+
+
+def trial_kill_rates() -> pl.DataFrame:
+    """Where learning starts: with no outage taken for harmless."""
+    return kill_rates().with_columns(col("kill_rate").clip(_TRIAL_RATE))
 
 
 def failure_rates(runs: pl.DataFrame) -> pl.DataFrame:

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import polars as pl
 
 from flapcast.enums import OutageLength, Reach
+from flapcast.policy.jobs.delays import mean_delay_s
 from flapcast.policy.jobs.exposures import LENGTH, length_of_flap
 from flapcast.policy.jobs.intervals import seconds
-from flapcast.policy.jobs.rates import with_kill_rate
-from flapcast.policy.jobs.timing import gpu_hours_lost, usual_delay_s
+from flapcast.policy.jobs.losses import gpu_hours_lost
+from flapcast.policy.jobs.rates import Rates, with_kill_rate
 from flapcast.policy.jobs.workload import Workload, with_reach
 from flapcast.settings.jobs import JobSettings
 
@@ -36,14 +37,15 @@ class Stake(NamedTuple):
 def find_stakes(
     workload: Workload,
     flaps: pl.DataFrame,
-    kills: pl.DataFrame,
+    rates: Rates,
     now: datetime,
     settings: JobSettings,
 ) -> pl.DataFrame:
     """`link_id` and the fields of Stake, for the links behind which a job has run lately."""
     links = workload.zones.links.with_columns(kind=pl.struct(_KIND).hash())
     kinds = links.select("kind", *_KIND).unique()
-    uses = workload.uses.join(_recent_runs(workload.runs, now, settings), on="run")
+    runs = _recent_runs(workload.runs, now, mean_delay_s(rates.kill_delays), settings)
+    uses = workload.uses.join(runs, on="run")
     hosts = workload.zones.members.group_by("zone").len("hosts")
     busy = col("time_share") * col("gpu_share") * col("inside") / col("hosts")
     by_reach = (
@@ -59,7 +61,7 @@ def find_stakes(
     in_use = links.join(uses, on="zone", how="semi").select("link_id", "kind")
     lengths = in_use.join(_length_shares(in_use, episodes), on="link_id")
     losses = (
-        with_kill_rate(lengths.join(by_reach, on="kind"), kills)
+        with_kill_rate(lengths.join(by_reach, on="kind"), rates.kill_rates)
         .with_columns(
             episode_gpu_hours=col("length_share") * col("kill_rate") * col("loss"),
             busy_share=col("length_share") * col("busy_share"),
@@ -77,7 +79,9 @@ def find_stakes(
     )
 
 
-def _recent_runs(runs: pl.DataFrame, now: datetime, settings: JobSettings) -> pl.DataFrame:
+def _recent_runs(
+    runs: pl.DataFrame, now: datetime, stall_s: float, settings: JobSettings
+) -> pl.DataFrame:
     """Each with the `time_share` in which it ran, and its `loss` if it is killed halfway."""
     since, until = col("start_ts").clip(now - JOBS_WEIGHED), col("end_ts").fill_null(now)
     halfway_s = seconds(until, "start_ts") / 2
@@ -85,7 +89,7 @@ def _recent_runs(runs: pl.DataFrame, now: datetime, settings: JobSettings) -> pl
         "run",
         "gpu_share",
         time_share=seconds(until, since) / seconds(pl.lit(now), since.min()),
-        loss=gpu_hours_lost(halfway_s, pl.lit(usual_delay_s(settings)), settings),
+        loss=gpu_hours_lost(halfway_s, pl.lit(stall_s), settings),
     )
 
 

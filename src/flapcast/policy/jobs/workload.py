@@ -6,7 +6,7 @@ import polars as pl
 
 from flapcast.enums import Reach
 from flapcast.hostlists import expand
-from flapcast.policy.jobs.errors import errors_of_runs, stalled_ts
+from flapcast.policy.jobs.errors import errors_of_runs, stalls
 from flapcast.policy.jobs.hosts import host_gpus, hosts_named
 from flapcast.policy.jobs.runs import FAILED
 from flapcast.policy.jobs.zones import Zones, find_zones
@@ -49,11 +49,10 @@ def place_runs(
     hosts, gpus = nodes.drop_nulls("host").drop("node"), host_gpus(units)
     respelled = col("device", "peer").replace(named["node"], named["host"])
     errors = errors_of_runs(errors.with_columns(respelled), runs, hosts)
-    stalls = errors.group_by("run").agg(stalled_ts=stalled_ts(settings.jobs).min(), has_errors=True)
     runs = (
         _with_sizes(runs, nodes, gpus, settings.policy.gpus_per_host)
-        .join(stalls, on="run", how="left")
-        .with_columns(ended_badly=FAILED | col("has_errors").is_not_null())
+        .join(stalls(errors, settings.jobs), on="run", how="left")
+        .with_columns(ended_badly=FAILED | col("stalled").is_not_null())
     )
     zones = find_zones(links, {*gpus["host"], *hosts["host"].unique()})
     uses = hosts.join(zones.members, on="host").group_by("run", "zone").len("inside")
