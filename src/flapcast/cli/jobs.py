@@ -112,14 +112,15 @@ def _total(groups: "list[Row]") -> str:
     )
     if not lost:
         return "No flap is known to have cost a job anything in that time."
-    parts = [
-        f"Flaps cost {lost:,.0f} GPU-hours. Flapcast had warned of {warned / lost:.0%} of them"
-    ]
+    said = f"Flaps cost {lost:,.0f} GPU-hours, and Flapcast had warned of {warned / lost:.0%}."
     if backfilled:
-        parts.append(f"of which {backfilled / warned:.0%} only in a backfill")
+        said += f" {backfilled / warned:.0%} of that was in backfilled days, which alerted nobody."
     if unscored:
-        parts.append(f"and had not scored the week before {unscored / lost:.0%}")
-    return ", ".join(parts) + "."
+        said += (
+            f" For {unscored / lost:.0%} of the loss, no day of the week before was scored; "
+            "`flapcast backfill` gives those days their causes."
+        )
+    return said
 
 
 @click.command()

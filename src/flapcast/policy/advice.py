@@ -53,8 +53,11 @@ class Recommendation:
         return self.action == Action.QUARANTINE and not self.link.quarantined
 
     @property
-    def net_gpu_hours(self) -> float:
-        return self.savings.net if self.savings else 0
+    def gpu_hours_gained(self) -> float:
+        """By following it. A repair in service gives up nothing."""
+        if not self.savings:
+            return 0
+        return self.savings.net if self.takes_out else self.savings.saved
 
     @property
     def newly_bad(self) -> bool:
@@ -103,7 +106,7 @@ def advise(
             action, why, _ = verdict
             advice.append(Recommendation(link, before, action, why, urgency or None, link.ends[0]))
             _add_jobs(advice[-1], savings, jobs)
-    advice.sort(key=lambda each: -each.net_gpu_hours)
+    advice.sort(key=lambda each: -each.gpu_hours_gained)
     _apply_guards(advice, network, history.links.height, policy)
     for each in advice:
         _plan_repair(each, network, policy)

@@ -3,7 +3,7 @@
 from flapcast.findings import Template
 
 _PENALTY = "a penalty of {penalty:.1f} from {flaps:#unplanned flap}"
-_SAVINGS = "saves {saved:,.0f} GPU-hours within 7 days, and gives up {given_up:,.0f} GPU-hours"
+_SAVINGS = "saves {saved:,.1f} GPU-hours within 7 days, and gives up {given_up:,.1f} GPU-hours"
 
 
 class Why(Template):

@@ -91,7 +91,8 @@ def _advice(results: Results) -> list[Row]:
         ORDER BY waiting,
             if(held_by IS NULL, list_position(['quarantine', 'release'], action), NULL),
             list_position($priorities, priority),
-            coalesce(gpu_hours_given_up - gpu_hours_saved, 0), rank
+            coalesce(gpu_hours_saved - if(action = 'quarantine', gpu_hours_given_up, 0), 0) DESC,
+            rank
         """,
         priorities=list(Priority),
     )

@@ -43,7 +43,7 @@ def find_faults(
 
 def urgency(advice: Recommendation) -> tuple[int, float, int]:
     priority = list(Priority).index(advice.priority or Priority.LOW)
-    return priority, -advice.net_gpu_hours, advice.link.rank
+    return priority, -advice.gpu_hours_gained, advice.link.rank
 
 
 def _device_wide(advice: list[Recommendation]) -> set[tuple[str, Cause]]:

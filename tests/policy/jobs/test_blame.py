@@ -239,6 +239,14 @@ def test_nodes_are_matched_by_spelling_alias_and_rule_and_the_rest_are_named(clu
     assert warnings["gpus_not_recorded"].startswith("The GPUs of 1 job ")
 
 
+def test_a_run_whose_end_never_came_is_not_at_stake_for_ever(cluster):
+    cluster.job(start=-9 * DAY, end=None, state="RUNNING", gpus=2048)
+    before = cluster.impact().stakes["gpu02"]
+    cluster.job("8", start=-8 * DAY, end=None, state="RUNNING")
+    after = cluster.impact().stakes["gpu02"]
+    assert before.episode_gpu_hours == pytest.approx(64 * after.episode_gpu_hours)
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_spans_meet_as_they_do_pair_by_pair(seed):
     rng = np.random.default_rng(seed)

@@ -127,8 +127,8 @@ def test_quarantines_go_by_what_they_save(published):
     [large], [small], [idle] = (advice[link] for link in ("gpu02", "gpu10", "gpu14"))
     assert (large["action"], large["held_by"]) == ("quarantine", None)
     assert large["gpu_hours_saved"] > 10 * large["gpu_hours_given_up"] > 0
-    assert f"saves {large['gpu_hours_saved']:,.0f} GPU-hours" in large["reasons"]
-    assert f"gives up {large['gpu_hours_given_up']:,.0f} GPU-hours" in large["reasons"]
+    assert f"saves {large['gpu_hours_saved']:,.1f} GPU-hours" in large["reasons"]
+    assert f"gives up {large['gpu_hours_given_up']:,.1f} GPU-hours" in large["reasons"]
     assert (small["action"], small["priority"]) == ("dampen", "high")
     assert "not worth a quarantine" in small["reasons"]
     assert (idle["action"], idle["held_by"], idle["gpu_hours_saved"]) == (
@@ -159,7 +159,7 @@ def test_cost_adds_up_every_way_and_says_what_was_warned_of(published, cli):
     assert sorted(found) == [("gpu02", 1, 1), ("gpu03", 1, 0)]
     assert "had warned of 50%" in outcome.err
     assert "restart_minutes = 15" in outcome.err
-    assert "had not scored the week before 75%" in cli("cost").err
+    assert "For 75% of the loss, no day" in cli("cost").err
 
 
 def test_without_jobs_the_cost_is_unknown_and_hosts_still_have_a_risk(cluster, cli):

@@ -44,7 +44,9 @@ def find_stakes(
     """`link_id` and the fields of Stake, for the links behind which a job has run lately."""
     links = workload.zones.links.with_columns(kind=pl.struct(_KIND).hash())
     kinds = links.select("kind", *_KIND).unique()
-    runs = _recent_runs(workload.runs, now, mean_delay_s(rates.kill_delays), settings)
+    runs = _recent_runs(
+        _without_lost_runs(workload), now, mean_delay_s(rates.kill_delays), settings
+    )
     uses = workload.uses.join(runs, on="run")
     hosts = workload.zones.members.group_by("zone").len("hosts")
     busy = col("time_share") * col("gpu_share") * col("inside") / col("hosts")
@@ -77,6 +79,17 @@ def find_stakes(
         .join(lately.group_by("link_id").len("week_episodes"), on="link_id", how="left")
         .fill_null(0)
     )
+
+
+def _without_lost_runs(workload: Workload) -> pl.DataFrame:
+    """A run whose end was never reported is over once another takes the GPUs that it had."""
+    runs = workload.runs.filter(col("gpus") > 0)
+    is_open = col("end_ts").is_null() & (col("gpu_share") == 1)
+    placed = workload.nodes.drop_nulls("host").join(
+        runs.filter(col("step_id").is_null()).select("run", "start_ts", is_open=is_open), on="run"
+    )
+    lost = placed.filter("is_open", col("start_ts") < col("start_ts").max().over("host"))
+    return runs.join(lost, on="run", how="anti")
 
 
 def _recent_runs(
