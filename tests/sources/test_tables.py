@@ -24,6 +24,9 @@ SAMPLES = {
     "events": {"ts": NINE, "device": "a", "port": "1", "state": "up"},
     "maintenance": {"start_ts": NINE, "end_ts": NINE, "device": "a"},
     "actions": {"ts": NINE, "device": "a", "port": "1", "action": "replace_fiber"},
+    "jobs": {"job_id": "7", "start_ts": NINE, "nodes": "gpu[1-2]"},
+    "job_steps": {"job_id": "7", "step_id": "0", "start_ts": NINE, "nodes": "gpu1"},
+    "job_errors": {"job_id": "7", "device": "gpu1", "port": "mlx5_0", "kind": "port_error"},
 }
 WRITERS = {
     "csv": pl.DataFrame.write_csv,

@@ -17,11 +17,13 @@ from flapcast.errors import NoRowsError, RefusedError, UsageError
 from flapcast.executor import Executor
 from flapcast.ingest import intake
 from flapcast.ingest.known_inventory import KnownInventory
+from flapcast.ingest.known_runs import KnownRuns
 from flapcast.ingest.merge import STORED, unmerged
 from flapcast.ingest.partitions import Rewriter
 from flapcast.ingest.staged_files import StagedFile
 from flapcast.ingest.staging import StagingArea
 from flapcast.sources.files import open_source, read_source
+from flapcast.sources.jobs.kubernetes import KUBERNETES
 from flapcast.sources.reader import Item, ReadOptions, Record, Source, Unused
 from flapcast.storage import ledger
 from flapcast.storage.atomic import empty_folder
@@ -148,6 +150,7 @@ class _Writer:
         self.now, self._stored = datetime.now(UTC), ledger.stored_ids(db)
         self.versions = Versions(db)
         self._inventory_of = cache(partial(KnownInventory, workspace.lake, db))
+        self._known_runs = KnownRuns(workspace.lake)
         self.staging = StagingArea(workspace.scratch, self.now)
 
     def stage(self, found: intake.InputFile) -> FileOutcome:
@@ -169,6 +172,8 @@ class _Writer:
             outcome.known = staged or outcome.file_id in self._stored
             if not outcome.known:
                 outcome.format, items = self._read(source, found.pulled_from)
+                if outcome.format == KUBERNETES.name:
+                    items = list(self._known_runs.aligned(items))
                 outcome.known = not items
                 self.staging.add(outcome, items, source.plain.stat().st_size)
         except RefusedError as error:

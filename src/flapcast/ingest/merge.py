@@ -1,8 +1,9 @@
 """One stored row per key, whatever arrived in whatever order.
 
 Rows that share a key merge by column. A file's later version overrides its earlier ones, and else
-the greater of two values wins. The merged row keeps its originals in `claims`, so that forgetting
-one file restores exactly what the others said.
+the greater of two values wins; but how a run ended always overrides that it was running. The merged
+row keeps its originals in `claims`, so that forgetting one file restores exactly what the others
+said.
 """
 
 from collections.abc import Collection, Iterable
@@ -11,7 +12,7 @@ from dataclasses import replace
 import polars as pl
 
 from flapcast.storage.sorting import in_key_order
-from flapcast.tables.inputs import ALIASES, EVENTS, INPUTS, LINKS
+from flapcast.tables.inputs import ALIASES, EVENTS, INPUTS, LINKS, RESIZING, RUN_TABLES, UNFINISHED
 from flapcast.tables.records import FILE_ID, LINE
 from flapcast.tables.schema import FLOAT, INT, Column, Table
 
@@ -72,18 +73,29 @@ def merge(
     if not shared.any():
         return rows
     values = [name for name in table.names if name not in (*key, "claims")]
+    claims = table.conform(rows.filter(shared)).drop("claims").unique().sort(values)
+    claims = claims.with_columns(claims=pl.struct(values))
+    winners = {name: pl.col(name).max() for name in values}
+    if INPUTS[table.name] in RUN_TABLES:
+        claims = _without_outdated_states(claims, key)
+        # Pod lists add to a run's hosts as they see more of them.
+        winners["nodes"] = pl.col("nodes").max_by(pl.col("nodes").str.len_bytes())
     merged = (
-        table.conform(rows.filter(shared))
-        .drop("claims")
-        .unique()
-        .sort(values)
-        .with_columns(claims=pl.struct(values))
-        .pipe(_without_overridden, key, values, versions)
+        _without_overridden(claims, key, values, versions)
         .group_by(key)
-        .agg(pl.col(values).max(), "claims")
+        .agg("claims", **winners)
         .with_columns(claims=pl.when(pl.col("claims").list.len() > 1).then("claims"))
     )
     return in_key_order(pl.concat([rows.filter(~shared), merged], how="diagonal"), key)
+
+
+def _without_outdated_states(runs: pl.DataFrame, key: list[str]) -> pl.DataFrame:
+    """Null for the state and the end of each row that knows less of its run's end than another."""
+    state = pl.col("state")
+    has_ended = pl.coalesce(~state.is_in(UNFINISHED), pl.col("end_ts").is_not_null())
+    knows = has_ended.cast(INT) + (has_ended & state.ne_missing(RESIZING)).cast(INT)
+    is_current = knows == knows.max().over(key)
+    return runs.with_columns(pl.when(is_current).then(pl.col("state", "end_ts")))
 
 
 def _without_overridden(

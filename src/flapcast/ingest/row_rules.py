@@ -6,8 +6,18 @@ from datetime import UTC, datetime, timedelta
 import polars as pl
 
 from flapcast.enums import WarningKind
+from flapcast.hostlists import MOST_NODES, is_valid
 from flapcast.sources.reader import joined_lines
-from flapcast.tables.inputs import COUNTERS, DATED, LINKS, MAINTENANCE, NO_LIGHT_DBM, OPTICS
+from flapcast.tables.inputs import (
+    COUNTERS,
+    DAY_COLUMNS,
+    JOB_ERRORS,
+    LINKS,
+    MAINTENANCE,
+    NO_LIGHT_DBM,
+    OPTICS,
+    RUN_TABLES,
+)
 from flapcast.tables.schema import FLOAT, TEXT, Column, Table
 
 _CLOCK_SKEW = timedelta(minutes=10)
@@ -15,6 +25,13 @@ _UNSET_CLOCK = datetime(2000, 1, 1, tzinfo=UTC)
 _CHECK_CLOCK = "; check the clock and time zone"
 _NOTHING_LEFT = ", and the row has no other reading"
 _BAD_SIGNAL = "value "
+_BAD_HOSTLIST = (
+    "nodes is {}; expected names joined by commas, or a hostlist such as gpu[01-16,20], "
+    f"of at most {MOST_NODES:,} hosts"
+)
+_UNPLACED = (
+    "it has no time and no job; name the file like slurm-123.out, or give its time with --at"
+)
 
 Rule = tuple[pl.Expr, pl.Expr]
 """When a row breaks it, and what to say then."""
@@ -76,11 +93,17 @@ def _column_rules(column: Column) -> Iterator[Rule]:
 
 
 def _row_rules(table: Table, now: datetime) -> Iterator[Rule]:
-    if table in DATED:
-        past = pl.col("ts") <= now + _CLOCK_SKEW
-        yield _expect("ts", past, f"a time that is not in the future{_CHECK_CLOCK}")
-        yield _expect("ts", pl.col("ts") >= _UNSET_CLOCK, f"a time since 2000{_CHECK_CLOCK}")
-    if table is MAINTENANCE:
+    if ts := "ts" if table is JOB_ERRORS else DAY_COLUMNS.get(table.name):
+        past = pl.col(ts) <= now + _CLOCK_SKEW
+        yield _expect(ts, past, f"a time that is not in the future{_CHECK_CLOCK}")
+        yield _expect(ts, pl.col(ts) >= _UNSET_CLOCK, f"a time since 2000{_CHECK_CLOCK}")
+    if table is JOB_ERRORS:
+        yield pl.col("ts").is_null() & pl.col("job_id").is_null(), pl.lit(_UNPLACED)
+    if table in RUN_TABLES:
+        nodes = pl.col("nodes")
+        is_hostlist = nodes.map_batches(is_valid, pl.Boolean, is_elementwise=True)
+        yield ~is_hostlist, pl.format(_BAD_HOSTLIST, nodes.str.head(60))
+    if table in (MAINTENANCE, *RUN_TABLES):
         yield _expect("end_ts", pl.col("end_ts") >= pl.col("start_ts"), "a time after start_ts")
     if table is LINKS:
         loop = (pl.col("a_device") == pl.col("z_device")) & (pl.col("a_port") == pl.col("z_port"))

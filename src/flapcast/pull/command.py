@@ -49,7 +49,9 @@ class _Output(NamedTuple):
         return cls(datetime.fromisoformat(started), device)
 
 
-def fetch(pull: Pull, settings: CommandSettings) -> Generator[Batch, None, None]:
+def fetch(
+    pull: Pull, settings: CommandSettings, *, keep_outputs: bool = True
+) -> Generator[Batch, None, None]:
     options = read_options(settings)
     waiting = [*pull.cursor.get("waiting", ()), _folder_of(pull)]
     clear_refusals(pull)
@@ -71,7 +73,7 @@ def fetch(pull: Pull, settings: CommandSettings) -> Generator[Batch, None, None]
     refused = {pull.folder / name for name in pull.cursor.get("refused", ())}
     unstored = refused | fresh
     for path in unstored & accepted.keys():
-        if not (path in found and found[path].rows):
+        if not (keep_outputs and path in found and found[path].rows):
             path.unlink()
     kept = _expire(pull, unstored - accepted.keys())
     for name in waiting:

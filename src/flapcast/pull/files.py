@@ -24,8 +24,9 @@ from flapcast.pull.source import Batch, Pull, PullError
 from flapcast.settings.pull.local import FilesSettings
 from flapcast.sources.files import open_source
 from flapcast.sources.limits import MB
+from flapcast.sources.logs.job_log import JOB_LOG
 from flapcast.sources.logs.syslog import SYSLOG
-from flapcast.sources.reader import ReadOptions, Source
+from flapcast.sources.reader import Format, ReadOptions, Source
 from flapcast.sources.registry import detect_format
 from flapcast.storage.atomic import empty_folder
 from flapcast.text import hours_or_days
@@ -132,9 +133,9 @@ class _Scan:
 
         with empty_folder(pull.folder / "unpacked") as scratch:
             source = self._open(path, scratch)
-            if _is_log(source, bool(known) or live in self._latest):
+            if format := _log_format(source, bool(known) or live in self._latest):
                 is_finished = is_rotated or source.plain != path or _is_quiet(path)
-                yield from self._new_lines(source, signature, is_finished, again)
+                yield from self._new_lines(source, format, signature, is_finished, again)
             elif stat.st_size:
                 _check_written(path)
                 self._offered[path] = path, partial(self._cursor.whole.update, {path: state})
@@ -148,7 +149,7 @@ class _Scan:
             raise
 
     def _new_lines(
-        self, source: Source, signature: str, is_finished: bool, again: bool
+        self, source: Source, format: Format, signature: str, is_finished: bool, again: bool
     ) -> Iterator[InputFile]:
         path, live, stat = source.path, live_path(source.path), source.path.stat()
         copy = self._pull.folder / "logs" / path.relative_to(path.anchor)
@@ -166,7 +167,7 @@ class _Scan:
         advance = partial(self._cursor.advance, path, old, new)
         if start < end:
             os.utime(copy, ns=(stat.st_atime_ns, stat.st_mtime_ns))  # It gives the lines' year.
-            stretch = self._pull.fetched(copy, stretch_options(source))
+            stretch = self._pull.fetched(copy, stretch_options(source, format))
             if not says_nothing(stretch):
                 self._offered[copy] = path, advance
                 yield stretch
@@ -194,12 +195,14 @@ class _Scan:
         self.failures.append(f"{printable(path)} {problem}")
 
 
-def _is_log(source: Source, follows_a_log: bool) -> bool:
+def _log_format(source: Source, follows_a_log: bool) -> Format | None:
     """A log that has just begun may have too little in it to be recognised."""
     try:
-        return detect_format(source) is SYSLOG
+        format = detect_format(source)
     except RefusedError:
-        return follows_a_log and ("\n" not in source.head or bool(stamp_of([source.head])))
+        has_begun = "\n" not in source.head or stamp_of([source.head])
+        return SYSLOG if follows_a_log and has_begun else None
+    return format if format in (SYSLOG, JOB_LOG) else None
 
 
 def _check_written(path: Path) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator
 from typing import Any
 
-from flapcast.pull import command, files, netbox, prometheus, ufm
+from flapcast.pull import command, files, netbox, prometheus, schedulers, ufm
 from flapcast.pull.source import Batch, Pull
 
 FETCHERS: dict[str, Callable[[Pull, Any], Generator[Batch, None, None]]] = {
@@ -12,4 +12,6 @@ FETCHERS: dict[str, Callable[[Pull, Any], Generator[Batch, None, None]]] = {
     "ufm": ufm.fetch,
     "files": files.fetch,
     "command": command.fetch,
+    "sacct": schedulers.fetch_sacct,
+    "kubernetes": schedulers.fetch_pods,
 }

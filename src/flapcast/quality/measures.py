@@ -9,7 +9,7 @@ from flapcast.ingest.rollups import ROLLUPS
 from flapcast.ingest.summaries import DAY_SUMMARIES, READINGS
 from flapcast.storage.lake import UNDATED, Lake
 from flapcast.tables.data_warnings import FILE_WARNINGS
-from flapcast.tables.inputs import INPUTS, SIGNALS
+from flapcast.tables.inputs import INPUTS, SIGNALS, WORKLOAD
 from flapcast.tables.schema import DATE, FLOAT, TEXT
 
 _RECENT = timedelta(days=60)
@@ -18,6 +18,9 @@ _FEW_REJECTS = 10
 _FEW_SERIES = 8
 _FLEET_SERIES = 32
 _SMALL_HOURS = time(1)
+# Any column that is half numbers becomes a signal, and links are scored without jobs. So the bad
+# rows of neither must stop a night.
+_UNJUDGED = [table.name for table in (SIGNALS, *WORKLOAD)]
 _FILE = ["table_name", "file_id"]
 
 # Rejected rows never reach the models, so the next delivery supersedes a bad one. Without new
@@ -72,8 +75,7 @@ def _of_rejects(lake: Lake, db: sqlite3.Connection, as_of: date, query: str) -> 
         "rows": FLOAT,
         "rejects": FLOAT,
     }
-    # Any column that is half numbers becomes a signal, and its other cells must stop no night.
-    parts = pl.DataFrame(found, schema, orient="row").remove(table_name=SIGNALS.name)
+    parts = pl.DataFrame(found, schema, orient="row").remove(pl.col("table_name").is_in(_UNJUDGED))
     parts = parts.join(_of_few_devices(lake, parts), on=_FILE, how="left")
     rejects = (pl.col("rejects") - pl.col("excused").fill_null(0)).clip(0).sum()
     rows = pl.col("rows").sum()

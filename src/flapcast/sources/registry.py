@@ -8,7 +8,11 @@ from flapcast.sources.infiniband.ibdiagnet import ibdiagnet
 from flapcast.sources.infiniband.iblinkinfo import iblinkinfo
 from flapcast.sources.infiniband.ibqueryerrors import ibqueryerrors
 from flapcast.sources.infiniband.perfquery import perfquery
+from flapcast.sources.jobs.kubernetes import KUBERNETES
+from flapcast.sources.jobs.sacct import SACCT
+from flapcast.sources.jobs.sacct_json import SACCT_JSON
 from flapcast.sources.limits import check_lines
+from flapcast.sources.logs.job_log import JOB_LOG
 from flapcast.sources.logs.syslog import SYSLOG
 from flapcast.sources.optics.amber import AMBER, UFM
 from flapcast.sources.optics.eos import eos
@@ -39,7 +43,8 @@ _INFINIBAND = (ibdiagnet, ibnetdiscover, iblinkinfo, ibqueryerrors, perfquery)
 _COMMANDS = (*_OPTICS, nvue, nvidia_smi, *_INFINIBAND, lldp)
 _VENDORS = (PROMETHEUS_API, *as_formats(_COMMANDS), AMBER, UFM, NETBOX)
 # A vendor's CSV or JSON shares column names with plain tables, so the vendors come first.
-_TEXT = (*_VENDORS, JSON_LINES, JSON, CSV, SYSLOG)
+# Jobs come before them, since a job's name or command may quote anything.
+_TEXT = (SACCT, SACCT_JSON, KUBERNETES, *_VENDORS, JSON_LINES, JSON, CSV, JOB_LOG, SYSLOG)
 FORMATS = {format.name: format for format in (*_BINARY, *_TEXT)}
 # UTF-16 and binary files have many short runs of NULs; a log has one long run after a crash.
 _SHORT_NUL_RUN = re.compile(r"(?<!\0)\0{1,7}(?!\0)")

@@ -49,13 +49,14 @@ def to_utc(
     return pl.coalesce(localize(wall), localize(wall - _BEFORE_DST_GAP) + _BEFORE_DST_GAP)
 
 
-def _second_time(zone: ZoneInfo) -> pl.Expr:
-    wall = pl.col("ts").dt.convert_time_zone(zone.key).dt.replace_time_zone(None)
+def second_time(ts: pl.Expr, zone: ZoneInfo) -> pl.Expr:
+    """The later of the two moments that have this local time, where there are two."""
+    wall = ts.dt.convert_time_zone(zone.key).dt.replace_time_zone(None)
     return to_utc(wall, zone, "latest")
 
 
 def in_repeated_hour(zone: ZoneInfo) -> pl.Expr:
-    return _second_time(zone) != pl.col("ts")
+    return second_time(pl.col("ts"), zone) != pl.col("ts")
 
 
 def fix_repeated_hour(
@@ -74,7 +75,7 @@ def fix_repeated_hour(
         FileWarning(WarningKind.REPEATED_HOUR, name, None, _REPEATED_HOUR, last_ts)
         for name, last_ts in ambiguous.group_by(device).agg(ts.max()).rows()
     ]
-    return rows.with_columns(ts=pl.when(moved).then(_second_time(zone)).otherwise(ts)), warnings
+    return rows.with_columns(ts=pl.when(moved).then(second_time(ts, zone)).otherwise(ts)), warnings
 
 
 def clock_went_back(ts: pl.Expr, tolerance: timedelta = _OUT_OF_ORDER_TOLERANCE) -> pl.Expr:

@@ -191,6 +191,10 @@ ACTIONS = Table(
     key=("device", "port", "ts", "action"),
 )
 
+RUNNING, RESIZING = "RUNNING", "RESIZING"
+UNFINISHED = (RUNNING, "PENDING", "CONFIGURING", "SUSPENDED", "COMPLETING")
+"""The states of a run that has not ended."""
+
 JOB_ID = Column("job_id", TEXT, "The scheduler's id, such as 123, 123_4 or 123+0.", required=True)
 CLUSTER = Column("cluster", TEXT, "The cluster, where several number their jobs apart.")
 RUN = (
@@ -239,9 +243,10 @@ JOB_ERRORS = Table(
     key=("job_id", "device", "port", "kind", "peer", "ts"),
 )
 
-WORKLOAD = (JOBS, JOB_STEPS, JOB_ERRORS)
-_NETWORK = (LINKS, ALIASES, OPTICS, COUNTERS, SIGNALS, EVENTS, MAINTENANCE, ACTIONS)
-INPUTS = {table.name: table for table in (*_NETWORK, *WORKLOAD)}
+RUN_TABLES = (JOBS, JOB_STEPS)
+WORKLOAD = (*RUN_TABLES, JOB_ERRORS)
+NETWORK = (LINKS, ALIASES, OPTICS, COUNTERS, SIGNALS, EVENTS, MAINTENANCE, ACTIONS)
+INPUTS = {table.name: table for table in (*NETWORK, *WORKLOAD)}
 OBSERVATIONS = (OPTICS, COUNTERS, EVENTS)
 """The tables whose rows show that a link is being watched."""
 READINGS = frozenset(
@@ -254,6 +259,6 @@ READINGS = frozenset(
 DATED = (*OBSERVATIONS, SIGNALS)
 """The tables of devices' rows that are stored by day."""
 DAY_COLUMNS = {table.name: "ts" for table in DATED} | {
-    table.name: "start_ts" for table in (JOBS, JOB_STEPS)
+    table.name: "start_ts" for table in RUN_TABLES
 }
 """Every table that is stored by day, with the time that decides the day."""

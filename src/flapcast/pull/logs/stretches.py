@@ -5,6 +5,8 @@ from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+import polars as pl
+
 from flapcast.ingest.intake import InputFile
 from flapcast.pull.logs import context
 from flapcast.pull.logs.positions import Position, digest_of, first_line_of, read_before
@@ -12,8 +14,8 @@ from flapcast.pull.logs.rotation import live_path
 from flapcast.sources.defaults import parse_path
 from flapcast.sources.files import open_source, read_source
 from flapcast.sources.limits import MB
-from flapcast.sources.logs.syslog import SYSLOG
-from flapcast.sources.reader import ReadOptions, Rows, Source
+from flapcast.sources.logs.complaints import COMPLAINT
+from flapcast.sources.reader import Format, ReadOptions, Rows, Source
 
 _CONTEXT_BYTES = 2 * MB
 _LAST_SECOND_BYTES = MB // 4
@@ -28,7 +30,7 @@ class OpenLog(NamedTuple):
 
     def write_stretch(self, start: int, end: int, target: Path) -> None:
         new = self._lines_from(start, end)
-        if start and self._starts_in_uncertain_hour(new):
+        if start and (self._starts_in_uncertain_hour(new) or self._has_complaint(start)):
             start, new = 0, self._lines_from(0, end)
         lines = context.prompts(self.source) if start else []
         if events := context.event_lines(new):
@@ -52,6 +54,14 @@ class OpenLog(NamedTuple):
         first = islice((line for line in lines if context.stamp_of([line])), 1)
         return any(context.in_uncertain_hour(line, self.source) for line in first)
 
+    def _has_complaint(self, start: int) -> bool:
+        """It needs the whole log, which names its peer and its job, and may have said it before."""
+        self.file.seek(start)
+        while block := self.file.read(_CONTEXT_BYTES) + self.file.readline(_CONTEXT_BYTES):
+            if pl.Series([block.decode(errors="replace")]).str.contains(COMPLAINT).item():
+                return True
+        return False
+
     def _lines_from(self, start: int, end: int) -> list[str]:
         self.file.seek(start)
         return _split(self.file.read(min(end - start, _CONTEXT_BYTES)))
@@ -72,13 +82,13 @@ class OpenLog(NamedTuple):
         return []
 
 
-def stretch_options(source: Source) -> ReadOptions:
+def stretch_options(source: Source, format: Format) -> ReadOptions:
     """What the log's path says. A rotated file's name may no longer fit path_pattern."""
     device, port = source.device, source.port
     if source.at is None:
         live_device, live_port, _ = parse_path(live_path(source.path), source.settings)
         device, port = live_device or device, live_port or port
-    return replace(source.options, format=SYSLOG.name, device=device, port=port, at=source.at)
+    return replace(source.options, format=format.name, device=device, port=port, at=source.at)
 
 
 def says_nothing(stretch: InputFile) -> bool:

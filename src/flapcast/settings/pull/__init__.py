@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field
 from flapcast.settings.pull.inventories import NetBoxSettings, UfmSettings
 from flapcast.settings.pull.local import CommandSettings, FilesSettings
 from flapcast.settings.pull.prometheus import PrometheusSettings
+from flapcast.settings.pull.schedulers import KubernetesSettings, SacctSettings
 
 
 def _with_kinds(sources: Any) -> Any:
@@ -22,7 +23,15 @@ def _with_kinds(sources: Any) -> Any:
     return {name: {"kind": name} | source for name, source in sources.items()}
 
 
-_AnyKind = PrometheusSettings | NetBoxSettings | UfmSettings | FilesSettings | CommandSettings
+_AnyKind = (
+    PrometheusSettings
+    | NetBoxSettings
+    | UfmSettings
+    | FilesSettings
+    | CommandSettings
+    | SacctSettings
+    | KubernetesSettings
+)
 PullSources = Annotated[
     dict[str, Annotated[_AnyKind, Field(discriminator="kind")]], BeforeValidator(_with_kinds)
 ]

@@ -41,7 +41,16 @@ class FilesSettings(LocalSettings):
     """The files. ** stands for any folders. A relative pattern starts at the workspace."""
 
 
-class CommandSettings(LocalSettings):
+class ProgramSettings(PullSettings):
+    timeout_s: float = Field(300, gt=0, le=86_400)
+    """How long one command may take."""
+    max_output_mb: float = Field(200, gt=0)
+    """The most that one command may print."""
+    ok_statuses: tuple[int, ...] | None = Field(None, min_length=1, examples=[[0, 1]])
+    """The exit statuses of a run that worked. If unset 0, and for ibqueryerrors also 1."""
+
+
+class CommandSettings(ProgramSettings, LocalSettings):
     """The output of a command of your own."""
 
     kind: Literal["command"] = "command"
@@ -55,12 +64,6 @@ class CommandSettings(LocalSettings):
     """Run the command once for each, with its name in place of {device}."""
     parallel: int = Field(8, ge=1, le=64)
     """How many devices' commands run at once."""
-    timeout_s: float = Field(300, gt=0, le=86_400)
-    """How long one command may take."""
-    max_output_mb: float = Field(200, gt=0)
-    """The most that one command may print."""
-    ok_statuses: tuple[int, ...] | None = Field(None, min_length=1, examples=[[0, 1]])
-    """The exit statuses of a run that worked. If unset 0, and for ibqueryerrors also 1."""
     history: Duration = "7d"
     """How far back {since} lies at the first pull."""
     overlap: Duration = "1h"

@@ -30,18 +30,22 @@ _NAME_SUFFIX = re.compile(
 
 def build_events(lines: pl.DataFrame, source: Source) -> Iterator[Item]:
     """The lines come with `head`, `reason`, and the fields of PortState."""
-    clock = pl.col("head").str.extract(CLOCK, 0).str.replace("[, ]", ".")
-    events = lines.with_columns(
-        header=pl.col("head").str.replace_all(VOLATILE, MASK),
-        clock=clock.str.to_time("%H:%M:%S%.f", strict=False).cast(pl.Duration("us")),
-    )
-    events = events.join(_parse_headers(events["header"], source), "header", maintain_order="left")
-    events = events.with_columns(device=pl.coalesce("guid", "host"))
+    events = with_headers(lines, source).with_columns(device=pl.coalesce("guid", "host"))
     events = expand_cages_to_ports(merge_adapter_names(_without_sonic_management(events)))
     events, repeated_hours = with_ts(events, source)
     events, jumps = with_clocks_set_right(events)
     yield Rows(EVENTS, events.select(*EVENTS.names, "line", fault=_fault()).lazy())
     yield from (*repeated_hours, *jumps)
+
+
+def with_headers(lines: pl.DataFrame, source: Source) -> pl.DataFrame:
+    """What each line's `head` says: its `host`, and the parts of its time or their `fault`."""
+    clock = pl.col("head").str.extract(CLOCK, 0).str.replace("[, ]", ".")
+    lines = lines.with_columns(
+        header=pl.col("head").str.replace_all(VOLATILE, MASK),
+        clock=clock.str.to_time("%H:%M:%S%.f", strict=False).cast(pl.Duration("us")),
+    )
+    return lines.join(_parse_headers(lines["header"], source), "header", maintain_order="left")
 
 
 def _parse_headers(masked: pl.Series, source: Source) -> pl.DataFrame:

@@ -8,6 +8,7 @@ import polars as pl
 from flapcast.sources.lines import cut_line_warning, scan_lines, unfinished_line
 from flapcast.sources.logs.events import build_events
 from flapcast.sources.logs.header import CLOCK, DATE
+from flapcast.sources.logs.job_errors import read_complaints
 from flapcast.sources.logs.messages import MARKER, PortState, parse_message
 from flapcast.sources.logs.patterns import NVLINK_XID
 from flapcast.sources.reader import Format, Item, Source, Unread
@@ -58,6 +59,12 @@ def _is_log(source: Source) -> bool:
 
 
 def _read(source: Source) -> Iterator[Item]:
+    yield from read_link_events(source)
+    yield from read_complaints(source, of_one_job=False)
+
+
+def read_link_events(source: Source, *, of_any_program: bool = False) -> Iterator[Item]:
+    """What any program prints may resemble an event, so only definite ones are rejects there."""
     lines = _candidate_lines(source)
     messages = lines["reason"].unique().to_list()
     port_states = [(text, *port_state) for text in messages for port_state in parse_message(text)]
@@ -68,7 +75,8 @@ def _read(source: Source) -> Iterator[Item]:
         yield cut_line_warning(source, "is not read")
     yield from build_events(state_lines, source)
     if not all(map(parse_message, messages)):
-        yield from _unrecognised_events(lines.join(parsed, on="reason", how="anti"))
+        unread = _unrecognised_events(lines.join(parsed, on="reason", how="anti"))
+        yield from (u for u in unread if not of_any_program or re.search(_DEFINITE_EVENT, u.text))
 
 
 def _cut_line(source: Source, lines: pl.DataFrame, state_lines: pl.DataFrame) -> int | None:

@@ -21,6 +21,7 @@ from flapcast.text import one_line
 _NULL_TEXTS = {"", "-", "--", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaN", "nan", "\\N"}
 _NULL_VALUES = {*map(str.lower, _NULL_TEXTS), "na", "n.a.", "<na>", "nat", "nil", "–", "—"}
 _CLEAN_ASCII = "^[!-~]([ -~]*[!-~])?$"  # ASCII without space at either end needs no cleaning.
+_EPOCH_SECONDS = "^1[0-9]{9}$"
 _NOT_UTF8 = "\ufffd"
 _SAMPLE_CELLS = 500
 
@@ -97,7 +98,10 @@ def _texts(cells: pl.Series, column: Column, formats: ValueFormats) -> tuple[pl.
         return None if text in _NULL_TEXTS else text
 
     numeric, cells = cells.dtype.is_float(), cells.cast(TEXT)
-    is_label, seen = column.name.endswith(("port", "date_code")), cells.unique()
+    is_label, seen = (
+        column.name.endswith(("port", "date_code", "job_id", "raw_id", "step_id")),
+        cells.unique(),
+    )
     if not (numeric or column.choices):
         odd = ~seen.str.contains(_CLEAN_ASCII) | seen.str.contains(FLOAT_PORT)
         seen = seen.filter(odd | seen.is_in(list(_NULL_TEXTS)))
@@ -161,7 +165,11 @@ def _times(cells: pl.Series, formats: ValueFormats) -> pl.Series:
     # Polars would take 01-03-25 for the first century.
     if isinstance(first := timestamps.min(), datetime) and first.year < 1900:
         timestamps = timestamps.set(timestamps.dt.year() < 1900, None)
-    return _parse_rest(_in_utc(timestamps, formats.zone), cells, parse)
+    timestamps = _in_utc(timestamps, formats.zone)
+    if timestamps.null_count() > cells.null_count():
+        seconds = cells.str.extract(_EPOCH_SECONDS, 0).cast(pl.Int64)
+        timestamps = timestamps.fill_null((seconds * 1_000_000).cast(TIME))
+    return _parse_rest(timestamps, cells, parse)
 
 
 def _in_utc(timestamps: pl.Series, zone: ZoneInfo) -> pl.Series:

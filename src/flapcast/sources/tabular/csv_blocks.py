@@ -17,6 +17,7 @@ from flapcast.sources.reader import Source
 from flapcast.sources.tabular.sheet import Types, with_line_numbers
 
 _BYTES = bytes(range(256))
+_QUOTED = re.compile(rb'"[^"\n]*"')
 # A ticket's number and a spreadsheet's error start like a comment, and are cells.
 _COMMENT = re.compile(r"#(?!\d+$|N/A$|[A-Z/0]+[!?]$)")
 # A shell's or a switch's prompt, and the rule and the count that psql prints.
@@ -36,6 +37,10 @@ def split_cells(text: str, separator: str) -> list[str] | None:
     with suppress(csv.Error):
         return next(csv.reader([text], delimiter=separator, skipinitialspace=True, strict=True), [])
     return None
+
+
+def is_terminal_line(text: str) -> bool:
+    return bool(_TERMINAL_LINE.fullmatch(text))
 
 
 def csv_batches(source: Source, dialect: Dialect, types: Types) -> Iterator[pl.DataFrame]:
@@ -59,7 +64,7 @@ def _parse_regular(block: bytes, dialect: Dialect, types: Types) -> pl.DataFrame
     separator = dialect.separator.encode()
     delimiters = block.translate(None, _BYTES.translate(None, separator + b'"\n'))
     if b'"' in delimiters and b' "' not in block:
-        delimiters = delimiters.replace(b'""', b"")
+        delimiters = _QUOTED.sub(b"", delimiters.replace(b'""', b""))
     row = separator * (len(dialect.header) - 1) + b"\n"
     if delimiters != row * (len(delimiters) // len(row)):
         return None
@@ -131,7 +136,7 @@ def _split_row(texts: list[str], i: int, dialect: Dialect) -> list[str] | None:
 def _is_not_data(cells: list[str], dialect: Dialect) -> bool:
     """A blank line, a comment, a prompt, or the header again where exports were appended."""
     cells = list(map(_strip_cell, cells))
-    if len(cells) == 1 and _TERMINAL_LINE.fullmatch(cells[0]):
+    if len(cells) == 1 and is_terminal_line(cells[0]):
         return True
     return not "".join(cells).strip() or cells == dialect.header or bool(_COMMENT.match(cells[0]))
 

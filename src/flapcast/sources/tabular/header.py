@@ -3,14 +3,14 @@
 import logging
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 
 from flapcast.errors import RefusedError, UsageError
 from flapcast.settings.sources import MappingSettings, SourceSettings
 from flapcast.sources.defaults import fillable
-from flapcast.tables.inputs import COUNTERS, INPUTS, OPTICS, SIGNALS
+from flapcast.tables.inputs import COUNTERS, INPUTS, JOBS, NETWORK, OPTICS, SIGNALS, WORKLOAD
 from flapcast.tables.schema import Table
 
 log = logging.getLogger(__name__)
@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 HEADER_ROWS = 50
 LANE_FIELD = "{lane}"
 COLUMNS = {column.name: column for table in INPUTS.values() for column in table.columns}
+_NETWORK_COLUMNS = {name for table in NETWORK for name in table.names}
 _SYNONYMS = {
     "timestamp": "ts",
     "datetime": "ts",
@@ -66,14 +67,35 @@ class Header:
         return {*self.plain, *self.by_lane, *self.metrics, *(["lane"] if has_lanes else [])}
 
 
-def read_header(cells: Sequence[str], settings: SourceSettings) -> Header:
+def read_header(
+    cells: Sequence[str], settings: SourceSettings, wanted: str | None = None
+) -> Header:
     """By the mapping that matches the most cells, else by the canonical column names."""
     keys = [normalize_name(cell) for cell in cells]
     direct = {_SYNONYMS[key]: i for i, key in enumerate(keys) if key in _SYNONYMS}
     direct |= {_CANONICAL[key]: i for i, key in enumerate(keys) if key in _CANONICAL}
     mapped = (_by_mapping(keys, direct, mapping) for mapping in settings.mappings.values())
-    unmapped = Header(None, direct, {}, {})
-    return max(filter(None, mapped), key=lambda header: len(header.names), default=unmapped)
+    headers = [*filter(None, mapped)] or [Header(None, direct, {}, {})]
+    return max((_of_one_kind(each, wanted) for each in headers), key=lambda each: len(each.names))
+
+
+def _of_one_kind(header: Header, wanted: str | None) -> Header:
+    """Outside a table of jobs, a column such as `user` or `kind` is one like any other."""
+    if INPUTS.get(wanted or "") in WORKLOAD or _is_of_jobs(header.names):
+        return header
+    return replace(header, plain={n: i for n, i in header.plain.items() if n in _NETWORK_COLUMNS})
+
+
+def _is_of_jobs(names: set[str]) -> bool:
+    if "job_id" not in names:
+        return False
+    if names >= set(JOBS.required) or ("device" not in names and names & {"start_ts", "nodes"}):
+        return True
+    return "kind" in names and all(_missing(table, names) for table in NETWORK)
+
+
+def _candidates(names: set[str]) -> tuple[Table, ...]:
+    return WORKLOAD if names - _NETWORK_COLUMNS else NETWORK
 
 
 def _by_mapping(keys: list[str], direct: dict[str, int], mapping: MappingSettings) -> Header | None:
@@ -111,7 +133,8 @@ def match_tables(header: Header, cells: Sequence[str], wanted: str | None) -> di
         raise UsageError(f"there is no table {wanted!r}; tables: {', '.join(INPUTS)}")
     if wanted == SIGNALS.name and names & _READINGS:  # Its further columns are meant.
         wanted = None
-    table = INPUTS[wanted] if wanted else max(INPUTS.values(), key=lambda t: _table_score(t, names))
+    best = max(_candidates(names), key=lambda table: _table_score(table, names))
+    table = INPUTS[wanted] if wanted else best
     if missing := _missing(table, names):
         raise RefusedError(
             f"has no {' and no '.join(missing)}, which the {table.name} table needs; its columns "
@@ -166,8 +189,9 @@ def may_be_signal(cell: str) -> bool:
 
 
 def warn_if_misspelled(header: Header, cell: str, path: Path, fate: str) -> None:
-    absent = [name for name in COLUMNS if name not in {*header.names, "name", "value"}]
+    ours = {name for table in _candidates(header.names) for name in table.names}
+    absent = sorted(ours - {*header.names, "name", "value"})
     close = get_close_matches(cell.lower(), absent, n=1, cutoff=0.75)
-    if close and normalize_name(cell) not in _CANONICAL:
+    if close and _CANONICAL.get(normalize_name(cell)) not in ours:
         advice = f"if it is {close[0]}, rename it or map it in flapcast.toml"
         log.warning("%s: column %r %s; %s", path, cell, fate, advice)

@@ -21,9 +21,10 @@ from flapcast.sources.tabular.header import (
     warn_if_misspelled,
 )
 from flapcast.sources.tabular.reshape import check_metrics, reshape_samples, select_columns
+from flapcast.sources.tabular.runs import started_runs, with_ends_after_starts, with_whole_ids
 from flapcast.sources.tabular.value_formats import detect_formats
 from flapcast.sources.timezones import clock_went_back, fix_repeated_hour
-from flapcast.tables.inputs import COUNTERS, DATED, EVENTS, INPUTS, OPTICS, SIGNALS
+from flapcast.tables.inputs import COUNTERS, DATED, EVENTS, INPUTS, OPTICS, RUN_TABLES, SIGNALS
 from flapcast.tables.schema import FLOAT, TEXT, Table
 
 NO_HEADER = (
@@ -57,7 +58,7 @@ def with_line_numbers(cells: pl.DataFrame, first_line: int) -> pl.DataFrame:
 
 def read_sheet(sheet: Sheet, source: Source) -> Iterator[Item]:
     check_columns(len(sheet.header))
-    header = read_header(sheet.header, source.settings)
+    header = read_header(sheet.header, source.settings, source.options.table)
     tables = match_tables(header, sheet.header, source.options.table)
     others = other_columns(header, sheet.header, tables)
     extras = _numeric(sheet, others) if tables.keys() & {OPTICS.name, COUNTERS.name} else {}
@@ -124,7 +125,9 @@ def _rows(
     }
 
     def cells(types: Types) -> Iterator[pl.DataFrame]:
-        return (select_columns(batch, header, names) for batch in sheet.batches(types))
+        for batch in sheet.batches(types):
+            selected = select_columns(batch, header, names)
+            yield with_whole_ids(started_runs(selected)) if table in RUN_TABLES else selected
 
     first = pl.concat(cells(numbers), how="vertical_relaxed") if sheet.small else next(cells({}))
     if nested := [name for name in names if first[name].dtype.is_nested()]:
@@ -135,6 +138,8 @@ def _rows(
     if not sheet.small:
         types = {} if formats.decimal_comma else numbers
         rows = _lazy_frame(lambda: map(convert, cells(types)), rows.collect_schema())
+    if table in RUN_TABLES:
+        rows = with_ends_after_starts(rows, source.zone)
     if table in DATED and "ts" in names and source.zone.key != "UTC":
         column_zone = getattr(first["ts"].dtype, "time_zone", None)
         if not column_zone and not formats.timestamp_format.endswith("z"):

@@ -1,0 +1,1 @@
+"""Jobs from Slurm and Kubernetes."""
