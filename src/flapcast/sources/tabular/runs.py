@@ -32,8 +32,10 @@ def started_runs(cells: pl.DataFrame) -> pl.DataFrame:
         is_waiting |= col("start_ts").is_in(_NO_TIME)
         is_waiting |= (col("start_ts") == "") & col("state").is_in(_MAY_NOT_START)
     return (
-        cells.with_columns(state=state, nodes=_hostlists(cells["nodes"]))
-        .remove(is_waiting | (col("nodes") == _NO_NODES))
+        cells.with_columns(
+            col(times).str.strip_chars(), state=state, nodes=_hostlists(cells["nodes"])
+        )
+        .remove(is_waiting | (col("nodes").str.strip_chars() == _NO_NODES))
         .with_columns(pl.when(~col(name).is_in(_NO_TIME)).then(name) for name in times)
     )
 
