@@ -1,6 +1,7 @@
 """The commands about jobs: why, cost and nodes."""
 
 import logging
+import math
 import re
 from datetime import date, datetime
 from typing import TYPE_CHECKING
@@ -79,30 +80,31 @@ def cost(
     """Add up the GPU-hours that flaps cost jobs, and the share that was warned of."""
     from flapcast.policy.jobs.losses import assumptions
     from flapcast.publish.database import open_results
-    from flapcast.queries.cost import GROUPS, cost_by, knows_jobs
+    from flapcast.queries.cost import GROUPS, cost_by, job_settings
 
     first, last = first or date.min, last or date.max
     if last < first:
         raise UsageError(f"No day lies from {first} to {last}. Check their order.")
     with open_results(workspace) as results:
-        run, has_jobs = results.run, knows_jobs(results)
+        run, used = results.run, job_settings(results)
         groups = cost_by(results, by, first, last)
-    rows = [
-        (
-            *(each[GROUPS[by]], round(lost, 1), each["killed_jobs"]),
-            *(round(warned, 1), round(warned / lost, 3) if lost else None),
-        )
-        for each in groups
-        for lost, warned in [(each["gpu_hours_lost"], each["gpu_hours_warned"])]
-    ]
     columns = (GROUPS[by], "gpu_hours_lost", "killed_jobs", "gpu_hours_warned", "warned_share")
-    print_rows(columns, rows, output)
-    if not has_jobs:
+    print_rows(columns, [(each[GROUPS[by]], *_figures(each)) for each in groups], output)
+    if used is None:
         say("The cost is not known, as the last night had no jobs. Ingest them, and run again.")
         return
     say(_total(groups) + f" As of {run['as_of']}{', simulated' if run['simulated'] else ''}.")
     say("Each job's loss counts by the probability that a flap ended it.")
-    say(assumptions(workspace.settings.jobs))
+    say(assumptions(used))
+    if used.model_dump() != workspace.settings.jobs.model_dump():
+        log.warning("The settings under [jobs] have changed since. `flapcast run` applies them.")
+
+
+def _figures(group: "Row") -> tuple[float | None, ...]:
+    """Where no earlier day was scored, there was no chance to warn."""
+    lost, warned = group["gpu_hours_lost"], group["gpu_hours_warned"]
+    share = round(warned / lost, 3) if lost and group["scored"] else None
+    return round(lost, 1), group["killed_jobs"], round(warned, 1), share
 
 
 def _total(groups: "list[Row]") -> str:
@@ -112,7 +114,9 @@ def _total(groups: "list[Row]") -> str:
     )
     if not lost:
         return "No flap is known to have cost a job anything in that time."
-    said = f"Flaps cost {lost:,.0f} GPU-hours, and Flapcast had warned of {warned / lost:.0%}."
+    said = f"Flaps cost {lost:,.0f} GPU-hours."
+    if any(each["scored"] for each in groups):
+        said += f" Flapcast had warned of {warned / lost:.0%}."
     if backfilled:
         said += f" {backfilled / warned:.0%} of that was in backfilled days, which alerted nobody."
     if unscored:
@@ -148,6 +152,8 @@ def nodes(hours: float, avoid: bool, output: str, workspace: "Workspace") -> Non
     from flapcast.queries.nodes import nodes_with_advice
     from flapcast.tables.jobs import NODE_RISK
 
+    if math.isnan(hours):
+        raise click.BadParameter("nan is not a number of hours.", param_hint="--hours")
     with open_results(workspace) as results:
         as_of, rows = results.run["as_of"], nodes_with_advice(results)
     hosts = for_hours(pl.DataFrame(rows, {**NODE_RISK.schema, "bad": pl.Boolean}), hours)

@@ -24,7 +24,7 @@ from flapcast.links.unlogged_repairs import light_came_back
 from flapcast.storage.lake import Lake
 from flapcast.storage.workspace import Workspace
 from flapcast.tables.facts import LINK_PORTS
-from flapcast.tables.inputs import EVENTS, LINKS
+from flapcast.tables.inputs import EVENTS, JOBS, LINKS
 from flapcast.tables.rollups import COUNTERS_DAILY, OPTICS_DAILY
 from flapcast.tables.schema import PORT_KEY, Table, midnight
 
@@ -44,8 +44,9 @@ def default_as_of(workspace: Workspace) -> date:
         return days[-1] + timedelta(days=1)
     if holds_data(workspace.lake):
         return datetime.now(UTC).date()
+    held = "only jobs, and nothing about links" if workspace.lake.files(JOBS) else "no data yet"
     raise UsageError(
-        f"{workspace.root} holds no data yet. Name files or folders to read, "
+        f"{workspace.root} holds {held}. Name files or folders to read, "
         f"drop them into {workspace.inbox}, or try `flapcast demo`."
     )
 

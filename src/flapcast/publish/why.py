@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import datetime
+from operator import attrgetter
 
 import polars as pl
 from rich.text import Text
 
 from flapcast.enums import JobVerdict
+from flapcast.links.loading import observed_days
 from flapcast.policy.jobs.delays import longest_delay_s
 from flapcast.policy.jobs.inquiry import UNNAMED, Inquiry, inquire
 from flapcast.policy.jobs.rates import Rates, built_in_rates
@@ -17,11 +19,13 @@ from flapcast.publish import wording
 from flapcast.publish.database import open_results
 from flapcast.publish.story import Story, stories
 from flapcast.publish.terminal import print_grid, print_story, wide_console
-from flapcast.queries.cost import knows_jobs
+from flapcast.quality.freshness import newest_rows
+from flapcast.queries.cost import job_settings
 from flapcast.queries.links import links_by_id
 from flapcast.queries.results import Results, Row
 from flapcast.settings.jobs import JobSettings
 from flapcast.storage.workspace import Workspace
+from flapcast.tables.facts import FLAPS
 from flapcast.tables.jobs import COST_DAYS, INTERRUPTIONS, RATES
 from flapcast.text import counted, first_few, for_terminal, one_line
 
@@ -29,7 +33,6 @@ _MOST_SUSPECTS = 3
 _MOST_OUTAGES = 12
 _MOST_ERRORS = 6
 _NODES_CHARS = 300
-_WHOSE = {"own": "own link", "one_node": "own link", "path": "path", "cross_rail": "path"}
 
 col = pl.col
 
@@ -61,27 +64,38 @@ class Answer:
 def answers(workspace: Workspace, runs: pl.DataFrame) -> list[Answer]:
     """It needs no night to have run, but uses the rates and stories of the last one."""
     with open_results(workspace) if workspace.database.exists() else nullcontext() as results:
-        inquiry = inquire(workspace, runs, _rates(results, workspace.settings.jobs))
-        silent = "SELECT link_id, last_seen_ts FROM fleet WHERE NOT observed"
-        last_seen = (
-            {r["link_id"]: r["last_seen_ts"] for r in results.rows(silent)} if results else {}
-        )
-        coverage = Coverage.of(workspace.lake, last_seen)
+        lake, settings = workspace.lake, workspace.settings.jobs
+        inquiry = inquire(workspace, runs, _rates(results, settings), _lasting_outages(results))
+        coverage = Coverage(newest_rows(lake), observed_days(lake), _silent_links(results))
         found = []
         for run in inquiry.runs.rows(named=True):
             verdict = verdict_on(run, inquiry, coverage)
             suspects = inquiry.suspects.filter(col("planned_reason").is_null(), run=run["run"])
             blamed = suspects["link_id"][:1].to_list() * (verdict.kind == JobVerdict.LINK)
-            timeline = _timeline(run, inquiry, workspace.settings.jobs)
+            timeline = _timeline(run, inquiry, settings)
             story = _story(results, blamed)
             found.append(Answer(run, verdict, suspects.rows(named=True), timeline, story))
     return found
 
 
 def _rates(results: Results | None, settings: JobSettings) -> Rates:
-    if not (results and knows_jobs(results)):
+    """What was learned under other settings of timing no longer holds."""
+    timing, used = attrgetter("survives_s", "watchdog_minutes"), results and job_settings(results)
+    if not (results and used and timing(used) == timing(settings)):
         return built_in_rates(settings)
-    return Rates(*(each.frame(results.rows(f"FROM {each.name}")) for each in RATES))
+    return Rates(*(table.frame(results.rows(f"FROM {table.name}")) for table in RATES))
+
+
+def _lasting_outages(results: Results | None) -> pl.DataFrame:
+    query = "FROM flaps WHERE still_down OR duration_s > 86400"
+    return FLAPS.frame(results.rows(query) if results else ())
+
+
+def _silent_links(results: Results | None) -> dict[str, datetime | None] | None:
+    if not (results and results.rows("FROM fleet LIMIT 1")):
+        return None
+    rows = results.rows("SELECT link_id, last_seen_ts FROM fleet WHERE NOT observed")
+    return {row["link_id"]: row["last_seen_ts"] for row in rows}
 
 
 def _story(results: Results | None, link_ids: list[str]) -> Story | None:
@@ -98,6 +112,7 @@ def _timeline(
     late = (col("delay_s") <= longest_delay_s(settings)) | (col("at_stall") > 0)
     outages = inquiry.exposures.filter(mine, late | ~col("ended_badly"))
     outages = outages.sort(~blamed, "reach", "length", "delay_s", "link_id")
+    outages = pl.concat([outages, inquiry.later_flaps.filter(mine)], how="diagonal_relaxed")
     errors = inquiry.errors.filter(mine).sort("ts", "device", "message", nulls_last=True)
     began = [] if run["job_id"] == UNNAMED else [(run["start_ts"], "the job began")]
     ended = [(run["end_ts"], f"the job ended, {run['state'] or 'in an unknown state'}")]
@@ -117,7 +132,7 @@ def _outage(row: Row) -> str:
     event = wording.event(
         row | {"kind": kind, "note": row["planned_reason"], "open": row["still_down"]}
     )
-    return f"{row['link_id']} ({_WHOSE[row['reach']]}, at {row['device']}:{row['port']}): {event}"
+    return f"{row['link_id']} ({'path' if row['uplinks'] else 'own link'}, at {row['device']}:{row['port']}): {event}"
 
 
 def _error(row: Row) -> str:

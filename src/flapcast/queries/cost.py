@@ -3,6 +3,7 @@
 from datetime import date
 
 from flapcast.queries.results import Results, Row
+from flapcast.settings.jobs import JobSettings
 from flapcast.tables.jobs import BLAMED, COST_DAYS
 
 GROUPS = {"link": "link_id", "cause": "cause", "part": "part_number", "month": "month"}
@@ -58,6 +59,7 @@ def cost_by(results: Results, group: str, first: date, last: date) -> list[Row]:
         f"""
         SELECT {column}, sum(gpu_hours_lost) AS gpu_hours_lost,
             count(DISTINCT ({_RUN})) FILTER (blame >= {BLAMED}) AS killed_jobs,
+            count(warned) > 0 AS scored,
             coalesce(sum(gpu_hours_lost) FILTER (warned), 0) AS gpu_hours_warned,
             coalesce(sum(gpu_hours_lost) FILTER (warned IS NULL), 0) AS gpu_hours_unscored,
             coalesce(sum(gpu_hours_lost) FILTER (warned AND origin = 'backfill'), 0)
@@ -73,14 +75,14 @@ def cost_by(results: Results, group: str, first: date, last: date) -> list[Row]:
     )
 
 
-def knows_jobs(results: Results) -> bool:
-    """Whether the last night had any."""
-    return bool(results.rows("FROM kill_rates LIMIT 1"))
+def job_settings(results: Results) -> JobSettings | None:
+    """Those of the last night, if it had jobs."""
+    return next((JobSettings(**row) for row in results.rows("FROM job_settings")), None)
 
 
 def recent_losses(results: Results) -> Row | None:
     """Without jobs, nothing is known of them."""
-    if not knows_jobs(results):
+    if not job_settings(results):
         return None
     return results.row(
         f"""

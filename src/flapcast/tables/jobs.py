@@ -92,5 +92,16 @@ FAILURE_RATES = Table(
     key=("min_nodes", "min_age_s"),
 )
 
+JOB_SETTINGS = Table(
+    "job_settings",
+    "The settings under [jobs] on which these results rest; no row if the night had no jobs.",
+    (
+        Column("survives_s", FLOAT, "The longest outage that a job rides out."),
+        Column("watchdog_minutes", FLOAT, "How long a stalled job waits for its watchdog."),
+        Column("checkpoint_minutes", FLOAT, "The time between checkpoints."),
+        Column("restart_minutes", FLOAT, "How long an interrupted job takes to run again."),
+    ),
+)
+
 RATES = (KILL_RATES, KILL_DELAYS, FAILURE_RATES)
-JOB_RESULTS = (INTERRUPTIONS, NODE_RISK, *RATES)
+JOB_RESULTS = (INTERRUPTIONS, NODE_RISK, *RATES, JOB_SETTINGS)

@@ -80,6 +80,23 @@ def test_a_link_on_the_path_is_a_suspect_but_less_than_the_jobs_own(workspace, r
     assert blame["gpu06"] > 2 * blame["up1-0"] > 0
 
 
+def test_without_roles_an_idle_host_on_two_rails_is_no_spine(workspace):
+    cluster = Cluster(workspace, role=None)
+    for number in range(1, 17):
+        rail = f"rail{(number + 7) // 8}", f"h{number}"
+        cluster.cable(f"second{number}", (f"gpu{number:02}", "mlx5_1"), rail)
+    cluster.job(nodes=SPANNING)
+    cluster.flap("gpu01")
+    cluster.flap("up2-1")
+    assert list(cluster.blame()) == ["up2-1"]
+
+
+def test_a_host_that_is_named_twice_counts_once(cluster):
+    cluster.job(nodes="gpu02,GPU02,gpu[02-03]", gpus=None, state="ERROR")
+    cluster.flap("gpu02")
+    assert cluster.interruptions()["gpus"].to_list() == [16]
+
+
 def test_other_jobs_on_the_path_strengthen_or_weaken_the_case(tmp_path):
     def blame(others_end):
         cluster = Cluster(Workspace(tmp_path / str(others_end)))

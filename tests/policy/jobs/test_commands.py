@@ -48,6 +48,7 @@ def test_why_needs_no_night_and_publishes_nothing(cluster, cli, workspace):
         ({"state": "COMPLETED"}, ["gpu01"], "did_not_fail", "it ended as COMPLETED"),
         ({"end": None, "state": "RUNNING"}, [], "did_not_fail", "still running"),
         ({"state": "CANCELLED"}, ["gpu01"], "cannot_tell", "may have hung when gpu01"),
+        ({"end": None}, ["gpu01"], "cannot_tell", "its end is not recorded"),
         ({"end": 11 * HOUR}, [], "cannot_tell", "does not cover the job's end"),
         ({"start": -21 * DAY, "end": -20 * DAY}, [], "cannot_tell", "stored for 2025-02-18"),
         ({"nodes": "ghost[1-2]"}, [], "cannot_tell", "no link is known for 2 of its 2 nodes"),
@@ -62,6 +63,29 @@ def test_the_verdict(cluster, cli, job, flaps, verdict, words):
     row = why(cli, "7")[0]
     assert (row["verdict"], words in row["summary"]) == (verdict, True), row["summary"]
     assert words in " ".join(cli("why", "7").out.split())
+
+
+def test_a_near_miss_and_what_was_not_checked_are_said(cluster, cli):
+    cluster.rows["links"].clear()
+    cluster.job(nodes="gpu02", start=-11 * DAY, end=-10 * DAY + 5 * HOUR)
+    cluster.flap("gpu02", -10 * DAY + 5 * HOUR + 15)
+    cluster.ingest()
+    [row] = why(cli, "7")
+    assert row["verdict"] == "no_link"
+    assert "down for 90 s" in row["timeline"][-1]["event"]
+    for words in ("went down 15 s after", "no links table names the far end", "no night has run"):
+        assert words in row["gaps"]
+
+
+def test_why_knows_an_old_outage_from_the_night_until_it_ends(cluster, cli):
+    cluster.flap("gpu02", -8 * DAY, None)
+    cluster.job(start=-620)
+    flapcast.run(cluster.ingest().workspace.root)
+    cluster.event("gpu02", 13 * HOUR, "up")
+    cluster.job("8", start=14 * HOUR - 620, end=14 * HOUR)
+    cluster.event("gpu08", 15 * HOUR, "up")
+    cluster.ingest()
+    assert [why(cli, job)[0]["verdict"] for job in "78"] == ["link", "no_link"]
 
 
 def test_why_tells_each_failed_run_and_finds_an_arrays_tasks(cluster, cli):
@@ -79,12 +103,14 @@ def test_why_tells_each_failed_run_and_finds_an_arrays_tasks(cluster, cli):
     ("arguments", "words"),
     [
         (["8"], "No job '8' is stored"),
+        (["7", "--at", "2020-01-01"], "did not run on 2020-01-01"),
         ([], "Give a JOB"),
         (["--at", "2025-03-10"], "Give a JOB"),
         (["--at", "2025-03-10", "--nodes", "gpu[1-"], "is no list of nodes"),
     ],
 )
 def test_why_says_what_to_ask(cluster, cli, arguments, words):
+    cluster.job()
     cluster.ingest()
     outcome = cli("why", *arguments)
     assert (outcome.code, words in outcome.err) == (2, True), outcome.err
@@ -226,3 +252,13 @@ def test_why_sees_what_came_after_the_night(published, cli):
     cluster.ingest()
     [row] = why(cli, "today")
     assert (row["verdict"], row["link_id"]) == ("link", "gpu02")
+
+
+def test_new_settings_apply_to_why_at_once_and_to_cost_with_the_next_night(published, cli):
+    assert why(cli, f"{HOSTILE}6")[0]["verdict"] == "link"
+    settings = "[jobs]\nsurvives_s = 100\ncheckpoint_minutes = 600"
+    (published.root / "flapcast.toml").write_text(settings)
+    assert why(cli, f"{HOSTILE}6")[0]["verdict"] == "no_link"
+    said = cli("cost").err
+    assert "checkpoint_minutes = 60," in said
+    assert "have changed since" in said

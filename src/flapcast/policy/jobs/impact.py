@@ -24,6 +24,7 @@ from flapcast.tables.jobs import (
     COST_DAYS,
     INTERRUPTIONS,
     JOB_RESULTS,
+    JOB_SETTINGS,
     NODE_RISK,
 )
 from flapcast.tables.schema import TEXT, midnight
@@ -72,6 +73,7 @@ def assess_jobs(workspace: Workspace, history: History, risk: pl.DataFrame) -> J
         {
             INTERRUPTIONS.name: interruptions,
             **rates._asdict(),
+            JOB_SETTINGS.name: JOB_SETTINGS.frame([settings.jobs.model_dump()]),
             **nodes(workload.nodes.select("node", "host").drop_nulls().unique()),
         },
         job_warnings(workload, history.as_of),

@@ -10,15 +10,19 @@ from flapcast.hostlists import expand
 from flapcast.links.records import read_records
 from flapcast.links.resolving import resolve_without_samples
 from flapcast.policy.jobs.blame import COMPARED_WITHIN, blame
+from flapcast.policy.jobs.delays import CLOCK_SLACK_S
+from flapcast.policy.jobs.exposures import length_of_flap
 from flapcast.policy.jobs.interruptions import suspect_links
+from flapcast.policy.jobs.intervals import seconds
 from flapcast.policy.jobs.rates import Rates
 from flapcast.policy.jobs.runs import FAILED, MAYBE_HUNG_STATES, read_runs
 from flapcast.policy.jobs.workload import place_runs
 from flapcast.policy.topologies import as_links, units_and_fabric
 from flapcast.storage.lake import Lake
 from flapcast.storage.workspace import Workspace
+from flapcast.tables.facts import FLAPS
 from flapcast.tables.inputs import JOB_ERRORS, JOBS
-from flapcast.tables.schema import TEXT
+from flapcast.tables.schema import TEXT, midnight
 
 UNNAMED = "the job"
 
@@ -26,6 +30,8 @@ _ALL_TIME = datetime(9000, 1, 1, tzinfo=UTC)
 _MOST_RUNS = 5
 _RUNS_WITHIN = timedelta(days=7)
 _OUTAGES_WITHIN = timedelta(days=7)
+_AT_WITHIN = timedelta(days=1)
+_SHOWN_AFTER_END = timedelta(minutes=5)
 _ASSUMED_AGE = timedelta(hours=6)
 _RUN = ["job_id", "start_ts", "step_id", "cluster"]
 
@@ -39,6 +45,9 @@ class Inquiry:
     runs: pl.DataFrame
     nodes: pl.DataFrame
     own_links: pl.DataFrame
+    """With `z_device`, which is null where the far end is unknown."""
+    later_flaps: pl.DataFrame
+    """Those of its own links just after its end: an effect, or a sign of a wrong clock."""
     errors: pl.DataFrame
     exposures: pl.DataFrame
     suspects: pl.DataFrame
@@ -64,14 +73,23 @@ def find_job(lake: Lake, job_id: str, at: datetime | None) -> tuple[pl.DataFrame
         )
     runs = runs.sort("end_ts", "start_ts", "job_id", descending=True)
     if at:
-        return runs.sort((col("end_ts") - at).abs(), nulls_last=True).head(1), len(runs) - 1
-    chosen = runs.filter(FAILED).filter(col("end_ts") >= col("end_ts").max() - _RUNS_WITHIN)
+        return _nearest(runs, job_id, at), len(runs) - 1
+    last_ts = col("end_ts").max().over("cluster")
+    chosen = runs.filter(FAILED).filter(col("end_ts") >= last_ts - _RUNS_WITHIN)
     if chosen.is_empty():
         chosen = runs.sort(col("state").is_in(MAYBE_HUNG_STATES).not_(), maintain_order=True).head(
             1
         )
     chosen = chosen.head(_MOST_RUNS)
     return chosen, len(runs) - len(chosen)
+
+
+def _nearest(runs: pl.DataFrame, job_id: str, at: datetime) -> pl.DataFrame:
+    began, over = col("start_ts") <= at + _AT_WITHIN, col("end_ts") < at - _AT_WITHIN
+    then = runs.filter(began).remove(over)
+    if then.is_empty():
+        raise UsageError(f"Job {job_id!r} did not run on {at:%F}. Check --at, or leave it out.")
+    return then.sort((col("end_ts") - at).abs(), nulls_last=True).head(1)
 
 
 def described_run(at: datetime, nodes: str) -> pl.DataFrame:
@@ -82,13 +100,20 @@ def described_run(at: datetime, nodes: str) -> pl.DataFrame:
     return JOBS.frame([run | {"nodes": nodes}]).with_columns(step_id=pl.lit(None, TEXT))
 
 
-def inquire(workspace: Workspace, asked: pl.DataFrame, rates: Rates) -> Inquiry:
-    """It reads only the days around those runs' ends, and no samples."""
+def inquire(
+    workspace: Workspace, asked: pl.DataFrame, rates: Rates, lasting: pl.DataFrame
+) -> Inquiry:
+    """It reads only the days around those runs' ends, and no samples.
+
+    `lasting` are published flaps that may reach into those days from before them.
+    """
     settings, lake = workspace.settings, workspace.lake
     ends = asked.select(col("end_ts").fill_null(col("start_ts"))).to_series().to_list()
     before = (max(ends) + COMPARED_WITHIN).date() + timedelta(days=1)
-    records = read_records(workspace, before, since=(min(ends) - _OUTAGES_WITHIN).date())
+    since = (min(ends) - _OUTAGES_WITHIN).date()
+    records = read_records(workspace, before, since)
     resolved = resolve_without_samples(records, before)
+    flaps = pl.concat([_open_at(midnight(since), lasting, resolved.events), resolved.flaps])
     meanwhile = (
         (col("start_ts") <= end + COMPARED_WITHIN)
         & (col("end_ts") >= end - COMPARED_WITHIN).fill_null(True)
@@ -107,14 +132,35 @@ def inquire(workspace: Workspace, asked: pl.DataFrame, rates: Rates) -> Inquiry:
         records.aliases,
         settings,
     )
-    exposures, suspects, _ = blame(workload, resolved.flaps, settings.jobs, rates)
+    exposures, suspects, _ = blame(workload, flaps, settings.jobs, rates)
     is_asked = col("run") < len(asked)
-    own = workload.zones.links.filter(col("uplinks").is_null()).select("zone", "link_id")
+    runs = workload.runs.filter(is_asked).sort("run")
+    own = (
+        workload.uses.filter(is_asked)
+        .join(workload.zones.links.filter(col("uplinks").is_null()), on="zone")
+        .join(resolved.links["link_id", "z_device"], on="link_id")
+    )
+    after_end = (col("down_ts") - col("end_ts")).is_between(
+        timedelta(seconds=CLOCK_SLACK_S), _SHOWN_AFTER_END, closed="right"
+    )
+    later = own.join(runs["run", "end_ts"], on="run").join(flaps.filter(source="log"), on="link_id")
     return Inquiry(
-        workload.runs.filter(is_asked).sort("run"),
+        runs,
         workload.nodes.filter(is_asked),
-        workload.uses.filter(is_asked).join(own, on="zone"),
+        own,
+        later.filter(after_end).with_columns(length=length_of_flap(settings.jobs)),
         workload.errors.filter(is_asked),
         exposures.filter(is_asked),
         suspect_links(suspects.filter(is_asked), workload.runs, settings.jobs),
+    )
+
+
+def _open_at(start: datetime, flaps: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
+    """One that the last night left open may have ended since."""
+    back = events.filter(state="up").group_by("link_id").agg(back_ts=col("ts").min())
+    return FLAPS.conform(
+        flaps.filter(col("down_ts") < start, col("still_down") | (col("up_ts") >= start))
+        .join(back, on="link_id", how="left")
+        .with_columns(up_ts=pl.coalesce("up_ts", "back_ts"))
+        .with_columns(duration_s=seconds("up_ts", "down_ts"), still_down=col("up_ts").is_null())
     )

@@ -14,7 +14,7 @@ _REACHES = {
     Reach.OWN: "it is a link of {}, one of the job's hosts",
     Reach.PATH: "it is an uplink of {}, which the job's traffic leaves by routes unknown",
     Reach.CROSS_RAIL: "it is an uplink of {}, which only the job's traffic between rails leaves",
-    Reach.ONE_NODE: "it is a link of {}, but a job on one host needs little from the network",
+    Reach.ONE_NODE: "it is a link of {}, the only host of the job, which may need it for storage",
 }
 
 col = pl.col

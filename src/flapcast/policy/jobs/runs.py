@@ -8,17 +8,18 @@ from flapcast.storage.lake import Lake
 from flapcast.tables.inputs import JOB_STEPS, JOBS
 from flapcast.tables.schema import Table
 
-FAILED_STATES = ("FAILED", "NODE_FAIL", "REQUEUED", "BOOT_FAIL")
 MAYBE_HUNG_STATES = ("CANCELLED", "TIMEOUT", "DEADLINE")
 """A job that hangs ends in one of these, but so do most that are well."""
+_NOT_BY_A_LINK = ("COMPLETED", "OUT_OF_MEMORY", "PREEMPTED", "RESIZING", "REVOKED", "SUSPENDED")
+_NOT_FAILED = (*_NOT_BY_A_LINK, *MAYBE_HUNG_STATES, "RUNNING", "PENDING")
 
 # When a step's failure is its job's too, the job ends from just before it to a clean-up later.
 _BEFORE_STEP, _AFTER_STEP = timedelta(minutes=5), timedelta(minutes=20)
 
 col = pl.col
 
-FAILED = col("end_ts").is_not_null() & col("state").is_in(FAILED_STATES).fill_null(True)
-"""Without a state, any end may be a failure."""
+FAILED = col("end_ts").is_not_null() & ~col("state").is_in(_NOT_FAILED).fill_null(False)
+"""An end without a state, or with a word that is not Slurm's, may be a failure."""
 
 
 def read_runs(lake: Lake, before: datetime, *conditions: pl.Expr) -> pl.DataFrame:
@@ -31,13 +32,14 @@ def read_runs(lake: Lake, before: datetime, *conditions: pl.Expr) -> pl.DataFram
 
 def _as_runs(jobs: pl.DataFrame, failed_steps: pl.DataFrame) -> pl.DataFrame:
     """A step is a run of its own if its job went on, as when a script tries srun again."""
-    ends = jobs.filter(FAILED).select("job_id", job_end_ts="end_ts").sort("job_end_ts")
-    steps = failed_steps.with_columns(earliest=col("end_ts") - _BEFORE_STEP).sort("end_ts")
+    job = pl.concat_str("cluster", "job_id", separator=" ", ignore_nulls=True)
+    ends = jobs.filter(FAILED).select(job=job, job_end_ts="end_ts").sort("job_end_ts")
+    steps = failed_steps.with_columns(job=job, earliest=col("end_ts") - _BEFORE_STEP).sort("end_ts")
     alone = steps.join_asof(
         ends,
         left_on="earliest",
         right_on="job_end_ts",
-        by="job_id",
+        by="job",
         strategy="forward",
         tolerance=_BEFORE_STEP + _AFTER_STEP,
         check_sortedness=False,

@@ -2,17 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import date, datetime
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from flapcast.enums import JobVerdict, OutageLength, Reach
 from flapcast.findings import Finding, Template
-from flapcast.links.loading import observed_days
 from flapcast.policy.jobs.inquiry import Inquiry
 from flapcast.policy.jobs.runs import MAYBE_HUNG_STATES
-from flapcast.quality.freshness import newest_rows
-from flapcast.storage.lake import Lake
 from flapcast.tables.inputs import COUNTERS, EVENTS, OPTICS
 from flapcast.tables.jobs import BLAMED
 from flapcast.text import first_few
@@ -31,7 +28,7 @@ class Says(Template):
     POSSIBLE = "I cannot tell: {link_id} may have killed it, but it more likely failed by itself."
     MAY_HAVE_HUNG = (
         "I cannot tell: it ended as {state}, which is no failure, but it may have hung when "
-        "{link_id} went down. Its NCCL log would show that."
+        "{link_id} went down, on {down_ts:%F %R} UTC. Its NCCL log would show that."
     )
     NO_DATA = "I cannot tell, because {gap}."
     RUNNING = "It is still running, as far as the stored jobs show."
@@ -53,6 +50,17 @@ class Gap(Template):
         "no link is known for {unknown:,} of its {nodes:#node}: {names}. Add them to a links "
         "table, or give their other names in an aliases table"
     )
+    NO_END = "it is {state}, but its end is not recorded"
+    QUIET_DAY = "no log line is stored for {day}, which is right only if no link changed state"
+    FELL_AFTER = (
+        "{link_id} went down {after_s:.0f} s after the job's end; if the scheduler's clock is "
+        "behind, that may be the cause"
+    )
+    ONE_ENDED = (
+        "no links table names the far end of {ones:,} of its {links:#link}, so what the switches "
+        "logged cannot be tied to the job"
+    )
+    NO_NIGHT = "no night has run, so it was not checked that anything reports on its links"
     SILENT_LINKS = "nothing was reporting on {silent:,} of its {links:#link}: {names}"
 
 
@@ -61,12 +69,8 @@ class Coverage(NamedTuple):
 
     newest: dict[str, datetime]
     days: list[date]
-    silent_links: dict[str, datetime | None]
-    """Those that the last night had no news of, with when it last had."""
-
-    @classmethod
-    def of(cls, lake: Lake, silent_links: dict[str, datetime | None]) -> Self:
-        return cls(newest_rows(lake), observed_days(lake), silent_links)
+    silent_links: dict[str, datetime | None] | None
+    """Those that the last night had no news of, with when it last had. None before any night."""
 
 
 @dataclass(frozen=True)
@@ -78,14 +82,20 @@ class Verdict:
 
 
 def verdict_on(run: dict[str, Any], inquiry: Inquiry, coverage: Coverage) -> Verdict:
-    if run["end_ts"] is None:
+    if run["end_ts"] is None and run["state"] in (None, "RUNNING", "SUSPENDED"):
         return Verdict(JobVerdict.DID_NOT_FAIL, Says.RUNNING(), [])
+    if run["end_ts"] is None:
+        return Verdict(JobVerdict.CANNOT_TELL, Says.NO_DATA(gap=Gap.NO_END(state=run["state"])), [])
     if not run["ended_badly"] and run["state"] not in MAYBE_HUNG_STATES:
         return Verdict(JobVerdict.DID_NOT_FAIL, Says.ENDED_OTHERWISE(state=run["state"]), [])
     found = [*_gaps_in_time(run["end_ts"], coverage), *_gaps_in_links(run, inquiry, coverage)]
     gaps, blocking = [gap for gap, _ in found], [gap for gap, blocks in found if blocks]
     if conclusion := _from_outages(run, inquiry):
         return Verdict(*conclusion, gaps)
+    later = inquiry.later_flaps.filter(run=run["run"], length=OutageLength.LONG, planned=False)
+    for link_id, down_ts in later.sort("down_ts")["link_id", "down_ts"].head(1).rows():
+        after_s = (down_ts - run["end_ts"]).total_seconds()
+        gaps.append(Gap.FELL_AFTER(link_id=link_id, after_s=after_s))
     if blocking:
         others = [gap for gap in gaps if gap is not blocking[0]]
         return Verdict(JobVerdict.CANNOT_TELL, Says.NO_DATA(gap=blocking[0]), others)
@@ -107,8 +117,8 @@ def _from_outages(run: dict[str, Any], inquiry: Inquiry) -> tuple[JobVerdict, Fi
         return JobVerdict.CANNOT_TELL, Says.POSSIBLE(link_id=links["link_id"][0])
     grave = inquiry.exposures.filter(run=run["run"], reach=Reach.OWN, length=OutageLength.LONG)
     if len(grave) and not run["ended_badly"]:
-        link_id = grave.sort("down_ts")["link_id"][-1]
-        return JobVerdict.CANNOT_TELL, Says.MAY_HAVE_HUNG(state=run["state"], link_id=link_id)
+        last = grave.sort("down_ts")["link_id", "down_ts"].row(-1, named=True)
+        return JobVerdict.CANNOT_TELL, Says.MAY_HAVE_HUNG(state=run["state"], **last)
     return None
 
 
@@ -123,6 +133,8 @@ def _gaps_in_time(end_ts: datetime, coverage: Coverage) -> list[tuple[Finding, b
     sampled = newest.keys() & {OPTICS.name, COUNTERS.name}
     if end_ts.date() < days[0] or (sampled and end_ts.date() not in days):
         return [(Gap.NOT_THAT_DAY(day=end_ts.date()), True)]
+    if end_ts.date() not in days:
+        return [(Gap.QUIET_DAY(day=end_ts.date()), False)]
     return [(Gap.OLD_LOGS(newest=max(of_outages)), False)] if max(of_outages) < end_ts else []
 
 
@@ -133,11 +145,13 @@ def _gaps_in_links(
     if unknown := sorted(inquiry.nodes.filter(col("host").is_null(), run=run["run"])["node"]):
         gap = Gap.UNKNOWN_NODES(unknown=len(unknown), nodes=nodes, names=first_few(unknown))
         gaps.append((gap, 2 * len(unknown) >= nodes))
-    own = set(inquiry.own_links.filter(run=run["run"])["link_id"])
-    last_seen = {
-        link_id: coverage.silent_links[link_id] for link_id in own & coverage.silent_links.keys()
-    }
-    if silent := sorted(key for key, ts in last_seen.items() if not ts or ts < run["end_ts"]):
+    own = inquiry.own_links.filter(run=run["run"]).unique("link_id")
+    if ones := own["z_device"].null_count():
+        gaps.append((Gap.ONE_ENDED(ones=ones, links=len(own)), False))
+    if coverage.silent_links is None:
+        return [*gaps, (Gap.NO_NIGHT(), False)]
+    last_seen = ((key, coverage.silent_links.get(key, run["end_ts"])) for key in own["link_id"])
+    if silent := sorted(key for key, ts in last_seen if not ts or ts < run["end_ts"]):
         gap = Gap.SILENT_LINKS(silent=len(silent), links=len(own), names=first_few(silent))
         gaps.append((gap, len(silent) == len(own)))
     return gaps

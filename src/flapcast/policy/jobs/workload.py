@@ -46,6 +46,7 @@ def place_runs(
     spelled = pl.concat([nodes["node"].unique(), errors["device"], errors["peer"]])
     named = hosts_named(spelled, links, aliases, settings.scripts)
     nodes = nodes.join(named, on="node", how="left")
+    nodes = nodes.filter(pl.struct("run", pl.coalesce("host", "node")).is_first_distinct())
     hosts, gpus = nodes.drop_nulls("host").drop("node"), host_gpus(units)
     respelled = col("device", "peer").replace(named["node"], named["host"])
     errors = errors_of_runs(errors.with_columns(respelled), runs, hosts)

@@ -38,7 +38,8 @@ def find_zones(links: pl.DataFrame, hosts: set[str]) -> Zones:
         links.select("link_id", device=f"{s}_device", port=f"{s}_port", far=f"{t}_device")
         for s, t in ("az", "za")
     ).drop_nulls("far")
-    switches = _switches(both_ways.select("device", "far").unique(), hosts)
+    cables = both_ways.select("device", "far").unique()
+    switches = _switches(cables, hosts, all_hosts_known="host" in links["role"])
     sets = sorted({switch.below for switch in switches.values()}, key=sorted)
     number = {below: zone for zone, below in enumerate(sets, len(hosts))}
     own = pl.DataFrame({"host": sorted(hosts)}, {"host": TEXT}).with_row_index("zone")
@@ -62,8 +63,11 @@ def find_zones(links: pl.DataFrame, hosts: set[str]) -> Zones:
     )
 
 
-def _switches(cables: pl.DataFrame, hosts: set[str]) -> dict[str, _Switch]:
-    """Tier by tier, up from the hosts. A device with one neighbour forwards nothing."""
+def _switches(cables: pl.DataFrame, hosts: set[str], all_hosts_known: bool) -> dict[str, _Switch]:
+    """Tier by tier, up from the hosts. A device with one neighbour forwards nothing.
+
+    Without roles an idle host looks like a spine, except that its leaves serve the same hosts.
+    """
     neighbours = defaultdict(set)
     for device, far in cables.iter_rows():
         neighbours[device].add(far)
@@ -75,7 +79,9 @@ def _switches(cables: pl.DataFrame, hosts: set[str]) -> dict[str, _Switch]:
         reached = set().union(*(neighbours[device] for device in lower)) - found.keys()
         upper = {device for device in reached if len(neighbours[device]) > 1}
         for device in upper:
-            below = frozenset().union(*{found[each].below for each in neighbours[device] & lower})
-            found[device] = _Switch(tier, below, tier == 1 and not below.isdisjoint(with_rails))
-        lower = upper
+            parts = {found[each].below for each in neighbours[device] & lower}
+            if tier == 1 or all_hosts_known or not frozenset.intersection(*parts):
+                below = frozenset.union(*parts)
+                found[device] = _Switch(tier, below, tier == 1 and not below.isdisjoint(with_rails))
+        lower = upper & found.keys()
     return {device: switch for device, switch in found.items() if switch.tier}
