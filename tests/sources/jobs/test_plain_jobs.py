@@ -34,3 +34,17 @@ def test_columns_of_jobs_mean_nothing_in_other_tables(read, caplog):
     assert caplog.messages == []
     with pytest.raises(RefusedError, match="no column of readings"):
         read(f"ts,device,port,kind\n{START},leaf1,Ethernet1,port_error\n")
+
+
+@pytest.mark.parametrize(
+    ("typed", "state"),
+    [
+        ("CD", "COMPLETED"),
+        ("nf", "NODE_FAIL"),
+        ("OOM", "OUT_OF_MEMORY"),
+        ("Succeeded", "COMPLETED"),
+    ],
+)
+def test_a_short_code_is_its_state(read, typed, state):
+    jobs = read(f"job_id,start_ts,end_ts,nodes,state\n7,{START},{START},gpu1,{typed}\n")["jobs"]
+    assert jobs["state"].to_list() == [state]
