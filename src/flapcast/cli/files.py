@@ -21,8 +21,14 @@ from flapcast.text import counted
 if TYPE_CHECKING:
     from flapcast.storage.workspace import Workspace
 
-_TABLES = ("links", "aliases", "optics", "counters", "signals", "events", "maintenance", "actions")
-_QUIET_LOG = "No port changes state in it. LACP, management and logical ports do not count."
+_TABLES = (
+    *("links", "aliases", "optics", "counters", "signals", "events", "maintenance", "actions"),
+    *("jobs", "job_steps", "job_errors"),
+)
+_QUIET = {
+    "syslog": "No port changes state in it. LACP, management and logical ports do not count.",
+    "nccl": "Neither NCCL nor the watchdog complains in it.",
+}
 _MARK = "{action} on {device}:{port} at {ts:%F %R} UTC"
 _ROWS_ON_SCREEN = 200
 _REJECTS_SHOWN = 20
@@ -50,7 +56,7 @@ def inspect(
     counts = ", ".join(counted(len(rows), f"{name} row") for name, rows in seen.tables.items())
     say(f"{file} reads as {seen.format}: {counts or 'no rows'}, {len(seen.rejects):,} rejected.")
     if not seen.tables and seen.rejects.is_empty():
-        say(_QUIET_LOG if seen.format == "syslog" else "It has a header and no rows.")
+        say(_QUIET.get(seen.format, "It has a header and no rows."))
     chosen = {table: seen.rows_of(table)} if table else seen.tables
     if output == "table":
         for name, rows in chosen.items():

@@ -132,7 +132,8 @@ def _outage(row: Row) -> str:
     event = wording.event(
         row | {"kind": kind, "note": row["planned_reason"], "open": row["still_down"]}
     )
-    return f"{row['link_id']} ({'path' if row['uplinks'] else 'own link'}, at {row['device']}:{row['port']}): {event}"
+    whose = "path" if row["uplinks"] else "own link"
+    return f"{row['link_id']} ({whose}, at {row['device']}:{row['port']}): {event}"
 
 
 def _error(row: Row) -> str:

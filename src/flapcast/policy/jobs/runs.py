@@ -5,13 +5,13 @@ from datetime import datetime, timedelta
 import polars as pl
 
 from flapcast.storage.lake import Lake
-from flapcast.tables.inputs import JOB_STEPS, JOBS
+from flapcast.tables.inputs import JOB_STEPS, JOBS, RESIZING, RUNNING, UNFINISHED
 from flapcast.tables.schema import Table
 
 MAYBE_HUNG_STATES = ("CANCELLED", "TIMEOUT", "DEADLINE")
 """A job that hangs ends in one of these, but so do most that are well."""
-_NOT_BY_A_LINK = ("COMPLETED", "OUT_OF_MEMORY", "PREEMPTED", "RESIZING", "REVOKED", "SUSPENDED")
-_NOT_FAILED = (*_NOT_BY_A_LINK, *MAYBE_HUNG_STATES, "RUNNING", "PENDING")
+_NOT_BY_A_LINK = ("COMPLETED", "OUT_OF_MEMORY", "PREEMPTED", "REVOKED", RESIZING)
+_NOT_FAILED = (*_NOT_BY_A_LINK, *MAYBE_HUNG_STATES, *UNFINISHED)
 
 # When a step's failure is its job's too, the job ends from just before it to a clean-up later.
 _BEFORE_STEP, _AFTER_STEP = timedelta(minutes=5), timedelta(minutes=20)
@@ -53,7 +53,7 @@ def _stored(lake: Lake, table: Table, before: datetime) -> pl.LazyFrame:
     rows = lake.scan(table, before=before.date() + timedelta(days=1))
     return rows.filter(col("start_ts") < before).with_columns(
         end_ts=pl.when(ended).then("end_ts"),
-        state=pl.when(ended.not_()).then(pl.lit("RUNNING")).otherwise("state"),
+        state=pl.when(ended.not_()).then(pl.lit(RUNNING)).otherwise("state"),
     )
 
 

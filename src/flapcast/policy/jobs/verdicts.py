@@ -10,7 +10,7 @@ from flapcast.enums import JobVerdict, OutageLength, Reach
 from flapcast.findings import Finding, Template
 from flapcast.policy.jobs.inquiry import Inquiry
 from flapcast.policy.jobs.runs import MAYBE_HUNG_STATES
-from flapcast.tables.inputs import COUNTERS, EVENTS, OPTICS
+from flapcast.tables.inputs import COUNTERS, EVENTS, OPTICS, UNFINISHED
 from flapcast.tables.jobs import BLAMED
 from flapcast.text import first_few
 
@@ -82,7 +82,7 @@ class Verdict:
 
 
 def verdict_on(run: dict[str, Any], inquiry: Inquiry, coverage: Coverage) -> Verdict:
-    if run["end_ts"] is None and run["state"] in (None, "RUNNING", "SUSPENDED"):
+    if run["end_ts"] is None and run["state"] in (None, *UNFINISHED):
         return Verdict(JobVerdict.DID_NOT_FAIL, Says.RUNNING(), [])
     if run["end_ts"] is None:
         return Verdict(JobVerdict.CANNOT_TELL, Says.NO_DATA(gap=Gap.NO_END(state=run["state"])), [])
