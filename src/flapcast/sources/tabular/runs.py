@@ -16,9 +16,18 @@ _SPELLINGS = {
     # The default table of sacct cuts states at ten characters.
     "OUT_OF_ME": "OUT_OF_MEMORY",
     # Slurm's short codes, and Kubernetes' word.
-    **{"CD": "COMPLETED", "CA": "CANCELLED", "TO": "TIMEOUT", "DL": "DEADLINE", "R": "RUNNING"},
-    **{"F": "FAILED", "NF": "NODE_FAIL", "OOM": "OUT_OF_MEMORY", "PR": "PREEMPTED"},
-    **{"PD": "PENDING", "RQ": "REQUEUED", "SUCCEEDED": "COMPLETED"},
+    "CD": "COMPLETED",
+    "CA": "CANCELLED",
+    "TO": "TIMEOUT",
+    "DL": "DEADLINE",
+    "R": "RUNNING",
+    "F": "FAILED",
+    "NF": "NODE_FAIL",
+    "OOM": "OUT_OF_MEMORY",
+    "PR": "PREEMPTED",
+    "PD": "PENDING",
+    "RQ": "REQUEUED",
+    "SUCCEEDED": "COMPLETED",
 }
 _NUMBER = r"^\d{1,3}(?:[, ]\d{3})+(?:\.0+)?$|^\d+\.0+$"
 _STEP = r"^\d+(?:[_+]\d+)?\.(?:batch|extern|interactive|\d+)$"
