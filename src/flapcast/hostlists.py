@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import polars as pl
 from ClusterShell.NodeSet import RESOLVER_NOGROUP, NodeSet
+from ClusterShell.RangeSet import RangeSet
 
 NAME = r"[A-Za-z0-9_.:-]+"
 """What a hostlist can hold as a name. ClusterShell would take !, & and ^ for set operations."""
@@ -13,7 +14,7 @@ _SPAN = r"[0-9]{1,9}(?:-[0-9]{1,9})?"
 _RANGES = rf"\[{_SPAN}(?:,{_SPAN})*\]"
 _ITEM = rf"(?:{NAME}|{_RANGES})+"
 _HOSTLIST = rf"^[,\s]*{_ITEM}(?:[,\s]+{_ITEM})*[,\s]*$"
-_LAST_RANGES = r"^(?<prefix>.*\[)(?<ranges>[^\]]*)(?<suffix>\].*)$"
+_LAST_RANGES = r"^(?<prefix>.*)\[(?<span>[^\]]*)\](?<suffix>.*)$"
 
 col = pl.col
 
@@ -28,10 +29,7 @@ def is_valid(hostlists: pl.Series) -> pl.Series:
 
 
 def expand(hostlists: pl.Series) -> pl.DataFrame:
-    """A `node` for each name in each list, with the list's `row`. An invalid list has none.
-
-    A million jobs have few distinct ranges between them, so each range is expanded only once.
-    """
+    """A `node` for each name in each list, with the list's `row`. An invalid list has none."""
     items = (
         pl.DataFrame({"nodes": hostlists})
         .with_row_index("row")
@@ -39,17 +37,7 @@ def expand(hostlists: pl.Series) -> pl.DataFrame:
         .select("row", node=col("nodes").str.extract_all(_ITEM))
         .explode("node")
     )
-    is_folded = col("node").str.contains("[", literal=True)
-    ranges = (
-        items.filter(is_folded)
-        .select("row", col("node").str.extract_groups(_LAST_RANGES).struct.unnest())
-        .with_columns(col("ranges").str.split(","))
-        .explode("ranges")
-        .select("row", folded=pl.concat_str("prefix", "ranges", "suffix"))
-    )
-    names = [(folded, name) for folded in ranges["folded"].unique() for name in _names(folded)]
-    known = pl.DataFrame(names, {"folded": pl.String, "node": pl.String}, orient="row")
-    return pl.concat([items.remove(is_folded), ranges.join(known, on="folded").drop("folded")])
+    return _unfolded(items)
 
 
 def fold(names: Iterable[str]) -> str:
@@ -59,10 +47,26 @@ def fold(names: Iterable[str]) -> str:
     return str(nodes)
 
 
-def _names(folded: str) -> list[str]:
-    """ClusterShell draws the digits around a bracket into it: g1[8-12] would be g[18-112]."""
-    apart = folded.replace("[", "~[").replace("]", "]~")
-    return [name.replace("~", "") for name in NodeSet(apart, resolver=RESOLVER_NOGROUP)]
+def _unfolded(items: pl.DataFrame) -> pl.DataFrame:
+    """Bracket by bracket, from the last. A NodeSet would read g1[8-12] as g[18-112].
+
+    A million jobs have few distinct spans between them, so each is expanded only once.
+    """
+    is_folded = col("node").str.contains("[", literal=True)
+    if (folded := items.filter(is_folded)).is_empty():
+        return items
+    spans = (
+        folded.select("row", col("node").str.extract_groups(_LAST_RANGES).struct.unnest())
+        .with_columns(col("span").str.split(","))
+        .explode("span")
+    )
+    distinct = spans.select(col("span").unique())
+    listed = pl.Series(",".join(RangeSet(span)) for span in distinct["span"])
+    numbers = distinct.with_columns(number=listed.str.split(",")).explode("number")
+    names = spans.join(numbers, on="span").select(
+        "row", node=pl.concat_str("prefix", "number", "suffix")
+    )
+    return pl.concat([items.remove(is_folded), _unfolded(names)])
 
 
 def _sizes(hostlists: pl.Series) -> pl.DataFrame:
