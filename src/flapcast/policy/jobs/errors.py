@@ -21,11 +21,16 @@ col = pl.col
 def errors_of_runs(errors: pl.DataFrame, runs: pl.DataFrame, hosts: pl.DataFrame) -> pl.DataFrame:
     """`job_errors` with their `run`: of each run that did not complete, those of its last failure.
 
-    `hosts` holds each `run` and `host`. An error that names no job is of the runs on its host.
+    `hosts` holds each `hostlist` and `host`. An error that names no job is of the runs on its host.
     """
     errors = errors.with_row_index("error")
     ended = runs.filter(FAILED | col("state").is_in(MAYBE_HUNG_STATES)).select(
-        "run", "job_id", "raw_id", start="start_ts", end=col("end_ts") + _LOGGED_AFTER_END
+        "run",
+        "hostlist",
+        "job_id",
+        "raw_id",
+        start="start_ts",
+        end=col("end_ts") + _LOGGED_AFTER_END,
     )
     ended = ended.drop_nulls("end")
     pairs = pl.concat([_by_job(errors, ended), _by_host(errors, ended, hosts)]).unique()
@@ -67,7 +72,7 @@ def _by_host(errors: pl.DataFrame, ended: pl.DataFrame, hosts: pl.DataFrame) -> 
     unnamed = errors.filter(col("job_id").is_null()).drop_nulls(["device", "ts"])
     numbers = unnamed.select(host=col("device").unique()).with_row_index("number")
     times = unnamed.join(numbers, left_on="device", right_on="host")
-    spans = hosts.join(numbers, on="host").join(ended, on="run")
+    spans = hosts.join(numbers, on="host").join(ended, on="hostlist")
     return meeting(
         times.select("error", "number", start="ts", end="ts"),
         spans.select("run", "number", "start", "end"),

@@ -44,15 +44,15 @@ def find_exposures(workload: Workload, flaps: pl.DataFrame, settings: JobSetting
     )
     # A fabric routes round a link that stays down, so only its fall counts.
     end = pl.when(col("uplinks").is_null()).then("back_ts").otherwise("down_ts")
-    ended = workload.runs.drop_nulls("end_ts").select(_OF_RUNS)
-    spans = workload.uses.join(outages, on="zone", how="semi").join(ended, on="run")
-    pairs = meeting(
-        outages.with_columns(start="since_ts", end=end),
-        spans.with_columns(start="start_ts", end=col("end_ts") + timedelta(seconds=CLOCK_SLACK_S)),
-        by="zone",
+    ended = workload.runs.drop_nulls("end_ts").select(
+        "run", "hostlist", start="start_ts", end=col("end_ts") + timedelta(seconds=CLOCK_SLACK_S)
     )
+    uses = workload.uses.join(outages, on="zone", how="semi").sort("zone")
+    spans = uses.join(ended, on="hostlist", maintain_order="left")
+    pairs = meeting(outages.with_columns(start="since_ts", end=end), spans, by="zone")
     return (
         with_reach(pairs)
+        .join(workload.runs.select(_OF_RUNS), on="run")
         .pipe(_with_outages_open_at_start, settings)
         .sort("reach", -col("share"), "device")
         .unique(["run", "flap"], keep="first")

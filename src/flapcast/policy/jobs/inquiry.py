@@ -136,7 +136,7 @@ def inquire(
     is_asked = col("run") < len(asked)
     runs = workload.runs.filter(is_asked).sort("run")
     own = (
-        workload.uses.filter(is_asked)
+        workload.uses.join(runs["run", "hostlist"], on="hostlist")
         .join(workload.zones.links.filter(col("uplinks").is_null()), on="zone")
         .join(resolved.links["link_id", "z_device"], on="link_id")
     )
@@ -146,7 +146,7 @@ def inquire(
     later = own.join(runs["run", "end_ts"], on="run").join(flaps.filter(source="log"), on="link_id")
     return Inquiry(
         runs,
-        workload.nodes.filter(is_asked),
+        workload.nodes.join(runs["run", "hostlist"], on="hostlist"),
         own,
         later.filter(after_end).with_columns(length=length_of_flap(settings.jobs)),
         workload.errors.filter(is_asked),

@@ -47,13 +47,13 @@ def find_stakes(
     runs = _recent_runs(
         _without_lost_runs(workload), now, mean_delay_s(rates.kill_delays), settings
     )
-    uses = workload.uses.join(runs, on="run")
+    uses = workload.uses.join(runs, on="hostlist")
     hosts = workload.zones.members.group_by("zone").len("hosts")
-    busy = col("time_share") * col("gpu_share") * col("inside") / col("hosts")
+    busy = col("busy") * col("inside") / col("hosts")
     by_reach = (
         with_reach(uses.join(kinds, on="zone").join(hosts, on="zone"))
         .with_columns(
-            loss=col("time_share") * col("share") * col("loss"),
+            loss=col("share") * col("loss"),
             busy_share=busy * (col("reach") != Reach.CROSS_RAIL),
         )
         .group_by("kind", "reach")
@@ -83,26 +83,34 @@ def find_stakes(
 
 def _without_lost_runs(workload: Workload) -> pl.DataFrame:
     """A run whose end was never reported is over once another takes the GPUs that it had."""
-    runs = workload.runs.filter(col("gpus") > 0)
-    is_open = col("end_ts").is_null() & (col("gpu_share") == 1)
-    placed = workload.nodes.drop_nulls("host").join(
-        runs.filter(col("step_id").is_null()).select("run", "start_ts", is_open=is_open), on="run"
+    runs = workload.runs.filter(col("gpus") > 0, col("step_id").is_null())
+    last = runs.group_by("hostlist").agg(taken_ts=col("start_ts").max())
+    taken = (
+        workload.nodes.drop_nulls("host")
+        .join(last, on="hostlist")
+        .with_columns(col("taken_ts").max().over("host"))
+        .group_by("hostlist")
+        .agg(col("taken_ts").max())
     )
-    lost = placed.filter("is_open", col("start_ts") < col("start_ts").max().over("host"))
-    return runs.join(lost, on="run", how="anti")
+    is_open = col("end_ts").is_null() & (col("gpu_share") == 1)
+    return runs.join(taken, on="hostlist").remove(is_open, col("start_ts") < col("taken_ts"))
 
 
 def _recent_runs(
     runs: pl.DataFrame, now: datetime, stall_s: float, settings: JobSettings
 ) -> pl.DataFrame:
-    """Each with the `time_share` in which it ran, and its `loss` if it is killed halfway."""
+    """For each `hostlist`, at an average moment: its `busy` share of GPUs, and the `loss` if what
+    runs there is killed halfway.
+    """
     since, until = col("start_ts").clip(now - JOBS_WEIGHED), col("end_ts").fill_null(now)
     halfway_s = seconds(until, "start_ts") / 2
-    return runs.filter(col("step_id").is_null(), until > since).select(
-        "run",
-        "gpu_share",
-        time_share=seconds(until, since) / seconds(pl.lit(now), since.min()),
-        loss=gpu_hours_lost(halfway_s, pl.lit(stall_s), settings),
+    time_share = seconds(until, since) / seconds(pl.lit(now), since.min())
+    loss = gpu_hours_lost(halfway_s, pl.lit(stall_s), settings)
+    return (
+        runs.filter(until > since)
+        .select("hostlist", busy=time_share * col("gpu_share"), loss=time_share * loss)
+        .group_by("hostlist")
+        .sum()
     )
 
 

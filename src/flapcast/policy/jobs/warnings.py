@@ -32,7 +32,7 @@ def _unknown_nodes(jobs: pl.DataFrame, nodes: pl.DataFrame) -> str | None:
     affected = jobs.filter(col("known_nodes") < col("node_count"))
     if affected.is_empty():
         return None
-    unknown = nodes.filter(col("host").is_null()).join(affected, on="run", how="semi")
+    unknown = nodes.filter(col("host").is_null()).join(affected, on="hostlist", how="semi")
     wholly = affected.filter(known_nodes=0).height
     return (
         f"{counted(len(affected), 'job')} ran on nodes that match no known host, {wholly:,} of "

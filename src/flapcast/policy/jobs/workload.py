@@ -21,16 +21,18 @@ col = pl.col
 
 @dataclass(frozen=True)
 class Workload:
+    """Many runs have the same nodes, so each `hostlist` is numbered and placed only once."""
+
     runs: pl.DataFrame
-    """Each numbered as `run`, with `node_count`, `known_nodes`, `gpus_recorded`, `gpu_share` (of
-    its nodes' GPUs), `ended_badly`, and `stalled_ts` where its log tells that."""
+    """Each numbered as `run`, with `hostlist`, `node_count`, `known_nodes`, `gpus_recorded`,
+    `gpu_share` (of its nodes' GPUs), `ended_badly`, and `stalled_ts` where its log tells that."""
     nodes: pl.DataFrame
-    """Each `run` and `node`, with its `host`, which is null where no link names it."""
+    """Each `hostlist` and `node`, with its `host`, which is null where no link names it."""
     errors: pl.DataFrame
     """`job_errors` with their `run`."""
     zones: Zones
     uses: pl.DataFrame
-    """Each `run` and `zone` whose links it may use, with its nodes `inside`, and `node_count`."""
+    """Each `hostlist` and `zone` that it may use, with its nodes `inside`, of `node_count`."""
 
 
 def place_runs(
@@ -41,23 +43,30 @@ def place_runs(
     aliases: pl.DataFrame,
     settings: Settings,
 ) -> Workload:
-    runs = runs.with_row_index("run")
-    nodes = expand(runs["nodes"]).rename({"row": "run"})
+    hostlists = runs.select(col("nodes").unique()).with_row_index("hostlist")
+    runs = runs.with_row_index("run").join(hostlists, on="nodes")
+    nodes = expand(hostlists["nodes"]).rename({"row": "hostlist"})
     spelled = pl.concat([nodes["node"].unique(), errors["device"], errors["peer"]])
     named = hosts_named(spelled, links, aliases, settings.scripts)
-    nodes = nodes.join(named, on="node", how="left")
-    nodes = nodes.filter(pl.struct("run", pl.coalesce("host", "node")).is_first_distinct())
+    nodes = _once_each(nodes.join(named, on="node", how="left"))
     hosts, gpus = nodes.drop_nulls("host").drop("node"), host_gpus(units)
     respelled = col("device", "peer").replace(named["node"], named["host"])
     errors = errors_of_runs(errors.with_columns(respelled), runs, hosts)
+    sizes = _sizes(nodes, gpus, settings.policy.gpus_per_host)
     runs = (
-        _with_sizes(runs, nodes, gpus, settings.policy.gpus_per_host)
+        _with_gpus(runs.join(sizes, on="hostlist"))
         .join(stalls(errors, settings.jobs), on="run", how="left")
         .with_columns(ended_badly=FAILED | col("stalled").is_not_null())
     )
     zones = find_zones(links, {*gpus["host"], *hosts["host"].unique()})
-    uses = hosts.join(zones.members, on="host").group_by("run", "zone").len("inside")
-    return Workload(runs, nodes, errors, zones, uses.join(runs["run", "node_count"], on="run"))
+    uses = (
+        hosts.lazy()
+        .join(zones.members.lazy(), on="host")
+        .group_by("hostlist", "zone")
+        .len("inside")
+        .join(sizes.lazy().select("hostlist", "node_count"), on="hostlist")
+    )
+    return Workload(runs, nodes, errors, zones, uses.collect())
 
 
 def with_reach(rows: pl.DataFrame) -> pl.DataFrame:
@@ -81,19 +90,26 @@ def with_reach(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(reach=reach, share=share).drop_nulls("reach")
 
 
-def _with_sizes(
-    runs: pl.DataFrame, nodes: pl.DataFrame, gpus: pl.DataFrame, gpus_per_host: int
-) -> pl.DataFrame:
-    sizes = (
-        nodes.join(gpus, on="host", how="left")
+def _once_each(nodes: pl.DataFrame) -> pl.DataFrame:
+    """A list may name a host twice, also by two of its names."""
+    return nodes.filter(pl.struct("hostlist", pl.coalesce("host", "node")).is_first_distinct())
+
+
+def _sizes(nodes: pl.DataFrame, gpus: pl.DataFrame, gpus_per_host: int) -> pl.DataFrame:
+    return (
+        nodes.lazy()
+        .join(gpus.lazy(), on="host", how="left")
         .with_columns(col("host_gpus").fill_null(gpus_per_host))
-        .group_by("run")
+        .group_by("hostlist")
         .agg(col("host_gpus").sum(), node_count=pl.len(), known_nodes=col("host").count())
         .with_columns(col("node_count").cast(INT))
+        .collect()
     )
+
+
+def _with_gpus(runs: pl.DataFrame) -> pl.DataFrame:
     return (
-        runs.join(sizes, on="run")
-        .with_columns(
+        runs.with_columns(
             gpus_recorded=col("gpus").is_not_null(),
             gpus=pl.coalesce("gpus", col("host_gpus").round().cast(INT)),
         )
