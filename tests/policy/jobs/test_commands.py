@@ -3,10 +3,13 @@
 import shutil
 from datetime import date
 
+import polars as pl
 import pytest
 
 import flapcast
 from flapcast.hostlists import fold
+from flapcast.policy.jobs.node_risk import to_avoid
+from flapcast.settings.policy import PolicySettings
 from flapcast.storage.workspace import Workspace
 from tests.policy.jobs.cluster import DAY, HOUR, TONIGHT, Cluster, at
 
@@ -227,6 +230,14 @@ def test_the_hosts_to_avoid_are_the_worst_that_capacity_allows(published, cli, p
     outcome = cli("nodes", "--avoid")
     assert outcome.out == fold(worst[:hosts]) + "\n"
     assert ("leave no room" in outcome.err) == (hosts < 3)
+
+
+def test_a_host_with_a_link_down_is_avoided_before_a_riskier_one():
+    hosts = pl.DataFrame(
+        {"node": ["risky", "down", "well"], "status": ["at_risk", "down", "ok"]}
+    ).with_columns(gpus=8.0, out=False, bad=pl.col("status") != "ok")
+    avoided, kept = to_avoid(hosts, PolicySettings(max_gpus_out_pct=34, min_capacity=0.5))
+    assert (avoided["node"].to_list(), kept["node"].to_list()) == (["down"], ["risky"])
 
 
 def test_killed_jobs_show_in_the_story_ticket_report_and_metrics(published, cli):

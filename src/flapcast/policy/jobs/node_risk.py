@@ -61,13 +61,15 @@ def for_hours(nodes: pl.DataFrame, hours: float) -> pl.DataFrame:
 def to_avoid(nodes: pl.DataFrame, policy: PolicySettings) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Of the hosts that are `bad`: those that may be spared, and the rest.
 
-    Hosts that are out already come first, and use up the same allowance.
+    Hosts that are out already come first, and use up the same allowance. Next are those with a
+    link that is down: it cannot flap, but would fail the job at once.
     """
     one_host = nodes.select(col("gpus").max()).item() or 0
     spare_gpus = policy.spare_gpus(float(nodes["gpus"].sum()), one_host)
     spare_hosts = round(len(nodes) * (1 - policy.min_capacity), 6)
     fits = (col("gpus").cum_sum() <= spare_gpus) & (pl.row_index() + 1 <= spare_hosts)
-    bad = nodes.filter(col("bad") | col("out")).sort(~col("out"), maintain_order=True)
+    order = (~col("out"), col("status") != Status.DOWN)
+    bad = nodes.filter(col("bad") | col("out")).sort(order, maintain_order=True)
     return bad.filter(fits), bad.remove(fits)
 
 
