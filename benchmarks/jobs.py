@@ -32,7 +32,8 @@ def rows(folder: Path, case: Case, repeats: int) -> Iterator[Row]:
         fleet, jobs = (pool.submit(make, folder).result() for make in (case.made_in, case.jobs_in))
     work = folder / "work"
     stored = with_past_jobs(fleet, jobs)
-    victim = pl.read_parquet(jobs / "kills.parquet").filter(cause="flap").top_k(1, by="gpus")
+    killed = pl.read_parquet(jobs / "kills.parquet").filter(cause="flap")
+    victim = killed.top_k(1, by=["gpus", "down_ts"])
 
     def night_with(export: str, workspace: Path) -> Cost:
         return cost_of(

@@ -7,6 +7,7 @@ import polars as pl
 from flapcast.errors import UsageError
 from flapcast.ingest.rollups import ROLLUPS
 from flapcast.links.after_repairs import rolled_up_after_repairs
+from flapcast.links.collectors.inventory import claim_warnings, name_warnings
 from flapcast.links.collectors.samples import usable_samples
 from flapcast.links.collectors.silence import reports_by_end, silence_warnings, with_unusable
 from flapcast.links.collectors.summary import file_warnings, summarise_warnings
@@ -17,7 +18,7 @@ from flapcast.links.modules import module_history
 from flapcast.links.quarantines import find_quarantines, retired_links
 from flapcast.links.records import read_records
 from flapcast.links.repairs import find_repairs, with_repaired_ts
-from flapcast.links.resolving import resolve
+from flapcast.links.resolving import resolve, resolve_cabling
 from flapcast.links.signals import signals_in_use
 from flapcast.links.still_up import still_up_warnings
 from flapcast.links.unlogged_repairs import light_came_back
@@ -60,8 +61,9 @@ def load_history(workspace: Workspace, as_of: date | None = None) -> History:
     placements = module_placements(lake, OPTICS_DAILY, as_of, workspace.cache)
     polled = module_placements(lake, COUNTERS_DAILY, as_of, workspace.cache)
     seen = with_unusable(reporting_spans(placements, polled, records.events), samples.unusable)
-    resolved = resolve(records, seen, placements, as_of)
-    port_map, actions, flaps = resolved.port_map, resolved.actions, resolved.flaps
+    cabling = resolve_cabling(records, seen, placements, as_of)
+    resolved = resolve(records, cabling, seen, placements)
+    port_map, actions, flaps = cabling.port_map, resolved.actions, resolved.flaps
 
     def daily(rows: pl.LazyFrame, table: Table, source: str) -> pl.LazyFrame:
         return port_map.assign_daily(rows, table, seen.filter(pl.col("source") == source))
@@ -74,7 +76,7 @@ def load_history(workspace: Workspace, as_of: date | None = None) -> History:
     repairs = find_repairs(
         actions, resolved.events, modules, flaps, light_came_back(flaps, quarantines, optics)
     )
-    links = resolved.links.join(retired_links(actions), on="link_id", how="anti")
+    links = cabling.links.join(retired_links(actions), on="link_id", how="anti")
     reports = reports_by_end(resolved.spans, cutoff)
     links = describe_fleet(links, reports, flaps, quarantines)
     signals = signals_in_use(lake, as_of, port_map, records.aliases, workspace.settings.signals)
@@ -83,6 +85,8 @@ def load_history(workspace: Workspace, as_of: date | None = None) -> History:
         *samples.warnings,
         *silence_warnings(reports, links),
         *resolved.warnings,
+        name_warnings(cabling.names),
+        claim_warnings(cabling.inventory),
         file_warnings(records.file_warnings, as_of),
         still_up_warnings(links, actions, quarantines, flaps, repairs, optics, counters, as_of),
     ]
@@ -112,5 +116,5 @@ def load_history(workspace: Workspace, as_of: date | None = None) -> History:
         counters_after_repairs=after_repairs("counters", counters),
         first_day=min(days, default=None),
         newest_day=max(days, default=None),
-        warnings=summarise_warnings(warnings, resolved.names, reports, as_of),
+        warnings=summarise_warnings(warnings, cabling.names, reports, as_of),
     )

@@ -6,7 +6,6 @@ from datetime import date, datetime
 import polars as pl
 
 from flapcast.links.breakouts import lanes_listed_as_ports
-from flapcast.links.collectors.inventory import claim_warnings, name_warnings
 from flapcast.links.collectors.renames import (
     as_maintenance,
     as_recoveries,
@@ -26,12 +25,19 @@ from flapcast.tables.schema import PORT_KEY, midnight
 
 
 @dataclass(frozen=True)
+class Cabling:
+    """Which port is in which link."""
+
+    names: Names
+    inventory: pl.DataFrame
+    port_map: PortMap
+    links: pl.DataFrame
+
+
+@dataclass(frozen=True)
 class Resolved:
     """Every name is its link's spelling, and every row has its `link_id`."""
 
-    names: Names
-    port_map: PortMap
-    links: pl.DataFrame
     spans: pl.DataFrame
     actions: pl.DataFrame
     events: pl.DataFrame
@@ -40,7 +46,9 @@ class Resolved:
     warnings: list[pl.DataFrame]
 
 
-def resolve(records: Records, seen: pl.DataFrame, modules: pl.DataFrame, as_of: date) -> Resolved:
+def resolve_cabling(
+    records: Records, seen: pl.DataFrame, modules: pl.DataFrame, as_of: date
+) -> Cabling:
     """`seen` are the ports' `reporting_spans`, and `modules` their `module_placements`."""
     named = (seen, records.polls, records.actions, records.maintenance)
     ports = pl.concat(rows.select(PORT_KEY) for rows in named)
@@ -48,6 +56,13 @@ def resolve(records: Records, seen: pl.DataFrame, modules: pl.DataFrame, as_of: 
     inventory = names.resolve(records.inventory, "a_device", "a_port")
     inventory = names.resolve(inventory, "z_device", "z_port")
     links, port_map = _map_ports(inventory, names, seen, modules, midnight(as_of))
+    return Cabling(names, inventory, port_map, links)
+
+
+def resolve(
+    records: Records, cabling: Cabling, seen: pl.DataFrame, modules: pl.DataFrame
+) -> Resolved:
+    names, inventory, port_map = cabling.names, cabling.inventory, cabling.port_map
 
     def with_link(rows: pl.DataFrame, ts: str) -> pl.DataFrame:
         return port_map.assign(rows.lazy(), ts).collect()
@@ -71,21 +86,16 @@ def resolve(records: Records, seen: pl.DataFrame, modules: pl.DataFrame, as_of: 
         actions,
         port_map.ports.select("link_id", device="canonical_device", port="canonical_port").unique(),
     )
-    warnings = [
-        skew_warnings,
-        rename_warnings(renames),
-        name_warnings(names),
-        claim_warnings(inventory),
-    ]
-    return Resolved(names, port_map, links, spans, actions, events, flaps, restarts, warnings)
+    warnings = [skew_warnings, rename_warnings(renames)]
+    return Resolved(spans, actions, events, flaps, restarts, warnings)
 
 
-def resolve_without_samples(records: Records, as_of: date) -> Resolved:
-    """Far quicker, but it knows only the ports that are cabled or that fell."""
+def seen_without_samples(records: Records) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """`seen` and `modules` without reading any sample: only the ports that fell, and no module."""
     none = no_placements()
     counted = records.steps.select(*PORT_KEY, first_ts="since_ts", last_ts="ts")
     counted = pl.concat([none, counted], how="diagonal")
-    return resolve(records, reporting_spans(none, counted, records.events), none, as_of)
+    return reporting_spans(none, counted, records.events), none
 
 
 def _map_ports(

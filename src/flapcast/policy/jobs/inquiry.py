@@ -1,5 +1,6 @@
 """The runs that `flapcast why` is asked about, weighed against all that is stored."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
@@ -8,7 +9,7 @@ import polars as pl
 from flapcast.errors import UsageError
 from flapcast.hostlists import expand
 from flapcast.links.records import read_records
-from flapcast.links.resolving import resolve_without_samples
+from flapcast.links.resolving import resolve, resolve_cabling, seen_without_samples
 from flapcast.policy.jobs.blame import COMPARED_WITHIN, blame
 from flapcast.policy.jobs.delays import CLOCK_SLACK_S
 from flapcast.policy.jobs.exposures import length_of_flap
@@ -107,38 +108,35 @@ def inquire(
 
     `lasting` are published flaps that may reach into those days from before them.
     """
-    settings, lake = workspace.settings, workspace.lake
+    settings = workspace.settings
     ends = asked.select(col("end_ts").fill_null(col("start_ts"))).to_series().to_list()
     before = (max(ends) + COMPARED_WITHIN).date() + timedelta(days=1)
     since = (min(ends) - _OUTAGES_WITHIN).date()
-    records = read_records(workspace, before, since)
-    resolved = resolve_without_samples(records, before)
+    # Much of this work keeps only one core busy, and someone is waiting for it.
+    with ThreadPoolExecutor(1) as pool:
+        with_others = pool.submit(_with_others, workspace.lake, asked, ends)
+        records = read_records(workspace, before, since)
+        seen, modules = seen_without_samples(records)
+        cabling = resolve_cabling(records, seen, modules, before)
+        resolving = pool.submit(resolve, records, cabling, seen, modules)
+        cabled = as_links(cabling.links.with_columns(a_serial=None))
+        workload = place_runs(
+            with_others.result(),
+            workspace.lake.scan(JOB_ERRORS).collect(),
+            cabling.links,
+            units_and_fabric(cabled, settings.policy)[0],
+            records.aliases,
+            settings,
+        )
+    resolved = resolving.result()
     flaps = pl.concat([_open_at(midnight(since), lasting, resolved.events), resolved.flaps])
-    meanwhile = (
-        (col("start_ts") <= end + COMPARED_WITHIN)
-        & (col("end_ts") >= end - COMPARED_WITHIN).fill_null(True)
-        for end in ends
-    )
-    others = read_runs(lake, _ALL_TIME, pl.any_horizontal(meanwhile))
-    others = others.join(asked, on=_RUN, how="anti", nulls_equal=True)
-    if UNNAMED in asked["job_id"]:  # It may be a stored run, which must not vouch for itself.
-        others = others.remove((col("end_ts") - ends[0]).abs() < timedelta(minutes=2))
-    cabled = as_links(resolved.links.with_columns(a_serial=None))
-    workload = place_runs(
-        pl.concat([asked, others], how="diagonal"),
-        lake.scan(JOB_ERRORS).collect(),
-        resolved.links,
-        units_and_fabric(cabled, settings.policy)[0],
-        records.aliases,
-        settings,
-    )
     exposures, suspects, _ = blame(workload, flaps, settings.jobs, rates)
     is_asked = col("run") < len(asked)
     runs = workload.runs.filter(is_asked).sort("run")
     own = (
         workload.uses.join(runs["run", "hostlist"], on="hostlist")
         .join(workload.zones.links.filter(col("uplinks").is_null()), on="zone")
-        .join(resolved.links["link_id", "z_device"], on="link_id")
+        .join(cabling.links["link_id", "z_device"], on="link_id")
     )
     after_end = (col("down_ts") - col("end_ts")).is_between(
         timedelta(seconds=CLOCK_SLACK_S), _SHOWN_AFTER_END, closed="right"
@@ -153,6 +151,20 @@ def inquire(
         exposures.filter(is_asked),
         suspect_links(suspects.filter(is_asked), workload.runs, settings.jobs),
     )
+
+
+def _with_others(lake: Lake, asked: pl.DataFrame, ends: list[datetime]) -> pl.DataFrame:
+    """The runs asked about, and after them those that ran as they ended."""
+    meanwhile = (
+        (col("start_ts") <= end + COMPARED_WITHIN)
+        & (col("end_ts") >= end - COMPARED_WITHIN).fill_null(True)
+        for end in ends
+    )
+    others = read_runs(lake, _ALL_TIME, pl.any_horizontal(meanwhile))
+    others = others.join(asked, on=_RUN, how="anti", nulls_equal=True)
+    if UNNAMED in asked["job_id"]:  # It may be a stored run, which must not vouch for itself.
+        others = others.remove((col("end_ts") - ends[0]).abs() < timedelta(minutes=2))
+    return pl.concat([asked, others], how="diagonal")
 
 
 def _open_at(start: datetime, flaps: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
