@@ -31,7 +31,7 @@ def lane(number, **columns):
 def story_of(readings, ber_forecasts=()):
     link = {"a_device": "leaf1", "a_port": "swp1", "z_device": None}
     since, until = AS_OF - timedelta(30), AS_OF - timedelta(1)
-    return Story(link, since, until, AS_OF, readings, [], ber_forecasts, [], [], [], [], [])
+    return Story(link, since, until, AS_OF, readings, [], ber_forecasts, [], [], [], [], [], [])
 
 
 def drawn(story, colour):
