@@ -250,6 +250,9 @@ def test_killed_jobs_show_in_the_story_ticket_report_and_metrics(published, cli)
     total = flapcast.table(published.root, "interruptions")["gpu_hours_lost"].sum()
     page = (published.reports(TONIGHT) / "report.html").read_text()
     assert f"<b>{total:,.0f} GPU-hours</b> (8 killed jobs)" in page
+    [advice] = flapcast.table(published.root, "recommendations").filter(link_id="gpu02").to_dicts()
+    saved, given_up = advice["gpu_hours_saved"], advice["gpu_hours_given_up"]
+    assert f"<p>GPU-hours: saves {saved:,.0f}, gives up {given_up:,.0f}</p>" in page
     assert "<script>alert" not in page
     assert "flapcast_jobs_killed 8.0" in published.metrics.read_text()
 
