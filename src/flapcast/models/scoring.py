@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from flapcast.enums import Status
+from flapcast.enums import Cause, Status
 from flapcast.executor import Executor
 from flapcast.findings import Finding
 from flapcast.links.history import History
 from flapcast.models.diagnosis.causes import diagnose
 from flapcast.models.diagnosis.evidence import find_evidence
 from flapcast.models.diagnosis.limits import beyond_limits
-from flapcast.models.diagnosis.symptoms import SYMPTOMS, any_shows
+from flapcast.models.diagnosis.symptoms import BER_MAY_BE_WANDER, SYMPTOMS, any_shows
 from flapcast.models.diagnosis.unusual import with_unusual_facts
 from flapcast.models.features.batches import Batch, batches_of
 from flapcast.models.features.build import BatchFeatures, batch_features, fleet_features
@@ -44,6 +44,8 @@ class Scores(NamedTuple):
     """Every table of SCORES, by name. `reasons` is filled in when they are published."""
     evidence: dict[str, list[Finding]]
     """The findings about each link that is not ok."""
+    inconclusive: frozenset[str] = frozenset()
+    """The links whose cause rests on a rise in BER that a healthy link may show too."""
 
 
 def score(history: History, folder: Path, settings: Settings, executor: Executor = map) -> Scores:
@@ -69,9 +71,11 @@ def score(history: History, folder: Path, settings: Settings, executor: Executor
         LASER_FORECAST: _at_ends(lasers, timeline),
         COHORTS: compare_cohorts(timeline, as_of),
     }
+    inconclusive = flagged.filter(BER_MAY_BE_WANDER, symptom="ber", cause=Cause.BER_DRIFT)
     return Scores(
         {t.name: t.conform(rows.with_columns(as_of=history.as_of)) for t, rows in tables.items()},
         find_evidence(flagged),
+        frozenset(inconclusive["link_id"]),
     )
 
 

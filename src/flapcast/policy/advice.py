@@ -18,7 +18,7 @@ from flapcast.policy.previous_advice import PreviousAdvice, previous_advice
 from flapcast.policy.reasons import Cost, Held, Why
 from flapcast.policy.repairs import next_step
 from flapcast.policy.savings import Savings, savings_of
-from flapcast.policy.verdicts import decide, priority
+from flapcast.policy.verdicts import decide, priority, repair_can_wait
 from flapcast.settings.policy import PolicySettings
 from flapcast.tables.jobs import COST_DAYS
 from flapcast.text import first_few
@@ -105,7 +105,7 @@ def advise(
         elif verdict:
             action, why, _ = verdict
             advice.append(Recommendation(link, before, action, why, urgency or None, link.ends[0]))
-            _add_jobs(advice[-1], savings, jobs)
+            _add_jobs(advice[-1], savings, jobs, policy)
     advice.sort(key=lambda each: -each.gpu_hours_gained)
     _apply_guards(advice, network, history.links.height, policy)
     for each in advice:
@@ -113,10 +113,15 @@ def advise(
     return sorted(advice, key=lambda each: list(Action).index(each.action))
 
 
-def _add_jobs(advice: Recommendation, savings: Savings, jobs: JobImpact) -> None:
+def _add_jobs(
+    advice: Recommendation, savings: Savings, jobs: JobImpact, policy: PolicySettings
+) -> None:
     advice.killed = jobs.killed.get(advice.link.link_id)
     if savings.from_jobs:
         advice.savings = savings
+        if advice.priority and repair_can_wait(advice.link, advice.action, policy):
+            advice.priority = Priority.LOW
+            advice.why.append(Why.REPAIR_CAN_WAIT())
     elif advice.takes_out and jobs.stakes:
         advice.why.append(Why.NO_JOBS(window=JOBS_WEIGHED))
 

@@ -61,6 +61,7 @@ def _condition(row: dict[str, Any], scores: Scores) -> Condition:
         "down": row["down"] or row["status"] == Status.DOWN,
         "status": Status(row["status"]),
         "cause": row["cause"] and Cause(row["cause"]),
+        "inconclusive": row["link_id"] in scores.inconclusive,
         "evidence": scores.evidence.get(row["link_id"], []),
     }
     return Condition(**{field.name: row[field.name] for field in fields(Condition)})

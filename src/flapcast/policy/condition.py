@@ -63,6 +63,8 @@ class Condition:
     cause: Cause | None
     suspect_lane: int | None
     out_of_limits: bool
+    inconclusive: bool
+    """Its cause rests on a rise in BER that a healthy link may show too."""
     awaits_readings: bool
     evidence: list[Finding]
     days_left: float | None

@@ -25,6 +25,10 @@ class Why(Template):
     ENDANGERS_JOBS = "occasional flapper under costly jobs: " + _PENALTY
     SAVINGS = "by its recent jobs, taking it out " + _SAVINGS
     TOO_COSTLY = "not worth a quarantine until its repair: by its recent jobs, that " + _SAVINGS
+    REPAIR_CAN_WAIT = (
+        "its repair can wait: a healthy link's BER may rise as much, and the work would "
+        "interrupt jobs"
+    )
     NO_JOBS = "no known job has run on it in {window}, so its jobs' losses were not weighed"
     KILLED_JOBS = (
         "it probably killed {runs:#job} in {days} days, which lost {lost:,.0f} GPU-hours: {job_ids}"

@@ -72,6 +72,17 @@ def priority(
     return Priority.LOW if likely_to_flap or _near_limit(link, policy.lead_days) else None
 
 
+def repair_can_wait(link: Condition, action: Action, policy: PolicySettings) -> bool:
+    """It stays in service, and little shows that a technician would find a fault."""
+    pressing = (
+        link.broken_ts
+        or link.out_of_limits
+        or link.penalty >= policy.quarantine_penalty
+        or _near_limit(link, _URGENT_DAYS)
+    )
+    return link.inconclusive and action != Action.QUARANTINE and not pressing
+
+
 def recovered(link: Condition, policy: PolicySettings) -> bool:
     """It has been seen to work for long enough, which is sooner after a repair."""
     return not link.failing and link.quiet_for() >= _hold_down(link, policy)

@@ -175,6 +175,31 @@ def test_an_occasional_flapper_is_taken_out_only_under_a_costly_job(cluster):
     assert advice["link_id", "action"].rows() == [("gpu02", "quarantine"), ("gpu10", "dampen")]
 
 
+@pytest.mark.parametrize(
+    ("bers", "flaps", "with_job", "waits"),
+    [
+        pytest.param((2e-6, 1.8e-5), 2, True, True, id="a small rise"),
+        pytest.param((2e-6, 1.8e-5), 2, False, False, id="no job"),
+        pytest.param((2e-6, 1.8e-5), 5, True, False, id="a heavy offender"),
+        pytest.param((2e-8, 1.8e-5), 2, True, False, id="a large rise"),
+        pytest.param((1e-5, 9e-5), 2, True, False, id="near the limit"),
+    ],
+)
+def test_a_ber_that_may_only_wander_waits_for_its_repair(cluster, bers, flaps, with_job, waits):
+    for quarter in range(-36, 2):
+        row = {"ts": at(quarter * 6 * HOUR), "device": "gpu02", "port": "mlx5_0"}
+        cluster.rows["optics"].append(row | {"pre_fec_ber": bers[quarter > -12]})
+    for number in range(flaps):
+        cluster.flap("gpu02", -3 * HOUR * number)
+    if with_job:
+        cluster.job(start=-9 * DAY, end=None, state="RUNNING")
+    flapcast.run(root := cluster.ingest().workspace.root)
+    [advice] = flapcast.table(root, "recommendations").filter(link_id="gpu02").to_dicts()
+    assert advice["repair"] == "replace_module"
+    assert advice["priority"] == ("low" if waits else "high")
+    assert ("its repair can wait" in advice["reasons"]) == waits
+
+
 def test_cost_adds_up_every_way_and_says_what_was_warned_of(published, cli):
     total = flapcast.table(published.root, "interruptions")["gpu_hours_lost"].sum()
     assert total == pytest.approx(8 * 2048 * 46 / 60, rel=0.03)

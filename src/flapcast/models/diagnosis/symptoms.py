@@ -111,12 +111,15 @@ def dip(link: Facts) -> str:
 # Far under its limit, a healthy BER wanders by up to a decade.
 _BER_MATTERS = col("ber_over") > -3
 _CLEAR_DRIFT = col("ber_drifting") & ((col("ber_rise") >= 1) | _BER_MATTERS)
+_CLEAR_RISE = 1.5
+BER_MAY_BE_WANDER = (col("ber_rise") < _CLEAR_RISE) & (col("ber_over") < -1)
+"""A smaller rise counts because the BER is high, but a healthy link's may do as much."""
 
 
 @symptom(
     size=pl.max_horizontal(
         pl.when(_CLEAR_DRIFT).then(1 + col("ber_rise") / 2),
-        col("ber_rise") / 1.5,
+        col("ber_rise") / _CLEAR_RISE,
         pl.when(col("ber_over") > -1.5).then(col("ber_rise") / 0.7),
         pl.when(col("ber_over") > -0.5).then(1),
     ),
