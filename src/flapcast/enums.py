@@ -86,6 +86,7 @@ class WarningKind(StrEnum):
     QUARANTINED_BUT_UP = auto()
     UNKNOWN_NODES = auto()
     GPUS_NOT_RECORDED = auto()
+    FAULTY_MODULE_REUSED = auto()
 
 
 class JobError(StrEnum):
@@ -125,6 +126,32 @@ class JobVerdict(StrEnum):
     NO_LINK = auto()
     CANNOT_TELL = auto()
     DID_NOT_FAIL = auto()
+
+
+class RemovalReason(StrEnum):
+    """What showed on a link when a module left it."""
+
+    MODULE_FAULT = auto()
+    LINK_FAULT = auto()
+    NO_FAULT = auto()
+    UNKNOWN = auto()
+
+
+class ModuleVerdict(StrEnum):
+    """What `flapcast rma` concludes. Of a module's several places, the first of these stands."""
+
+    MODULE = auto()
+    CANNOT_TELL = auto()
+    NOT_MODULE = auto()
+    NO_FAULT_FOUND = auto()
+
+
+class Acceptance(StrEnum):
+    """What `flapcast accept` concludes of a link, worst first."""
+
+    FAIL = auto()
+    NO_DATA = auto()
+    PASS = auto()
 
 
 REPAIRS = tuple(repair.value for repair in Repair if repair != Repair.INVESTIGATE)

@@ -46,3 +46,9 @@ class SinkError(FlapcastError):
     """The night was published, but a ticket sink or a live source failed."""
 
     exit_code = 4
+
+
+class NotAcceptedError(FlapcastError):
+    """A link of a new pod failed, or was not watched for long enough."""
+
+    exit_code = 5

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from datetime import timedelta
+from urllib.parse import quote
 
 FORMULA_START = r"^[=+\-@\t\r]"
 DURATION_UNITS = (("days", 86_400), ("h", 3600), ("min", 60))
@@ -20,6 +21,11 @@ def for_terminal(text: str) -> str:
     return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
+def for_file_name(text: str) -> str:
+    """Different texts give different names, and none leaves its folder."""
+    return quote(text, safe="").replace(".", "%2E", text.startswith("."))
+
+
 def without_passwords(text: str) -> str:
     """The user and password of each URL are left out."""
     return re.sub(r"(?<=://)\S+@", "", text)
@@ -33,6 +39,11 @@ def first_few(names: Iterable[object], most: int = 5) -> str:
     texts = [str(name) for name in names]
     more = f" and {len(texts) - most:,} more" if texts[most:] else ""
     return ", ".join(texts[:most]) + more
+
+
+def natural_order(name: str) -> tuple[str, str]:
+    """A key that sorts rack2 before rack10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name
 
 
 def hours_or_days(span: timedelta) -> str:

@@ -17,7 +17,7 @@ from flapcast.tables.inputs import ALARMS, COUNTERS, CUMULATIVE, MODULE, OPTICS,
 from flapcast.tables.rollups import COUNTER_STEPS, COUNTERS_DAILY, OPTICS_DAILY, SIGNALS_DAILY
 from flapcast.tables.schema import Table
 
-_DARK_DBM = -30.0  # EOS reports no light as -30 dBm, others as -40 or less.
+DARK_DBM = -30.0  # EOS reports no light as -30 dBm, others as -40 or less.
 _FULL_SCALE_DBM = (8.15, 8.17)  # 65535 times 0.1 microwatts.
 _MAX_FALLS_PER_SAMPLE = 10_000
 _CARRIED_FOR = timedelta(days=35)
@@ -73,7 +73,7 @@ def _clean_optics(samples: pl.DataFrame) -> _Cleaned:
     """A module that did not answer reads as zeros, or as registers of all zeros or all ones."""
     rx, tx, bias, temperature = map(pl.col, _ANALOG[:4])
     zeros = (rx == 0) & (tx == 0) & ((bias == 0) | (temperature == 0))
-    zero_bits = (rx <= _DARK_DBM) & (tx <= _DARK_DBM) & (temperature == 0)
+    zero_bits = (rx <= DARK_DBM) & (tx <= DARK_DBM) & (temperature == 0)
     one_bits = rx.is_between(*_FULL_SCALE_DBM) & tx.is_between(*_FULL_SCALE_DBM)
     samples = samples.with_columns(_BER_WINDOW, unanswered=zeros | zero_bits | one_bits)
     if samples["unanswered"].any():
@@ -115,11 +115,11 @@ def _optics(samples: pl.DataFrame, day: date) -> tuple[pl.DataFrame]:
         _with_ber(samples)
         .filter("own")
         .with_columns(
-            dark=rx <= _DARK_DBM,
-            off=tx <= _DARK_DBM,
-            rx_power_dbm=pl.when(rx > _DARK_DBM).then(rx),
-            tx_power_dbm=pl.when(tx > _DARK_DBM).then(tx),
-            bias_ma=pl.when((bias > 0) & (tx > _DARK_DBM).fill_null(True)).then(bias),
+            dark=rx <= DARK_DBM,
+            off=tx <= DARK_DBM,
+            rx_power_dbm=pl.when(rx > DARK_DBM).then(rx),
+            tx_power_dbm=pl.when(tx > DARK_DBM).then(tx),
+            bias_ma=pl.when((bias > 0) & (tx > DARK_DBM).fill_null(True)).then(bias),
         )
         .with_columns(paired_temperature=paired_temperature, bias_by_temperature=bias * temperature)
         .group_by("series")

@@ -1,4 +1,4 @@
-"""The day of a repair, rolled up again from only the samples that came after it."""
+"""The day of a repair, or of any other start, rolled up again from only the later samples."""
 
 from datetime import date, timedelta
 
@@ -8,6 +8,7 @@ from flapcast.ingest.rollups import Rollup
 from flapcast.links.port_map import PortMap
 from flapcast.links.repairs import AROUND_REPAIR
 from flapcast.storage.lake import Lake
+from flapcast.tables.schema import Table
 
 _DAYS = 2  # Older repairs are followed by whole days.
 
@@ -21,20 +22,21 @@ def rolled_up_after_repairs(
     as_of: date,
 ) -> pl.DataFrame:
     """Rows to stand in for those of `usable`, the daily rollup by link, on recent repairs' days."""
-    daily = rollup.outputs[0]
     starts = (
         repairs.filter(pl.col("ts").dt.date() >= as_of - timedelta(_DAYS))
         .group_by("link_id", day=pl.col("ts").dt.date())
         .agg(start_ts=pl.col("ts").max() + AROUND_REPAIR)
     )
-    parts = [usable.clear().collect()]
+    return rolled_up_since(lake, rollup, usable, starts, port_map)
+
+
+def rolled_up_since(
+    lake: Lake, rollup: Rollup, usable: pl.LazyFrame, starts: pl.DataFrame, port_map: PortMap
+) -> pl.DataFrame:
+    """`starts` hold a `link_id`, a `day`, and the `start_ts` after which its samples count."""
+    daily, parts = rollup.outputs[0], [usable.clear().collect()]
     for (day,), links in starts.partition_by("day", as_dict=True).items():
-        ports = port_map.ports.join(links, on="link_id")
-        of_ports = pl.all_horizontal(
-            pl.col(n).is_in(ports[n].implode()) for n in ("device", "port")
-        )
-        raw = lake.scan(rollup.source, day, day + timedelta(1)).filter(of_ports)
-        samples = port_map.assign(raw, "ts").collect().join(links, on="link_id")
+        samples = samples_of(lake, rollup.source, port_map, links, day)
         if samples.is_empty():
             continue
         rows = daily.conform(_roll_up(rollup, samples, day))
@@ -44,6 +46,16 @@ def rolled_up_after_repairs(
         after = (pl.when(pl.col(n).is_not_null()).then(f"{n}_after").alias(n) for n in values)
         parts.append(whole.with_columns(after).select(parts[0].columns).collect())
     return pl.concat(parts)
+
+
+def samples_of(
+    lake: Lake, table: Table, port_map: PortMap, links: pl.DataFrame, day: date
+) -> pl.DataFrame:
+    """A day's raw samples of these links, joined to them."""
+    ports = port_map.ports.join(links, on="link_id")
+    of_ports = pl.all_horizontal(pl.col(n).is_in(ports[n].implode()) for n in ("device", "port"))
+    raw = lake.scan(table, day, day + timedelta(1)).filter(of_ports)
+    return port_map.assign(raw, "ts").collect().join(links, on="link_id")
 
 
 def _roll_up(rollup: Rollup, samples: pl.DataFrame, day: date) -> pl.DataFrame:

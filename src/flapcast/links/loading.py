@@ -16,7 +16,7 @@ from flapcast.links.history import History
 from flapcast.links.module_placements import module_placements, reporting_spans
 from flapcast.links.modules import module_history
 from flapcast.links.quarantines import find_quarantines, retired_links
-from flapcast.links.records import read_records
+from flapcast.links.records import Records, read_records
 from flapcast.links.repairs import find_repairs, with_repaired_ts
 from flapcast.links.resolving import resolve, resolve_cabling
 from flapcast.links.signals import signals_in_use
@@ -52,12 +52,15 @@ def default_as_of(workspace: Workspace) -> date:
     )
 
 
-def load_history(workspace: Workspace, as_of: date | None = None) -> History:
+def load_history(
+    workspace: Workspace, as_of: date | None = None, records: Records | None = None
+) -> History:
+    """`records` stand in for the stored ones."""
     lake = workspace.lake
     as_of = as_of or default_as_of(workspace)
     cutoff = midnight(as_of)
     samples = usable_samples(lake, as_of)
-    records = read_records(workspace, before=as_of)
+    records = records or read_records(workspace, before=as_of)
     placements = module_placements(lake, OPTICS_DAILY, as_of, workspace.cache)
     polled = module_placements(lake, COUNTERS_DAILY, as_of, workspace.cache)
     seen = with_unusable(reporting_spans(placements, polled, records.events), samples.unusable)

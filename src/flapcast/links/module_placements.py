@@ -1,6 +1,5 @@
 """When each port reported, and which modules it held."""
 
-import hashlib
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -15,6 +14,8 @@ from flapcast.tables.schema import INT, PORT_KEY, TEXT, Table
 
 _MODULE = [column.name for column in MODULE]
 _COLUMNS = ["day", *PORT_KEY, "lane", "first_ts", "last_ts", "read_ts", *_MODULE]
+_NO_SERIAL = r"(?i)^(0+|f{4,}|n/?a|none|unknown|-+)$"
+"""What a module that did not answer is listed with."""
 _SPAN = (pl.col("first_ts").min(), pl.col("last_ts", "read_ts").max())
 _CACHED_AFTER = timedelta(days=2)
 _CACHED = 3
@@ -58,12 +59,8 @@ def reporting_spans(
 
 
 def _cache_entries(lake: Lake, rollup: Table, days: list[date], folder: Path) -> list[Path]:
-    digest, entries = hashlib.sha256(repr(_COLUMNS).encode()), []
-    for day in days:
-        stats = [file.stat() for file in lake.files(rollup, day)]
-        digest.update(repr((day, [(stat.st_size, stat.st_mtime_ns) for stat in stats])).encode())
-        entries.append(folder / f"{day}-{digest.hexdigest()[:16]}.parquet")
-    return entries
+    digests = lake.digests([rollup], days, repr((_COLUMNS, _NO_SERIAL)))
+    return [folder / f"{day}-{digest}.parquet" for day, digest in digests.items()]
 
 
 def _write_cache(rows: pl.DataFrame, entry: Path) -> None:
@@ -102,6 +99,7 @@ def _daily_placements(rollup: Table, files: list[Path]) -> pl.DataFrame:
             lanes=pl.col("lane").max(),
         )
         .drop("run")
+        .with_columns(pl.when(~pl.col("serial").str.contains(_NO_SERIAL)).then("serial"))
     )
 
 

@@ -15,7 +15,7 @@ AROUND_REPAIR = timedelta(minutes=30)
 DROPOUTS, DROPOUTS_WITHIN = 5, timedelta(days=7)
 """A module that vanishes this often is loose or faulty: no technician pulls it so much."""
 
-_AROUND_SWAP = timedelta(days=1)  # Daily rollups date a new serial only to its day.
+AROUND_SWAP = timedelta(days=1)  # Daily rollups date a new serial only to its day.
 _READINGS_SETTLE = timedelta(days=2)
 _PART_OF_A_DAY = timedelta(hours=6)
 _VERIFYING = timedelta(days=5)
@@ -70,9 +70,9 @@ def find_repairs(
     pulls = _pulls(events)
     pulls = pulls.filter(~_near(pulls, logged, ["link_id"], AROUND_REPAIR))
     new_module, reseat = pl.lit(Repair.REPLACE_MODULE), pl.lit(Repair.RESEAT)
-    kind = pl.when(_near(pulls, swaps, _END, _AROUND_SWAP)).then(new_module).otherwise(reseat)
+    kind = pl.when(_near(pulls, swaps, _END, AROUND_SWAP)).then(new_module).otherwise(reseat)
     timed = pl.concat([logged, pulls.with_columns(repair=kind)], how="diagonal")
-    counted = _near(swaps, timed.filter(repair=new_module), _END, _AROUND_SWAP)
+    counted = _near(swaps, timed.filter(repair=new_module), _END, AROUND_SWAP)
     last_flap = flaps.filter(~pl.col("planned")).group_by("link_id").agg(pl.col("down_ts").max())
     known = pl.concat(
         [timed, swaps.filter(~counted).with_columns(repair=new_module)], how="diagonal"
@@ -80,7 +80,7 @@ def find_repairs(
     brighter = brighter.with_columns(start_ts="ts", repair=pl.lit(Repair.CLEAN))
     return (
         pl.concat(
-            [known, brighter.remove(_near(brighter, known, ["link_id"], _AROUND_SWAP))],
+            [known, brighter.remove(_near(brighter, known, ["link_id"], AROUND_SWAP))],
             how="diagonal",
         )
         .join(last_flap, on="link_id", how="left")

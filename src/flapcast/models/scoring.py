@@ -11,7 +11,7 @@ from flapcast.enums import Cause, Status
 from flapcast.executor import Executor
 from flapcast.findings import Finding
 from flapcast.links.history import History
-from flapcast.models.diagnosis.causes import diagnose
+from flapcast.models.diagnosis.causes import diagnose, with_down_and_out_of_limits
 from flapcast.models.diagnosis.evidence import find_evidence
 from flapcast.models.diagnosis.limits import beyond_limits
 from flapcast.models.diagnosis.symptoms import BER_MAY_BE_WANDER, SYMPTOMS, any_shows
@@ -115,16 +115,10 @@ def _risk(
         .hstack(features.drop(comparisons(features.columns)))
         .hstack(risks)
     )
-    shut = pl.col("off_side").is_not_null() | (pl.col("all_dark") & pl.col("quarantined"))
-    beyond = pl.any_horizontal(symptom.out_of_limits for symptom in SYMPTOMS.values())
-    links = (
-        links.with_columns(down=pl.col("down") | (shut & pl.col("observed")))
-        .with_columns(out_of_limits=beyond.fill_null(False) & pl.col("observed"))
-        .with_columns(
-            pl.col(names).round_sig_figs(6),
-            status=_status(settings, model.harmless),
-            awaits_readings="unread",
-        )
+    links = with_down_and_out_of_limits(links).with_columns(
+        pl.col(names).round_sig_figs(6),
+        status=_status(settings, model.harmless),
+        awaits_readings="unread",
     )
     return links.with_columns(
         rank=(-pl.col("p_flap_7d")).rank("ordinal"),  # Links that tie stay in order of their ids.

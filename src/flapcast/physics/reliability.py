@@ -3,7 +3,9 @@
 import math
 from typing import NamedTuple
 
-from scipy.special import gammaincinv
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import betaincinv, gammaincinv
 
 FIT_HOURS = 1e9
 """One FIT is one event in this many unit-hours."""
@@ -21,6 +23,16 @@ def measured_rate(episodes: int, unit_hours: float, confidence: float = 0.8) -> 
     low = float(gammaincinv(episodes, tail)) if episodes else 0.0
     high = float(gammaincinv(episodes + 1, 1 - tail))
     return Rate(*(count * FIT_HOURS / unit_hours for count in (episodes, low, high)))
+
+
+def rate_ratio_bound(
+    events: ArrayLike, other_events: ArrayLike, exposure_ratio: ArrayLike, tail: float
+) -> NDArray[np.float64]:
+    """An end of the exact interval of the ratio of two Poisson rates; NaN where it has none."""
+    high = tail > 0.5
+    share = betaincinv(np.add(events, high), np.add(other_events, not high), tail)
+    bound = share / (1 - share) / exposure_ratio
+    return np.asarray(bound if high else np.where(np.isnan(bound), 0, bound))
 
 
 def mtbf_h(flap_fit: float, units: float) -> float:

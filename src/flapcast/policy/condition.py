@@ -37,8 +37,9 @@ class Restarts(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Condition:
-    now: datetime
+class Hardware:
+    """What a link is made of and where it lies, with the cause of its fault."""
+
     link_id: str
     ends: list[End]
     """The suspect end first."""
@@ -51,6 +52,12 @@ class Condition:
     cable_type: str | None
     cable_length_m: float | None
     cable_label: str | None
+    cause: Cause | None
+
+
+@dataclass(frozen=True)
+class Condition(Hardware):
+    now: datetime
     sampled: bool
     down: bool
     quarantined: bool
@@ -60,7 +67,6 @@ class Condition:
     rank: int
     status: Status
     p_flap_7d: float
-    cause: Cause | None
     suspect_lane: int | None
     out_of_limits: bool
     inconclusive: bool

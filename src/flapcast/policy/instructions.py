@@ -1,11 +1,12 @@
 """What a technician is told about one repair, wherever it is shown."""
 
+from collections.abc import Sequence
 from shlex import join
 from typing import NamedTuple
 
 from flapcast.enums import REPAIRS, Cause, Repair
 from flapcast.policy.advice import Recommendation
-from flapcast.policy.condition import Condition, End
+from flapcast.policy.condition import Condition, End, Hardware
 from flapcast.policy.cures import cures
 from flapcast.policy.repairs import Step, is_copper_nvlink, is_one_piece, steps_left
 from flapcast.text import cable_text, first_few
@@ -76,14 +77,14 @@ def instruction_for(advice: Recommendation) -> Instruction:
     if link.shut_since_repair or not step.repair:
         return Instruction([ENABLE if link.shut_since_repair else _TASKS[None]], [], cured_when, [])
     if step.repair == Repair.INVESTIGATE:
-        return Instruction([_task(link, step)], [], cured_when, [_escalation([link], link.cause)])
+        return Instruction([task(link, step)], [], cured_when, [_escalation([link], link.cause)])
     following = steps_left(link, step.notes)[1]
     bring = [] if is_one_piece(link) else [_CLEANING_KIT]
     if part := _part(link, step):
         bring.insert(0, f"A {part}")
     if spare := _part(link, following):
         bring.append(f"For the next step, a {spare}")
-    do = [_task(link, step), _record(step)]
+    do = [task(link, step), _record(step)]
     return Instruction(do, bring, cured_when, _if_not(link, step, following))
 
 
@@ -91,13 +92,13 @@ def device_instruction(links: list[Condition], cause: Cause, device: str) -> Ins
     """For links that suffer from one cause."""
     cured_when = [cure for link in links for cure in cures(link)[:1]]
     cured_when = [*dict.fromkeys(cured_when), "The links are up, and do not flap again"]
-    task = _RESET if _needs_reset(links, cause) else _TASKS_BY_CAUSE[cause, Repair.INVESTIGATE]
+    words = _RESET if _needs_reset(links, cause) else _TASKS_BY_CAUSE[cause, Repair.INVESTIGATE]
     hosts = first_few(sorted({link.a_device for link in links}))
-    do = task.format(end=device, device=device, host=hosts)
+    do = words.format(end=device, device=device, host=hosts)
     return Instruction([do], [], cured_when, [_escalation(links, cause)])
 
 
-def rack_of(link: Condition, end: End) -> str:
+def rack_of(link: Hardware, end: End) -> str:
     return (link.rack if end.side == "a" else link.z_rack) or NOT_KNOWN
 
 
@@ -106,16 +107,16 @@ def mark_command(end: End, action: str) -> str:
     return join(["flapcast", "mark", *no_option, str(end), action])
 
 
-def _task(link: Condition, step: Step) -> str:
-    task = _TASKS_BY_CAUSE.get((link.cause, step.repair), _TASKS[step.repair])
+def task(link: Hardware, step: Step) -> str:
+    words = _TASKS_BY_CAUSE.get((link.cause, step.repair), _TASKS[step.repair])
     if _needs_reset([link], link.cause):
-        task = _RESET
+        words = _RESET
     elif is_one_piece(link) and step.repair == Repair.REPLACE_FIBER:
-        task = _WHOLE_CABLE
-    return task.format(end=step.end, device=step.end.device, host=link.a_device)
+        words = _WHOLE_CABLE
+    return words.format(end=step.end, device=step.end.device, host=link.a_device)
 
 
-def _needs_reset(links: list[Condition], cause: Cause | None) -> bool:
+def _needs_reset(links: Sequence[Hardware], cause: Cause | None) -> bool:
     return cause not in _AROUND_THE_LINK and all(map(is_copper_nvlink, links))
 
 
@@ -144,7 +145,7 @@ def _part(link: Condition, step: Step) -> str | None:
 def _if_not(link: Condition, step: Step, following: Step) -> list[str]:
     if following.repair not in REPAIRS:
         return [_ESCALATE]
-    lines = [_task(link, following), _record(following)]
+    lines = [task(link, following), _record(following)]
     if more := sorted(following.links_unplugged(link) - step.links_unplugged(link)):
         lines.insert(
             0, f"First have {first_few(more)} taken out of service: this unplugs them too."

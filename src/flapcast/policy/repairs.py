@@ -7,7 +7,7 @@ from typing import NamedTuple
 from flapcast.enums import REPAIRS, Cause, Repair
 from flapcast.findings import Finding
 from flapcast.links.repairs import Outcome, PastRepair
-from flapcast.policy.condition import RECENT, Condition, End
+from flapcast.policy.condition import RECENT, Condition, End, Hardware
 from flapcast.policy.reasons import Why
 from flapcast.settings.policy import PolicySettings
 
@@ -54,6 +54,14 @@ def next_step(link: Condition, policy: PolicySettings) -> Step:
     return steps_left(link, _distinct(notes))[0]
 
 
+def first_step(link: Hardware, policy: PolicySettings) -> Step:
+    """Whatever was tried before."""
+    for repair, end in _routine(link):
+        if repair not in _ON_MODULE or _replaceable(end, link, policy):
+            return Step(repair, end, [])
+    return Step(Repair.INVESTIGATE, link.ends[0], [])
+
+
 def steps_left(link: Condition, notes: list[Finding]) -> list[Step]:
     """In order, down to `investigate`. The `notes` of `next_step` name the fixed optics."""
     steps = [
@@ -64,7 +72,7 @@ def steps_left(link: Condition, notes: list[Finding]) -> list[Step]:
     return [*steps, Step(Repair.INVESTIGATE, link.ends[0], notes)]
 
 
-def is_copper_nvlink(link: Condition) -> bool:
+def is_copper_nvlink(link: Hardware) -> bool:
     """It runs through a board or a cable cartridge, unless a module or its light is reported."""
     named = _NVLINK_PROFILE.match(link.profile or "") or any(
         NVLINK_PORT.search(end.port) for end in link.ends
@@ -73,7 +81,7 @@ def is_copper_nvlink(link: Condition) -> bool:
     return bool(named) and not optical
 
 
-def is_one_piece(link: Condition) -> bool:
+def is_one_piece(link: Hardware) -> bool:
     """A direct-attach or active optical cable cannot be parted from its modules."""
     return bool(_ONE_PIECE.fullmatch(link.cable_type or ""))
 
@@ -86,19 +94,24 @@ def _failed(link: Condition) -> list[PastRepair]:
     return [past for past in _recent(link) if link.outcome_of(past) == Outcome.FAILED]
 
 
-def _untried(link: Condition) -> list[tuple[Repair, End]]:
+def _routine(link: Hardware) -> list[tuple[Repair, End]]:
     if is_copper_nvlink(link):
         return []
-    ends, failed = dict(zip(("suspect", "far"), link.ends, strict=False)), _failed(link)
+    ends = dict(zip(("suspect", "far"), link.ends, strict=False))
     wanted = (link.cause or Cause.UNKNOWN).repairs
     steps = [(repair, ends[position]) for repair, position in wanted if position in ends]
     if steps and is_one_piece(link):
-        # A new cable shows as new serials, and so as new modules.
-        if any(past.repair in _NEW_PARTS for past in failed):
-            return []
         reseats = [step for step in steps if step[0] == Repair.RESEAT]
-        steps = [*reseats, (Repair.REPLACE_FIBER, link.ends[0])]
-    return [(repair, end) for repair, end in steps if not _tried(repair, end, failed)]
+        return [*reseats, (Repair.REPLACE_FIBER, link.ends[0])]
+    return steps
+
+
+def _untried(link: Condition) -> list[tuple[Repair, End]]:
+    failed = _failed(link)
+    # A new cable shows as new serials, and so as new modules.
+    if is_one_piece(link) and any(past.repair in _NEW_PARTS for past in failed):
+        return []
+    return [(repair, end) for repair, end in _routine(link) if not _tried(repair, end, failed)]
 
 
 def _tried(repair: Repair, end: End, failed: list[PastRepair]) -> bool:
@@ -110,7 +123,7 @@ def _tried(repair: Repair, end: End, failed: list[PastRepair]) -> bool:
     )
 
 
-def _replaceable(end: End, link: Condition, policy: PolicySettings) -> bool:
+def _replaceable(end: End, link: Hardware, policy: PolicySettings) -> bool:
     names = [name.casefold() for name in (link.profile, end.part_number, end.device) if name]
     return not any(
         fnmatchcase(name, pattern.casefold()) for name in names for pattern in policy.fixed_optics

@@ -8,7 +8,7 @@ from flapcast.links.history import History
 from flapcast.policy.condition import LASTING_OUTAGE, Restarts
 
 _WEEK = timedelta(days=7)
-_TOO_OFTEN = 3
+TOO_OFTEN = 3
 
 col = pl.col
 
@@ -25,7 +25,7 @@ def restarting_devices(history: History, now: datetime) -> pl.DataFrame:
             last_ts=col("ts").max(),
             longest=(back_ts - col("ts")).max(),
         )
-        .filter((col("times") >= _TOO_OFTEN) | (col("longest") >= LASTING_OUTAGE))
+        .filter((col("times") >= TOO_OFTEN) | (col("longest") >= LASTING_OUTAGE))
     )
     return (
         history.ends.join(devices, on="device")

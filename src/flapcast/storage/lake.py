@@ -1,6 +1,7 @@
 """Plain Parquet by table, day and shard: `<table>/<day>/<shard>-of-<shards>.parquet`."""
 
 import glob
+import hashlib
 import json
 import shutil
 from contextlib import suppress
@@ -64,6 +65,15 @@ class Lake:
 
     def days(self, table: Table) -> list[date]:
         return sorted({date.fromisoformat(file.parent.name) for file in self.files(table)})
+
+    def digests(self, tables: list[Table], days: list[date], salt: str) -> dict[date, str]:
+        """For each day, one that changes with any file of the days up to it."""
+        digest, by_day = hashlib.sha256(salt.encode()), {}
+        for day in days:
+            stats = [file.stat() for table in tables for file in self.files(table, day)]
+            digest.update(repr((day, [(of.st_size, of.st_mtime_ns) for of in stats])).encode())
+            by_day[day] = digest.hexdigest()[:16]
+        return by_day
 
     def metadata(self, table: Table, partition: date | str) -> dict[str, str]:
         """The metadata that an unsharded partition was written with."""

@@ -48,8 +48,9 @@ class Workspace:
     def settings(self) -> Settings:
         return load_settings(self.root / FILE_NAME)
 
-    def reports(self, as_of: date) -> Path:
-        return self.data / "reports" / as_of.isoformat()
+    def reports(self, of: date | str) -> Path:
+        """The folder of a night's files, or of a command's."""
+        return self.data / "reports" / str(of)
 
     @contextmanager
     def state(self) -> Iterator[sqlite3.Connection]:

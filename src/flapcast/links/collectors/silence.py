@@ -9,7 +9,7 @@ from flapcast.links.collectors.warning import warn, when
 from flapcast.quality.freshness import STALE_AFTER
 from flapcast.tables.schema import PORT_KEY
 
-_MISSED_SAMPLES = 2.5
+MISSED_SAMPLES = 2.5
 
 col = pl.col
 
@@ -25,7 +25,7 @@ def reports_by_end(seen: pl.DataFrame, cutoff: datetime) -> pl.DataFrame:
     """Each source of each link's ports: whether rows are still `arriving`, and `reading`."""
     # A port that is read once in ten days has not stopped after two.
     cadence = (col("last_ts") - col("first_ts")) / (col("days") - 1).clip(lower_bound=1)
-    patience = pl.max_horizontal(cadence * _MISSED_SAMPLES, STALE_AFTER)
+    patience = pl.max_horizontal(cadence * MISSED_SAMPLES, STALE_AFTER)
     return (
         seen.with_columns(
             arriving=cutoff - col("last_ts") <= patience,

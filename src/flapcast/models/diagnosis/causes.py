@@ -15,8 +15,22 @@ from flapcast.models.features.light import DIP_MEMORY_DAYS
 col = pl.col
 
 
+def with_down_and_out_of_limits(links: pl.DataFrame) -> pl.DataFrame:
+    """A link is down by its readings too, where no log says so."""
+    shut = col("off_side").is_not_null() | (col("all_dark") & col("quarantined"))
+    beyond = pl.any_horizontal(symptom.out_of_limits for symptom in SYMPTOMS.values())
+    return links.with_columns(down=col("down") | (shut & col("observed"))).with_columns(
+        out_of_limits=beyond.fill_null(False) & col("observed")
+    )
+
+
 def diagnose(links: pl.DataFrame, ends: pl.DataFrame) -> pl.DataFrame:
     """Add `symptom`, `cause` and `suspect_*` to links with their features."""
+    return with_shared_causes(with_own_causes(links), ends)
+
+
+def with_own_causes(links: pl.DataFrame) -> pl.DataFrame:
+    """As `diagnose`, without a look at the links' neighbours."""
     causes = {name: symptom.cause for name, symptom in SYMPTOMS.items()}
     sides = {name: col(f"{name}_side") for name in SYMPTOMS if f"{name}_side" in links}
     lanes = {
@@ -27,7 +41,7 @@ def diagnose(links: pl.DataFrame, ends: pl.DataFrame) -> pl.DataFrame:
     # From this ratio on, most of such a link's flaps are owed to its cohort.
     in_cohort = col("symptom").is_null() & (col("cohort_times") >= 2) & col("observed")
     at_z = pl.when(in_cohort).then("cohort_side").otherwise(_by_symptom(sides)) == 1
-    diagnosed = links.with_columns(symptom=_main_symptom()).with_columns(
+    return links.with_columns(symptom=_main_symptom()).with_columns(
         cause=pl.coalesce(
             _by_symptom(causes),
             pl.when(in_cohort).then(pl.lit(Cause.COHORT)),
@@ -37,7 +51,6 @@ def diagnose(links: pl.DataFrame, ends: pl.DataFrame) -> pl.DataFrame:
         suspect_port=pl.when(at_z).then("z_port").otherwise("a_port"),
         suspect_lane=_by_symptom(lanes).replace(0, None),
     )
-    return with_shared_causes(diagnosed, ends)
 
 
 def _main_symptom() -> pl.Expr:

@@ -48,27 +48,40 @@ _OUTAGES = {
 
 
 def find_evidence(links: pl.DataFrame) -> dict[str, list[Finding]]:
+    return {link["link_id"]: list(_findings(link)) for link in as_facts(links)}
+
+
+def as_facts(links: pl.DataFrame) -> Iterator[Facts]:
     shown = links.with_columns(each.shows.alias(f"shows_{name}") for name, each in SYMPTOMS.items())
-    return {link["link_id"]: list(_findings(link)) for link in shown.iter_rows(named=True)}
+    return shown.iter_rows(named=True)
+
+
+def symptoms_of(link: Facts) -> list[Finding]:
+    """The one that is blamed first."""
+    return [
+        Finding(SYMPTOMS[name], link)
+        for name in sorted(SYMPTOMS, key=lambda name: name != link["symptom"])
+        if link[f"shows_{name}"] or name == link["symptom"]
+    ]
+
+
+def why_down(link: Facts) -> Finding:
+    if link["down_ts"]:
+        return Finding(_OUTAGES[link["planned_reason"]], link)
+    if link["off_side"] is not None:
+        return Evidence.LASERS_OFF(end=end_of(link, "off"))
+    return Evidence.DARK_IN_QUARANTINE()
 
 
 def _findings(link: Facts) -> Iterator[Finding]:
-    if link["down_ts"]:
-        yield Finding(_OUTAGES[link["planned_reason"]], link)
-    elif link["down"] and link["off_side"] is not None:
-        yield Evidence.LASERS_OFF(end=end_of(link, "off"))
-    elif link["down"]:
-        yield Evidence.DARK_IN_QUARANTINE()
+    if link["down"]:
+        yield why_down(link)
     if not link["observed"]:
         never = Evidence.UNUSABLE if link["sampled"] else Evidence.NEVER_REPORTED
         yield Finding(Evidence.SAMPLES_STOPPED if link["last_seen_ts"] else never, link)
     if link["sharing"]:
         yield Finding(Evidence.SHARED, link)
-    signs = [
-        Finding(SYMPTOMS[name], link)
-        for name in sorted(SYMPTOMS, key=lambda name: name != link["symptom"])
-        if link[f"shows_{name}"] or name == link["symptom"]
-    ]
+    signs = symptoms_of(link)
     if link["month_episodes"]:
         flaps = Evidence.RECENT_FLAPS if link["week_episodes"] else Evidence.OLDER_FLAPS
         signs.insert(1, Finding(flaps, link))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import timedelta
+from typing import NamedTuple
 
 import polars as pl
 
@@ -21,10 +22,51 @@ _LEAST_PEERS = 16
 _PROFILE_LEVELS = ("rx_low_dbm", "tx_low_dbm", "temperature_high_c")
 
 col = pl.col
+LOSS_BUDGET_DB = col("tx_low_dbm") - col("rx_low_dbm")
+
+
+class Limits(NamedTuple):
+    """Over the ends' levels, their profiles' levels and their modules' alarms."""
+
+    rx_dbm: pl.Expr
+    tx_dbm: pl.Expr
+    loss_db: pl.Expr
+    lane_spread_db: pl.Expr
+    temperature_c: pl.Expr
+
+
+def _usual(name: str) -> pl.Expr:
+    """The median of the ends with the same part and profile, where there are enough."""
+    peers = ("part_number", "profile")
+    return pl.when(col(name).count().over(peers) >= _LEAST_PEERS).then(
+        col(name).median().over(peers)
+    )
+
+
+def _power_limit(way: str) -> pl.Expr:
+    """A profile's level suits only some optics, so its peers move the limit to where they run."""
+    nearest, farthest = (_usual(f"{way}_dbm") - under for under in _UNDER_PEERS_DB[way])
+    limit = pl.max_horizontal(col(f"{way}_low_dbm") - _MONITOR_ERROR_DB, farthest)
+    return pl.coalesce(f"{way}_low_alarm_dbm", pl.min_horizontal(limit, nearest))
+
+
+IN_SERVICE = Limits(
+    rx_dbm=_power_limit("rx"),
+    tx_dbm=_power_limit("tx"),
+    loss_db=pl.max_horizontal(LOSS_BUDGET_DB, _usual("path_loss_db")) + _FAR_DB,
+    lane_spread_db=pl.lit(_FAR_DB),
+    temperature_c=pl.coalesce("temperature_high_alarm_c", "temperature_high_c"),
+)
+WITHOUT_PEERS = IN_SERVICE._replace(
+    rx_dbm=col("rx_low_alarm_dbm"), tx_dbm=col("tx_low_alarm_dbm"), loss_db=LOSS_BUDGET_DB + _FAR_DB
+)
 
 
 def beyond_limits(
-    levels: pl.DataFrame, timeline: Timeline, profiles: Mapping[str, Profile]
+    levels: pl.DataFrame,
+    timeline: Timeline,
+    profiles: Mapping[str, Profile],
+    limits: Limits = IN_SERVICE,
 ) -> pl.DataFrame:
     """From `end_levels`, a row for each link.
 
@@ -36,19 +78,16 @@ def beyond_limits(
         .join(timeline.ends["link", "side", "part_number"], on=["link", "side"], how="left")
         .join(_alarms(timeline), on=["link", "side"], how="left")
     )
-    budget_db = col("tx_low_dbm") - col("rx_low_dbm")
-    loss_limit = pl.max_horizontal(budget_db, _usual("path_loss_db")) + _FAR_DB
-    heat_limit = pl.coalesce("temperature_high_alarm_c", "temperature_high_c")
     checks = {
-        "low_tx": _check(ends, "tx_dbm", _power_limit("tx"), below=True),
-        "weak_laser": _check(ends, "tx_gap_db", pl.lit(_FAR_DB)),
+        "low_tx": _check(ends, "tx_dbm", limits.tx_dbm, below=True),
+        "weak_laser": _check(ends, "tx_gap_db", limits.lane_spread_db),
         "dead_laser": _check_lanes(ends, "dead_lanes"),
         "high_bias": _check(ends, "bias_ma", col("bias_high_alarm_ma")),
-        "high_loss": _check(ends, "path_loss_db", loss_limit),
-        "low_rx": _check(ends, "rx_dbm", _power_limit("rx"), below=True),
-        "weak_lane": _check(ends, "rx_gap_db", pl.lit(_FAR_DB)),
+        "high_loss": _check(ends, "path_loss_db", limits.loss_db),
+        "low_rx": _check(ends, "rx_dbm", limits.rx_dbm, below=True),
+        "weak_lane": _check(ends, "rx_gap_db", limits.lane_spread_db),
         "never_lit": _check_lanes(ends, "never_lit_lanes"),
-        "heat": _check(ends, "temperature_c", heat_limit),
+        "heat": _check(ends, "temperature_c", limits.temperature_c),
     }
     links = ends.group_by("link").agg(
         col("all_dark", "unread").any(), off_side=col("side").filter("switched_off").min()
@@ -81,21 +120,6 @@ def _alarms(timeline: Timeline) -> pl.DataFrame:
         .agg(alarms.sort_by("day").last(ignore_nulls=True))
         .collect()
     )
-
-
-def _usual(name: str) -> pl.Expr:
-    """The median of the ends with the same part and profile, where there are enough."""
-    peers = ("part_number", "profile")
-    return pl.when(col(name).count().over(peers) >= _LEAST_PEERS).then(
-        col(name).median().over(peers)
-    )
-
-
-def _power_limit(way: str) -> pl.Expr:
-    """A profile's level suits only some optics, so its peers move the limit to where they run."""
-    nearest, farthest = (_usual(f"{way}_dbm") - under for under in _UNDER_PEERS_DB[way])
-    limit = pl.max_horizontal(col(f"{way}_low_dbm") - _MONITOR_ERROR_DB, farthest)
-    return pl.coalesce(f"{way}_low_alarm_dbm", pl.min_horizontal(limit, nearest))
 
 
 def _check(ends: pl.DataFrame, name: str, limit: pl.Expr, below: bool = False) -> pl.DataFrame:

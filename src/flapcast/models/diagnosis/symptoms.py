@@ -109,8 +109,8 @@ def dip(link: Facts) -> str:
 
 
 # Far under its limit, a healthy BER wanders by up to a decade.
-_BER_MATTERS = col("ber_over") > -3
-_CLEAR_DRIFT = col("ber_drifting") & ((col("ber_rise") >= 1) | _BER_MATTERS)
+BER_MATTERS = col("ber_over") > -3
+_CLEAR_DRIFT = col("ber_drifting") & ((col("ber_rise") >= 1) | BER_MATTERS)
 _CLEAR_RISE = 1.5
 BER_MAY_BE_WANDER = (col("ber_rise") < _CLEAR_RISE) & (col("ber_over") < -1)
 """A smaller rise counts because the BER is high, but a healthy link's may do as much."""
@@ -167,7 +167,7 @@ def burst(link: Facts) -> str:
 def any_shows() -> pl.Expr:
     """Whether some symptom shows, other than a harmless BER such as a new module may bring."""
     others = (each.shows for name, each in SYMPTOMS.items() if name != "ber")
-    return pl.any_horizontal(SYMPTOMS["ber"].shows & _BER_MATTERS, *others)
+    return pl.any_horizontal(SYMPTOMS["ber"].shows & BER_MATTERS, *others)
 
 
 def end_of(link: Facts, name: str) -> str:

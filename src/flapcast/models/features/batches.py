@@ -46,13 +46,24 @@ class Batch:
 
 @contextmanager
 def batches_of(
-    timeline: Timeline, links: pl.DataFrame, first_cutoff: int, settings: Settings, scratch: Path
+    timeline: Timeline,
+    links: pl.DataFrame,
+    first_cutoff: int,
+    settings: Settings,
+    scratch: Path,
+    days: list[int] | None = None,
 ) -> Iterator[list[Batch]]:
-    """Batches that serve any cut-off from `first_cutoff` on. `scratch` is emptied, then removed."""
+    """Batches that serve any cut-off from `first_cutoff` on, or that hold just these `days`.
+
+    `scratch` is emptied, then removed.
+    """
     place = pl.int_range(pl.len(), dtype=pl.Int32)
     links = links.with_columns(batch=place // BATCH_LINKS, row=place % BATCH_LINKS)
     with empty_folder(scratch):
-        days = _partition_days(timeline.history, links, first_cutoff - WINDOW_DAYS, scratch)
+        if days:
+            _partition(timeline.history, links, days, scratch)
+        else:
+            days = _partition_days(timeline.history, links, first_cutoff - WINDOW_DAYS, scratch)
         signals = find_signals(timeline.history)
         _partition_signals(timeline.history, signals, links, days, scratch)
         # Batches are the unit of parallel work, and BLAS threads within one only get in the way.

@@ -4,10 +4,9 @@ Cohorts are compared by links that flapped, not by flaps, so one bad link cannot
 """
 
 import polars as pl
-from scipy.special import betaincinv
 
 from flapcast.models.features.timeline import Timeline
-from flapcast.physics.reliability import FIT_HOURS
+from flapcast.physics.reliability import FIT_HOURS, rate_ratio_bound
 from flapcast.tables.scores import COHORTS
 
 SPAN_DAYS = 90
@@ -33,10 +32,7 @@ def compare_cohorts(timeline: Timeline, as_of: int) -> pl.DataFrame:
     odds = cohorts.select(pl.col("link_days") / pl.col("others_days")).to_series().to_numpy()
 
     def bound(tail: float) -> pl.Series:
-        """The exact interval of a ratio of two Poisson rates."""
-        high = tail > 0.5
-        share = betaincinv(flapped + high, others + (not high), tail)
-        return pl.Series(share / (1 - share) / odds).fill_nan(None if high else 0)
+        return pl.Series(rate_ratio_bound(flapped, others, odds, tail), nan_to_null=True)
 
     compared = pl.col("others_days") > 0
     rest_rate = pl.col("others_flapped") / pl.col("others_days")

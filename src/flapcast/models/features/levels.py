@@ -14,12 +14,14 @@ _LONGEST_WAIT_DAYS = 7
 _BY_CHANCE = 0.05
 
 
-def end_levels(panel: Panel) -> pl.DataFrame:
-    """A row for each `link` and `side`, with its worst lane's readings since the last repair."""
+def end_levels(panel: Panel, best_of_days: int = 2) -> pl.DataFrame:
+    """A row for each `link` and `side`, with its worst lane's readings since the last repair.
+
+    Light is that of the best of the newest days, as a passing dip is no level.
+    """
     recent = panel.last()
     lanes = {name: recent.since(recent.repaired, values) for name, values in recent.lanes.items()}
-    # The better of two days, as a passing dip is no level.
-    rx, tx = (np.nanmax(series.newest(lanes[name], 2), axis=0) for name in ("rx", "tx"))
+    rx, tx = (np.nanmax(series.newest(lanes[n], best_of_days), axis=0) for n in ("rx", "tx"))
     now = {name: series.newest(lanes[name], 1)[0] for name in ("rx_min", "bias", "temperature")}
     off, dark = series.newest(lanes["laser_off"], 1)[0] == 1, now["rx_min"] == NO_LIGHT_DBM
     rx, tx = np.where(dark, np.nan, rx), np.where(off, np.nan, tx)
