@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from flapcast.settings.acceptance import AcceptSettings
 from flapcast.settings.jobs import JobSettings
 from flapcast.settings.models import LaserSettings, ModelSettings, ProfileSettings
 from flapcast.settings.monitoring import MonitoringSettings
@@ -25,6 +26,7 @@ class Settings(Section):
     profiles: dict[str, ProfileSettings] = Field(default_factory=dict)
     jobs: JobSettings = JobSettings()
     policy: PolicySettings = PolicySettings()
+    accept: AcceptSettings = AcceptSettings()
     tickets: TicketSettings = TicketSettings()
     switches: SwitchSettings = SwitchSettings()
     scripts: ScriptSettings = ScriptSettings()

@@ -1,0 +1,1 @@
+"""Whether the links of a new pod may go into service: `flapcast accept`."""
