@@ -26,7 +26,7 @@ class History:
     actions: pl.DataFrame
     """The `actions` table, with `link_id` and `side`."""
     modules: pl.DataFrame
-    """The `module_history` table, with `side`."""
+    """The placements of the `module_history` table, with `side`."""
     repairs: pl.DataFrame
     """The `repairs` table."""
     restarts: pl.DataFrame

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from flapcast.tables.facts import MODULE_HISTORY
+from flapcast.tables.facts import MODULE_HISTORY, PLACEMENT
 from flapcast.tables.schema import PORT_KEY
 
 
@@ -22,12 +22,12 @@ def module_history(placements: pl.DataFrame) -> pl.DataFrame:
         )
     )
     rows = with_swaps(pl.concat([placements.filter(once), joined], how="diagonal"))
-    return rows.select(*MODULE_HISTORY.names, "side")
+    return rows.select(*(column.name for column in PLACEMENT), "side")
 
 
 def with_swaps(modules: pl.DataFrame) -> pl.DataFrame:
     """Add `swapped_in` and `fitted`. A swap is a change of serial in a port."""
-    serial = pl.col("serial")
+    serial = pl.col("serial").str.to_uppercase()
     return (
         modules.sort("first_ts", "serial")
         .with_columns(swapped_in=(serial != serial.shift().over(PORT_KEY)).fill_null(False))

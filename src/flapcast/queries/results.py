@@ -1,8 +1,9 @@
-"""The published database, read a few rows at a time."""
+"""The published database, read as rows or as frames."""
 
 from functools import cached_property
 from typing import Any
 
+import polars as pl
 from duckdb import DuckDBPyConnection
 
 from flapcast.errors import UsageError
@@ -18,6 +19,9 @@ class Results:
         cursor = self._db.execute(sql, parameters)
         names = [name for name, *_ in cursor.description]
         return [dict(zip(names, values, strict=True)) for values in cursor.fetchall()]
+
+    def frame(self, sql: str, **parameters: object) -> pl.DataFrame:
+        return pl.DataFrame(self._db.sql(sql, params=parameters).pl())
 
     def row(self, sql: str, **parameters: object) -> Row:
         (only,) = self.rows(sql, **parameters)

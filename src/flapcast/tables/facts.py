@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from flapcast.enums import REPAIRS
+from flapcast.enums import REPAIRS, RemovalReason
 from flapcast.tables.columns import DAY, DEVICE, LINK_ID, PORT
 from flapcast.tables.inputs import ENDS, LINK_DETAILS, MODULE
 from flapcast.tables.schema import BOOL, FLOAT, INT, TEXT, TIME, Column, Table, one_of
@@ -66,18 +66,40 @@ FLAPS = Table(
     key=("link_id", "down_ts"),
 )
 
+REMOVAL_DAYS = 14
+"""For how long before and after a module's removal its link's flaps are counted."""
+PLACEMENT = (
+    *MODULE,
+    LINK_ID,
+    DEVICE,
+    PORT,
+    Column("first_ts", TIME, "The first sample of the placement."),
+    Column("last_ts", TIME, "The last sample of the placement."),
+    Column("swapped_in", BOOL, "It took the place of another module in this port."),
+    Column("fitted", BOOL, "It is the last module seen in this port."),
+)
 MODULE_HISTORY = Table(
     "module_history",
-    "Where each module has been: one row per unbroken placement in a port.",
+    "Where each module has been: one row per unbroken placement in a port. Once it has left, the "
+    "row keeps its state on its last whole day there.",
     (
-        *MODULE,
-        LINK_ID,
-        DEVICE,
-        PORT,
-        Column("first_ts", TIME, "The first sample of the placement."),
-        Column("last_ts", TIME, "The last sample of the placement."),
-        Column("swapped_in", BOOL, "It took the place of another module in this port."),
-        Column("fitted", BOOL, "It is the last module seen in this port."),
+        *PLACEMENT,
+        Column("removed_ts", TIME, "When it left the port; null while it is there."),
+        Column(
+            "removal_reason",
+            TEXT,
+            f"{one_of(RemovalReason)} It is module_fault where the symptom lay in its own laser or "
+            "receiver, and link_fault for any other symptom, or for flaps alone.",
+        ),
+        Column("removal_note", TEXT, "The note of whoever logged the replacement."),
+        Column("last_cause", TEXT, "The cause that its link's readings showed, if any."),
+        Column("last_reasons", TEXT, "The evidence in words, joined by semicolons."),
+        Column(
+            "last_episodes", INT, f"Episodes of unplanned flaps in its last {REMOVAL_DAYS} days."
+        ),
+        Column("last_bias_rise_pct", FLOAT, "Its most worn laser's rise of bias."),
+        Column("last_days_to_eol", FLOAT, "The days that this laser had left, if in sight."),
+        Column("last_days_to_limit", FLOAT, "The days until its BER would have reached the limit."),
     ),
     key=("serial", "first_ts", "device", "port"),
 )

@@ -1,0 +1,1 @@
+"""Modules that left their ports: their records, and whether they were at fault."""
