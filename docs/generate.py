@@ -30,6 +30,7 @@ def _commands() -> Iterator[str]:
             ("2", "Wrong usage or settings, or a server that they name does not answer."),
             ("3", "A file was refused or is damaged, or the quality gate failed."),
             ("4", "Published, but a ticket sink failed."),
+            ("5", "`accept` found a link that does not pass."),
         ],
     )
     yield (

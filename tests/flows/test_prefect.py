@@ -134,7 +134,7 @@ def test_a_refused_file_fails_the_night_after_its_whole_graph(schedule, workspac
     def upstream():
         tasks = schedule.ask("task_runs", flow_runs={"id": {"any_": [run["id"]]}})
         names = {task["id"]: task["name"].rpartition("-")[0] for task in tasks}
-        return len(tasks) == 14 and {
+        return len(tasks) == 15 and {
             names[task["id"]]: {names[of["id"]] for by in task["task_inputs"].values() for of in by}
             for task in tasks
         }
@@ -148,7 +148,11 @@ def test_a_refused_file_fails_the_night_after_its_whole_graph(schedule, workspac
         "assess_jobs": {"load_history", "score"},
         "recommend": {"load_history", "score", "assess_jobs"},
         "record_tickets": {"load_history", "score", "recommend"},
-        "publish": {"load_history", "score", "assess_jobs", "recommend", "record_tickets"},
+        "record_modules": {"load_history"},
+        "publish": {
+            *("load_history", "score", "assess_jobs", "recommend"),
+            *("record_tickets", "record_modules"),
+        },
         "measure_fleet": {"load_history", "publish"},
         "write_report": {"publish"},
         "send_tickets": {"publish"},

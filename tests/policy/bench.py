@@ -107,7 +107,8 @@ class Bench:
     def night(self):
         """Every ticket, after tonight's advice."""
         self.advise()
-        keys = record_tickets(self.db, *self._night, self.settings.policy)
+        keys, items = record_tickets(self.db, *self._night, self.settings.policy)
+        self.work_items = {row["link_id"]: row for row in items.rows(named=True)}
         self.advice = result_tables(*self._night, keys)["recommendations"]
         return self.tickets()
 

@@ -10,8 +10,8 @@ from flapcast.publish.report import page
 def words_of(report, section=None):
     html = report.read_text(encoding="utf-8")
     if section:
-        html = re.search(rf'<(\w+) id="{section}">.*?</\1>', html, re.DOTALL)[0]
-    return Markup(re.sub(r"<(style|script)>.*?</\1>", "", html, flags=re.DOTALL)).striptags()
+        html = re.search(rf'<(\w+)[^>]* id="{section}">.*?</\1>', html, re.DOTALL)[0]
+    return Markup(re.sub(r"<(style|script)\b.*?</\1>", "", html, flags=re.DOTALL)).striptags()
 
 
 def test_the_demo_says_that_it_is_simulated(demo_fleet, logged_fleet, report_of):
@@ -26,32 +26,22 @@ def test_the_same_database_gives_the_same_bytes(demo_fleet, tmp_path):
     assert first.read_bytes() == second.read_bytes()
 
 
-def test_a_large_fleet_is_cut_short_and_says_so(demo_fleet, tmp_path, monkeypatch):
-    for bound, value in (("LISTED_LINKS", 10), ("STORY_LINKS", 3), ("CHART_BYTES", 1)):
-        monkeypatch.setattr(page, bound, value)
-    report = tmp_path / "report.html"
-    page.write_report(demo_fleet, report)
-    html = report.read_text(encoding="utf-8")
-    parts = ("<tr data-status", 'class="story"', 'class="legend"', 'class="sparklines"')
-    assert [html.count(part) for part in parts] == [10, 3, 1, 2]
-    assert "the 10 worst of 24 links" in words_of(report, "links")
-
-
-def test_logs_alone_give_flaps_and_say_what_is_missing(logged_fleet, report_of):
+def test_logs_alone_give_flaps_and_say_what_is_missing(logged_fleet, report_of, stories_in):
     report = report_of(logged_fleet)
     assert "Stale data" in words_of(report, "briefing")
     assert "New or worse since 11 Mar" in words_of(report, "changes")
     assert "75% of 4 links" in words_of(report, "fleet")
     assert "No source has given BER" in words_of(report, "fleet")
-    assert "Flaps a day" in words_of(report)
-    assert "Rx power" not in words_of(report)
+    for story in stories_in(report):
+        assert story["charts"]["flaps"]
+        assert story["charts"]["directions"] == [{"caption": "", "panels": []}]
 
 
 def test_held_advice_comes_with_its_guard_s_reason(logged_fleet, report_of):
     report = report_of(logged_fleet)
     assert "escape held by snooze: snoozed until 2026-04-01" in words_of(report, "held")
-    assert "escape" not in words_of(report, "to-do")
-    assert "script" in words_of(report, "to-do")
+    assert "escape at" not in words_of(report, "to-do")
+    assert "Repair script at" in words_of(report, "to-do")
 
 
 def test_predictions_are_judged_by_the_week_after(logged_fleet, report_of):

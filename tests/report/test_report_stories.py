@@ -1,45 +1,49 @@
 """What a story says and draws of one lane, whose readings are known."""
 
-import re
 from datetime import date, timedelta
 
+import polars as pl
 import pytest
 
 from flapcast.publish import wording
 from flapcast.publish.report.alarms import worst_alarms
-from flapcast.publish.report.link_charts import draw_story
-from flapcast.publish.report.svg import page_style
-from flapcast.publish.series import series_of
+from flapcast.publish.report.link_charts import chart_data
+from flapcast.publish.series import lanes_by_day, series_of
 from flapcast.publish.story import Story
 
 AS_OF = date(2026, 3, 31)
+DAYS = [AS_OF - timedelta(ago) for ago in range(30, 0, -1)]
 LEVELS = {"ber": 2.4e-4, "rx_dbm": -5.9, "tx_dbm": -2.9, "bias_rise_pct": 20, "temperature_c": 70}
-UNREAD = dict.fromkeys(("ber", "rx_dbm", "tx_dbm", "bias_ma", "temperature_c", "swap_day"))
+PLACE = {"link_id": "up", "side": "a"}
+OF_A_DAY = ("ber", "rx_dbm", "tx_dbm", "temperature_c", "temperature_mean_c", "bias_mean_ma")
+READINGS = {"link_id": str, "side": str, "lane": int, "day": date, "swap_day": date}
+READINGS |= dict.fromkeys((*OF_A_DAY, "bias_slope_ma_per_c"), float)
 
 
 def lane(number, **columns):
     """Daily readings that end on the day before AS_OF."""
     days = list(zip(*columns.values(), strict=True))
     return [
-        UNREAD
-        | {"side": "a", "lane": number, "day": AS_OF - timedelta(len(days) - n)}
-        | dict(zip(columns, values, strict=True))
-        for n, values in enumerate(days)
+        PLACE | {"lane": number, "day": day} | dict(zip(columns, values, strict=True))
+        for day, values in zip(DAYS[-len(days) :], days, strict=True)
     ]
+
+
+def series(readings, lasers=()):
+    return series_of(lanes_by_day(pl.DataFrame(readings, READINGS), list(lasers), DAYS[0]), DAYS)
 
 
 def story_of(readings, ber_forecasts=()):
     link = {"a_device": "leaf1", "a_port": "swp1", "z_device": None}
-    since, until = AS_OF - timedelta(30), AS_OF - timedelta(1)
-    return Story(link, since, until, AS_OF, readings, [], ber_forecasts, [], [], [], [], [], [])
+    rest = [], ber_forecasts, [], [], [], [], [], []
+    return Story(link, DAYS[0], DAYS[-1], AS_OF, series(readings), *rest)
 
 
-def drawn(story, colour):
-    """The points of each line of this colour. Heights count from the top."""
-    with page_style():
-        [chart] = draw_story(story, LEVELS)
-    paths = re.findall(rf'<path d="([^"]+)" style="[^"]*stroke: var\(--{colour}\)', chart.svg)
-    return [[tuple(map(float, p)) for p in re.findall(r"([\d.]+) ([\d.]+)", d)] for d in paths]
+def drawn(story):
+    [[[lane]]] = [
+        [p["lanes"] for p in d["panels"]] for d in chart_data(story, LEVELS)["directions"]
+    ]
+    return lane
 
 
 def test_a_lane_beyond_its_threshold_comes_before_one_that_fell_further():
@@ -51,25 +55,35 @@ def test_a_lane_beyond_its_threshold_comes_before_one_that_fell_further():
 
 
 def test_a_new_module_s_bias_is_no_rise():
-    [series] = series_of(lane(1, bias_ma=[40, 40, 90, 90], swap_day=[None, None, AS_OF, AS_OF]), [])
-    assert list(series.values.values()) == [0, 0, 0, 0]
+    [bias] = series(
+        lane(1, bias_mean_ma=[40, 40, 65, 90, 90], swap_day=[None] * 2 + [DAYS[-3]] * 3)
+    )
+    assert list(bias.values.values()) == [0, 0, 0, 0]
+
+
+def test_bias_that_follows_the_temperature_is_no_rise():
+    heat = {"temperature_mean_c": [40, 40, 50], "bias_slope_ma_per_c": [0.5] * 3}
+    [bias] = series(lane(1, bias_mean_ma=[50, 50, 55], **heat))
+    assert list(bias.values.values()) == [0, 0, 0]
 
 
 def test_bias_rise_ends_at_the_forecast_s_figure():
-    forecast = {"side": "a", "lane": 1, "bias_rise_pct": 20}
-    [series] = series_of(lane(1, bias_ma=[55, 60]), [forecast])
-    assert list(series.values.values()) == pytest.approx([10, 20])
+    [bias] = series(lane(1, bias_mean_ma=[55, 60]), [PLACE | {"lane": 1, "bias_rise_pct": 20}])
+    assert list(bias.values.values()) == pytest.approx([10, 20])
+
+
+def test_a_chart_holds_each_reading_as_a_change_and_keeps_the_gaps():
+    packed = drawn(story_of(lane(1, rx_dbm=[-1, -1.2, None, -3])))
+    assert (packed["x"], packed["changes"]) == (-4, [-10, -2, None, -18])
 
 
 def test_the_forecast_runs_from_the_last_reading_to_the_limit_on_its_day():
     days = {"days_to_limit": 10, "days_to_limit_low": 5, "days_to_limit_high": None}
     story = story_of(lane(1, ber=[1e-9, 1e-7]), [{"side": "a", "lane": 1, **days}])
-    (before, last), forecast = drawn(story, "lane1")
-    [[(_, limit), _]] = drawn(story, "alarm")
-    assert forecast[0] == last
-    assert before[1] > last[1] > limit
-    reached = next(x for x, y in forecast if y == limit)
-    assert (reached - last[0]) / (last[0] - before[0]) == pytest.approx(11, abs=1.5)
+    ahead, early, likely, late = drawn(story)["forecast"]
+    assert (ahead[0], likely[0], set(late)) == (-1, -7, {-7})
+    reached = [ahead[path.index(-3.62)] for path in (early, likely)]
+    assert reached == pytest.approx([5, 10], abs=1.5)
     assert wording.outlook(story) == [
         "BER reaches its limit in 10 days (likely 5 or more): leaf1:swp1 lane 1"
     ]

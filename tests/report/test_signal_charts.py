@@ -56,8 +56,8 @@ def test_a_counter_is_shown_as_its_daily_rise(fleet):
     assert (counter["signal"], set(counter["values"].values())) == ("crc", {50})
 
 
-def test_the_report_draws_every_signal_and_keeps_names_text(fleet, report_of):
-    page = report_of(fleet).read_text(encoding="utf-8")
+def test_the_report_draws_every_signal_and_keeps_names_text(fleet, report_of, stories_in):
+    [page] = [story["html"] for story in stories_in(report_of(fleet))]
     assert page.count('preserveAspectRatio="none"') == 23
     assert "<td>&lt;b&gt;[red]fan&#39;; -- PSU1" in page
     assert NAME not in page

@@ -8,7 +8,7 @@ import flapcast
 from flapcast.findings import Finding
 from flapcast.models.diagnosis.symptoms import SYMPTOMS
 from flapcast.policy.cures import cures
-from flapcast.publish.wording import repair
+from flapcast.publish.wording import work_place
 from tests.policy.bench import Bench, clos, link
 
 L, FAR = "leaf0:u0", "spine0:d0-0"
@@ -36,15 +36,14 @@ def tonight(bench):
     [
         ("a", "R9", ["leaf0: R1", "spine0: R9"], f"{L}, rack R1"),
         ("z", "R9", ["spine0: R9", "leaf0: R1"], f"{FAR}, rack R9"),
-        ("z", None, ["spine0: not known"], FAR),
+        ("z", None, ["spine0: not known"], f"{FAR}, rack not known"),
     ],
 )
 def test_the_rack_is_that_of_the_end_to_work_on(side, z_rack, racks, in_report):
     bench = bench_with(rack="R1", z_rack=z_rack)
     bench.score(L, "contamination", side=side)
     assert re.findall("Rack of (.*)", tonight(bench)["Where"]) == racks
-    (advice,) = bench.advice.rows(named=True)
-    assert repair(bench.links[L] | advice) == f"Clean at {in_report}"
+    assert work_place(bench.work_items[L]) == in_report
 
 
 def test_a_devices_ticket_gives_its_rack_and_the_parts_for_faults_of_their_own():

@@ -1,8 +1,10 @@
 """The commands that read what is published: top, show, status and sql."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import asdict
 from datetime import UTC, datetime
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -14,6 +16,17 @@ from flapcast.enums import Action, Cause, Status
 if TYPE_CHECKING:
     from flapcast.publish.story import Story
     from flapcast.storage.workspace import Workspace
+
+_DETAILS: "dict[str, Callable[[Story], object]]" = {
+    "signals": lambda story: [vars(series) for series in story.series],
+    "other_signals": lambda story: [asdict(series) for series in story.other_signals],
+    "ber_forecast": attrgetter("ber_forecasts"),
+    "laser_forecast": attrgetter("laser_forecasts"),
+    "modules": attrgetter("modules"),
+    "history": attrgetter("events"),
+    "repairs": attrgetter("repairs"),
+    "killed_jobs": attrgetter("killed_jobs"),
+}
 
 
 @click.command()
@@ -63,18 +76,25 @@ def show(link: str, days: int, output: str, workspace: "Workspace") -> None:
     """Tell one link's story: its risk, advice, signals and history.
 
     LINK is a link_id, DEVICE:PORT or a module's serial. CSV gives the verdict as one row a link,
-    and JSON adds the signals, modules and history to that row.
+    and JSON adds the signals, modules and history to that row. A module that is in no port now
+    gives its own record instead, with the status removed.
     """
     from flapcast.publish.database import open_results
     from flapcast.publish.story import stories
-    from flapcast.publish.terminal import print_story
+    from flapcast.publish.terminal import print_removed_module, print_story
     from flapcast.quality.freshness import warn_if_stale
-    from flapcast.queries.links import find_links
+    from flapcast.queries.links import find_links, link_columns, removed_module
 
     with open_results(workspace) as results:
-        found = stories(results, find_links(results, link), days)
-        run = results.run
-    if output == "table":
+        run, places = results.run, removed_module(results, link)
+        blank = dict.fromkeys(link_columns(results) if places else ()) | {"as_of": run["as_of"]}
+        found = [] if places else list(stories(results, find_links(results, link), days))
+    if places and output == "table":
+        print_removed_module(places, run["simulated"])
+    elif places:
+        row = blank | _removed(places, output == "json")
+        print_rows(list(row), [list(row.values())], output)
+    elif output == "table":
         for story in found:
             print_story(story, run["simulated"])
     else:
@@ -83,17 +103,15 @@ def show(link: str, days: int, output: str, workspace: "Workspace") -> None:
     warn_if_stale(workspace, run["as_of"])
 
 
+def _removed(places: list[dict[str, Any]], in_detail: bool) -> dict[str, Any]:
+    """It has a link's fields too, so that one program reads both."""
+    last = places[0]
+    row = last | {"status": "removed", "cause": last["last_cause"], "reasons": last["last_reasons"]}
+    return row | (dict.fromkeys(_DETAILS, ()) | {"modules": places} if in_detail else {})
+
+
 def _details(story: "Story") -> dict[str, Any]:
-    return {
-        "signals": [vars(series) for series in story.series],
-        "other_signals": [asdict(series) for series in story.other_signals],
-        "ber_forecast": story.ber_forecasts,
-        "laser_forecast": story.laser_forecasts,
-        "modules": story.modules,
-        "history": story.events,
-        "repairs": story.repairs,
-        "killed_jobs": story.killed_jobs,
-    }
+    return {name: read(story) for name, read in _DETAILS.items()}
 
 
 @click.command()

@@ -9,7 +9,20 @@ import traceback
 
 import click
 
-from flapcast.cli import backtest, demo, files, init, jobs, lookups, night, plan, pull, tickets
+from flapcast.cli import (
+    accept,
+    backtest,
+    demo,
+    files,
+    init,
+    jobs,
+    lookups,
+    modules,
+    night,
+    plan,
+    pull,
+    tickets,
+)
 from flapcast.cli.output import MessageHandler
 from flapcast.errors import FlapcastError
 
@@ -31,6 +44,7 @@ for command in (
     *(demo.demo, night.run, night.validate, night.backfill, night.schedule, backtest.backtest),
     *(lookups.top, lookups.show, lookups.status, lookups.sql, plan.plan),
     *(jobs.why, jobs.cost, jobs.nodes),
+    *(accept.accept, modules.rma, modules.spares),
     *(tickets.check_sinks, tickets.dismiss),
 ):
     flapcast.add_command(command)

@@ -78,6 +78,12 @@ prefect_option = click.option(
     show_envvar=True,
     help="Run as a Prefect flow (the default), or start sooner without its retries and records.",
 )
+to_option = click.option(
+    "--to",
+    "folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The folder to write into; by default one under data/reports.",
+)
 paths_argument = click.argument("paths", nargs=-1, type=click.Path(exists=True, path_type=Path))
 
 _READING = (

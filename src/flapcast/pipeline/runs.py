@@ -54,8 +54,10 @@ def _run_night(workspace: Workspace, request: Request, engine: Engine) -> RunRes
             run.update(kind="backfill")
             call(stages.add_to_history, workspace, history, scores, advice)
         else:
+            modules = call(stages.record_modules, workspace, history)
             tickets = call(stages.record_tickets, workspace, history, scores, advice)
-            published = call(stages.publish, workspace, history, scores, advice, tickets, jobs)
+            results = history, scores, advice, tickets, jobs, modules
+            published = call(stages.publish, workspace, *results)
             call(monitoring.measure_fleet, workspace, history, published)
             call(stages.write_report, workspace, published)
             run.published = True
@@ -104,7 +106,8 @@ def advise_without_publishing(workspace: Workspace, as_of: date) -> pl.DataFrame
     *results, _ = _advise(workspace, as_of, False, Engine(executor=map))
     stages.add_to_history(workspace, *results)
     tickets = stages.record_tickets(workspace, *results)
-    return result_tables(*map(stages.load, (*results, tickets)))[RECOMMENDATIONS.name]
+    history, scores, advice = map(stages.load, results)
+    return result_tables(history, scores, advice, stages.load(tickets).keys)[RECOMMENDATIONS.name]
 
 
 def _advise(workspace: Workspace, as_of: date, retrain: bool, engine: Engine) -> tuple[Path, ...]:

@@ -12,6 +12,8 @@ from datetime import date
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import polars as pl
+
 from flapcast.errors import RefusedError
 from flapcast.executor import Executor
 from flapcast.ingest.partitions import expire_raw
@@ -23,6 +25,7 @@ from flapcast.pipeline.training_data import without_failed_days
 from flapcast.pipeline.writing import ingest_and_log
 from flapcast.policy.advice import advise
 from flapcast.policy.jobs import impact
+from flapcast.policy.modules.records import module_records, reuse_warnings
 from flapcast.publish import database, exports
 from flapcast.publish.report import page
 from flapcast.publish.results import result_tables
@@ -33,11 +36,15 @@ from flapcast.quality.gate import check_quality
 from flapcast.storage import score_history
 from flapcast.storage.run_log import Run
 from flapcast.storage.workspace import Workspace
-from flapcast.tables.advice import RECOMMENDATIONS
+from flapcast.tables.advice import RECOMMENDATIONS, WORK_ITEMS
+from flapcast.tables.data_warnings import DATA_WARNINGS
+from flapcast.tables.facts import MODULE_HISTORY
 from flapcast.tables.inputs import ALIASES
 from flapcast.tables.scores import RISK
 from flapcast.text import counted
 from flapcast.tickets import lifecycle, outbox
+
+_LOGGED = 20
 
 log = logging.getLogger(__name__)
 
@@ -120,6 +127,14 @@ def record_tickets(workspace: Workspace, history: Path, scores: Path, advice: Pa
         return _save(workspace, "tickets", _record(db, workspace, history, scores, advice))
 
 
+def record_modules(workspace: Workspace, history: Path) -> Path:
+    records = module_records(workspace, facts := load(history))
+    reused = reuse_warnings(records, facts.as_of)
+    for device, port, detail in reused["device", "port", "detail"].head(_LOGGED).iter_rows():
+        log.warning("%s:%s: %s", device, port, detail)
+    return _save(workspace, "modules", (MODULE_HISTORY.conform(records), reused))
+
+
 def preview_tickets(workspace: Workspace, history: Path, scores: Path, advice: Path) -> list[str]:
     """What would be sent, worked out on a copy of the state."""
     with workspace.state() as db, closing(sqlite3.connect(":memory:")) as copy:
@@ -129,10 +144,20 @@ def preview_tickets(workspace: Workspace, history: Path, scores: Path, advice: P
 
 
 def publish(
-    workspace: Workspace, history: Path, scores: Path, advice: Path, tickets: Path, jobs: Path
+    workspace: Workspace,
+    history: Path,
+    scores: Path,
+    advice: Path,
+    tickets: Path,
+    jobs: Path,
+    modules: Path,
 ) -> Published:
     log.info("Publishing")
-    tables = result_tables(facts := load(history), *map(load, (scores, advice, tickets, jobs)))
+    facts, ticketed = load(history), load(tickets)
+    tables = result_tables(facts, load(scores), load(advice), ticketed.keys, load(jobs))
+    tables[WORK_ITEMS.name] = ticketed.work_items
+    tables[MODULE_HISTORY.name], reused = load(modules)
+    tables[DATA_WARNINGS.name] = pl.concat([tables[DATA_WARNINGS.name], reused])
     score_history.save_day(workspace.lake, facts.as_of, tables, score_history.NIGHTLY)
     database.publish(workspace, tables)
     folder = workspace.reports(facts.as_of)
@@ -176,6 +201,6 @@ def _save(workspace: Workspace, name: str, result: object) -> Path:
     return path
 
 
-def _record(db: sqlite3.Connection, workspace: Workspace, *results: Path) -> dict[str, str]:
+def _record(db: sqlite3.Connection, workspace: Workspace, *results: Path) -> lifecycle.Ticketed:
     history, scores, advice = map(load, results)
     return lifecycle.record_tickets(db, history, scores, advice, workspace.settings.policy)

@@ -7,9 +7,10 @@ from flapcast.enums import Guard
 from flapcast.findings import Finding
 from flapcast.policy.condition import Condition
 from flapcast.policy.network import Network
-from flapcast.policy.reasons import Held
+from flapcast.policy.reasons import Held, Lifts
 from flapcast.policy.topologies import Unit
 from flapcast.settings.policy import PolicySettings
+from flapcast.text import first_few
 
 _BREAKER_MIN_LINKS = 6
 _SMALL_FLEET_SHARE, _LARGE_FLEET_SHARE, _LINKS_BETWEEN = 0.25, 0.05, 100
@@ -18,6 +19,10 @@ _SMALL_FLEET_SHARE, _LARGE_FLEET_SHARE, _LINKS_BETWEEN = 0.25, 0.05, 100
 class Hold(NamedTuple):
     guard: Guard
     why: Finding
+
+    @property
+    def lifts(self) -> Finding:
+        return Finding(Lifts[self.why.kind.name], self.why.facts)
 
 
 class Guards:
@@ -53,11 +58,14 @@ class Guards:
         """A host that is merely down may be back in a minute, so draining it is not free."""
         if self._drained.issuperset(cut_off):
             return None
-        gpus = sum(unit.gpus for unit in self._network.units_out.union(cut_off))
+        out = self._network.units_out
+        gpus = sum(unit.gpus for unit in out.keys() | cut_off)
         if gpus <= self._spare_gpus:
             return None
         most_pct = self._policy.max_gpus_out_pct
-        why = Held.GPU_BUDGET(gpus=gpus, fleet=self._fleet_gpus, most_pct=most_pct)
+        users = first_few(f"{unit.name} (for {link_id})" for unit, link_id in out.items())
+        used = Lifts.USED(users=users) if out else Lifts.UNUSED()
+        why = Held.GPU_BUDGET(gpus=gpus, fleet=self._fleet_gpus, most_pct=most_pct, used=used)
         return Hold(Guard.BUDGET, why)
 
     def _nightly_budget(self) -> Hold | None:

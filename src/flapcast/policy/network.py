@@ -47,16 +47,18 @@ class Network:
             self._fabric[link.z_device].add(link.link_id)
         self._gpus_behind = self._gpus_by_switch()
         self.quarantined = set(history.links.filter("quarantined")["link_id"])
-        self.reset(self.quarantined.union(history.links.filter("down")["link_id"]))
+        self.reset(sorted(self.quarantined.union(history.links.filter("down")["link_id"])))
 
     def reset(self, out: Iterable[str]) -> None:
         self.out: set[str] = set()
-        self.units_out: set[Unit] = set()
+        self.units_out: dict[Unit, str] = {}
+        """Each with the link that cut it off."""
         self.take_out(out)
 
     def take_out(self, link_ids: Iterable[str]) -> None:
         for link_id in link_ids:
-            self.units_out.update(self.impact([link_id]).cut_off)
+            for unit in self.impact([link_id]).cut_off:
+                self.units_out.setdefault(unit, link_id)
             self.out.add(link_id)
 
     def impact(self, link_ids: Collection[str]) -> Impact:

@@ -83,6 +83,28 @@ class Held(Template):
     NIGHTLY_BUDGET = "held by budget: tonight's {most} of max_new_quarantines are spent"
 
 
+class Lifts(Template):
+    """How each hold of `Held` ends."""
+
+    SNOOZE = "It lifts by itself then."
+    BREAKER = "It lifts once fewer links are newly bad, or if you raise breaker_pct."
+    TOPOLOGY = "It lifts on the night after the links table names both ends."
+    CAPACITY = (
+        "It lifts once another link of {switch} is back in service, or if you lower min_capacity."
+    )
+    GPU_BUDGET = "{used} if you raise max_gpus_out_pct."
+    NIGHTLY_BUDGET = (
+        "More urgent quarantines used them. It lifts on a later night, or if you raise "
+        "max_new_quarantines."
+    )
+
+    USED = (
+        "The budget is used by {users}: down, quarantined or advised to be. It lifts once enough "
+        "of these are repaired and released, or"
+    )
+    UNUSED = "This link alone needs more than the budget. It lifts only"
+
+
 class Cost(Template):
     """For what taking a link out costs. The first two are given one of the rest as `effect`."""
 

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 from flapcast.errors import UsageError
 from flapcast.tables import records
-from flapcast.tables.advice import FINDINGS, RECOMMENDATIONS, TICKETS
+from flapcast.tables.advice import FINDINGS, RECOMMENDATIONS, TICKETS, WORK_ITEMS
 from flapcast.tables.columns import LINK_ID
 from flapcast.tables.data_warnings import DATA_WARNINGS
 from flapcast.tables.facts import FACTS, LINK_DAILY, SIDE
@@ -16,7 +16,7 @@ from flapcast.tables.rollups import COUNTERS_DAILY, OPTICS_DAILY, SIGNALS_DAILY
 from flapcast.tables.schema import Table
 from flapcast.tables.scores import SCORES
 
-RESULTS = (*SCORES, RECOMMENDATIONS, FINDINGS, *JOB_RESULTS, *FACTS, DATA_WARNINGS)
+RESULTS = (*SCORES, RECOMMENDATIONS, WORK_ITEMS, FINDINGS, *JOB_RESULTS, *FACTS, DATA_WARNINGS)
 """What a night computes."""
 LEDGERS = (records.RUNS, records.QUALITY_CHECKS, records.FILES, records.PULLS)
 """Copies of the SQLite state."""

@@ -117,7 +117,7 @@ def _add_gpus(gauges: Gauges, network: Network) -> None:
         return
     gauges.add_value("gpus", "GPUs in the fleet.", sum(unit.gpus for unit in network.units))
     drained = set(network.impact(network.quarantined).cut_off)
-    units = {"quarantine": drained, "down": network.units_out - drained}
+    units = {"quarantine": drained, "down": network.units_out.keys() - drained}
     rows = [(reason, sum(unit.gpus for unit in out)) for reason, out in units.items()]
     meaning = "GPUs out of service because a link is in quarantine, or else is down."
     gauges.add("gpus_out", meaning, ["reason"], rows)

@@ -1,11 +1,12 @@
 """One lane's signal by day, and how far it has moved from its own beginning."""
 
 import math
-from collections import defaultdict
 from dataclasses import dataclass
-from datetime import date
-from itertools import groupby, product
+from datetime import date, timedelta
+from itertools import product, takewhile
 from statistics import median
+
+import polars as pl
 
 from flapcast.queries.results import Row
 
@@ -20,6 +21,8 @@ LOWER_IS_WORSE = ("rx_dbm", "tx_dbm")
 
 _BASELINE_DAYS = 7
 _BER_FLOOR = 1e-15  # A day without errors shows no more than this.
+
+col = pl.col
 
 
 @dataclass(frozen=True)
@@ -46,8 +49,8 @@ class Series:
 
     @property
     def before(self) -> float:
-        first = next(iter(self.values))
-        return median(y for day, y in self.values.items() if (day - first).days < _BASELINE_DAYS)
+        until = next(iter(self.values)) + timedelta(_BASELINE_DAYS)
+        return median(map(self.values.__getitem__, takewhile(until.__gt__, self.values)))
 
     @property
     def worsening(self) -> float:
@@ -60,32 +63,44 @@ def scaled(signal: str, value: float) -> float:
     return math.log10(max(value, _BER_FLOOR)) if signal == "ber" else value
 
 
-def series_of(readings: list[Row], lasers: list[Row]) -> list[Series]:
-    """`readings` are one link's, by side, lane and day."""
-    rises = {(laser["side"], laser["lane"]): laser["bias_rise_pct"] for laser in lasers}
-    lanes = defaultdict(list)
-    for row in readings:
-        lanes[row["side"], row["lane"]].append(row)
+def lanes_by_day(readings: pl.DataFrame, lasers: list[Row], since: date) -> pl.DataFrame:
+    """From `daily_readings`, a row for each lane, with a list of its `days` and of each signal."""
+    lane = ["link_id", "side", "lane"]
+    rises = pl.DataFrame(lasers, {**readings[lane].schema, "bias_rise_pct": pl.Float64})
+    return (
+        readings.join(rises.unique(lane), on=lane, how="left", maintain_order="left")
+        .with_columns(module=pl.struct(*lane, "swap_day").rank("dense"))
+        .with_columns(bias_ma=_bias_at_usual_temperature())
+        .with_columns(bias_rise_pct=_bias_rise(lane))
+        .group_by(lane)
+        .agg(*SIGNALS, days=(col("day") - since).dt.total_days())
+        .sort(lane, nulls_last=True)
+    )
+
+
+def series_of(lanes: pl.DataFrame, days: list[date]) -> list[Series]:
+    """`lanes` are one link's from `lanes_by_day`, which numbers these `days`."""
     series = []
-    for signal, (lane, rows) in product(SIGNALS, lanes.items()):
-        if signal == "bias_rise_pct":
-            values = _bias_rise(rows, rises.get(lane))
-        else:
-            values = {row["day"]: row[signal] for row in rows if row.get(signal) is not None}
-        if values:
-            series.append(Series(signal, *lane, values))
+    for signal, lane in product(SIGNALS, lanes.to_dicts()):
+        read = zip(lane["days"], lane[signal], strict=True)
+        if values := {days[day]: value for day, value in read if value is not None}:
+            series.append(Series(signal, lane["side"], lane["lane"], values))
     return series
 
 
-def _bias_rise(rows: list[Row], rise_pct: float | None) -> dict[date, float]:
+def _bias_at_usual_temperature() -> pl.Expr:
+    """The day of a swap mixes two modules."""
+    warming_c = col("temperature_mean_c") - col("temperature_mean_c").median().over("module")
+    by_heat_ma = col("bias_slope_ma_per_c").median().over("module") * warming_c
+    bias_ma = col("bias_mean_ma") - by_heat_ma.fill_null(0)
+    return pl.when(col("day").ne_missing(col("swap_day")), bias_ma > 0).then(bias_ma)
+
+
+def _bias_rise(lane: list[str]) -> pl.Expr:
     """Each module against its own start. The last one's may be older, so its forecast gives it."""
-    lit = (row for row in rows if row["bias_ma"])
-    by_module = [list(group) for _, group in groupby(lit, key=lambda row: row["swap_day"])]
-    rises: dict[date, float] = {}
-    for module_rows in by_module:
-        bias_ma = [row["bias_ma"] for row in module_rows]
-        start_ma = median(bias_ma[:_BASELINE_DAYS])
-        if module_rows is by_module[-1] and rise_pct is not None and rise_pct > -100:
-            start_ma = bias_ma[-1] / (1 + rise_pct / 100)
-        rises |= {row["day"]: 100 * (row["bias_ma"] / start_ma - 1) for row in module_rows}
-    return rises
+    bias_ma, rise_pct = col("bias_ma"), col("bias_rise_pct")
+    is_last = col("module") == col("module").filter(bias_ma.is_not_null()).max().over(lane)
+    by_forecast = bias_ma.last(ignore_nulls=True).over("module") / (1 + rise_pct / 100)
+    first_days = bias_ma.drop_nulls().head(_BASELINE_DAYS).median().over("module")
+    start_ma = pl.when(is_last, rise_pct > -100).then(by_forecast).otherwise(first_days)
+    return 100 * (bias_ma / start_ma - 1)

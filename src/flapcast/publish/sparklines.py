@@ -1,4 +1,4 @@
-"""A link's signals as lines of text, for the terminal and for stories without charts."""
+"""A link's signals as lines of text, for the terminal."""
 
 import math
 import textwrap

@@ -2,16 +2,17 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import cached_property
+from itertools import chain
 from operator import itemgetter
 
 from flapcast.publish.other_signals import OtherSignal, other_signal
-from flapcast.publish.series import Series, series_of
+from flapcast.publish.series import Series, lanes_by_day, series_of
 from flapcast.queries.results import Results, Row
-from flapcast.queries.story import story_rows
+from flapcast.queries.story import daily_readings, story_rows
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Story:
     until: date
     """The last day of the fleet's data."""
     as_of: date
-    readings: list[Row]
+    series: list[Series]
     other_readings: list[Row]
     ber_forecasts: list[Row]
     laser_forecasts: list[Row]
@@ -34,10 +35,6 @@ class Story:
     @cached_property
     def history(self) -> list[Row]:
         return sorted([*self.events, *self.killed_jobs], key=itemgetter("ts"))
-
-    @cached_property
-    def series(self) -> list[Series]:
-        return series_of(self.readings, self.laser_forecasts)
 
     @cached_property
     def other_signals(self) -> list[OtherSignal]:
@@ -80,13 +77,28 @@ class Story:
         return [each for each in self.series if each.signal == signal and each.side in sides]
 
 
-def stories(results: Results, links: Sequence[Row], days: int, daily: bool = True) -> list[Story]:
-    """The stories end at as_of, and begin `days` before the data does, which may be stale."""
+def stories(
+    results: Results,
+    links: Sequence[Row],
+    days: int,
+    daily: bool = True,
+    most_with_signals: int | None = None,
+) -> Iterator[Story]:
+    """The stories end at as_of, and begin `days` before the data does, which may be stale.
+
+    The `daily` readings come from the lake, and so take far longer than the rest.
+    """
     as_of, newest = results.run["as_of"], results.run["newest_ts"]
     until = newest.date() if newest else as_of - timedelta(1)
     since = until - timedelta(days - 1)
-    rows = story_rows(results, [link["link_id"] for link in links], since, daily)
-    return [
-        Story(link, since, until, as_of, **{name: of[link["link_id"]] for name, of in rows.items()})
-        for link in links
-    ]
+    calendar = [since + timedelta(day) for day in range((as_of - since).days)]
+    link_ids = [link["link_id"] for link in links]
+    rows = story_rows(results, link_ids, since, link_ids[:most_with_signals] if daily else [])
+    lanes = {}
+    if daily and links:
+        lasers = list(chain.from_iterable(rows["laser_forecasts"].values()))
+        by_day = lanes_by_day(daily_readings(results, link_ids, since), lasers, since)
+        lanes = by_day.partition_by("link_id", as_dict=True)
+    for link, link_id in zip(links, link_ids, strict=True):
+        series = series_of(lanes[link_id,], calendar) if (link_id,) in lanes else []
+        yield Story(link, since, until, as_of, series, **{n: of[link_id] for n, of in rows.items()})

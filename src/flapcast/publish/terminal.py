@@ -1,6 +1,7 @@
 """A link's story on a terminal."""
 
 from collections.abc import Iterator, Sequence
+from shlex import join
 
 from rich.console import Console
 from rich.table import Table
@@ -10,6 +11,7 @@ from flapcast.enums import Status
 from flapcast.publish import wording
 from flapcast.publish.sparklines import other_sparklines, sparklines
 from flapcast.publish.story import Story
+from flapcast.queries.results import Row
 from flapcast.text import counted, for_terminal
 
 _MOST_EVENTS = 15
@@ -41,6 +43,36 @@ def print_story(story: Story, simulated: bool) -> None:
     console.print()
 
 
+def print_removed_module(places: list[Row], simulated: bool) -> None:
+    """`places` are its rows of `module_history`, the last first."""
+    console, last = wide_console(), places[0]
+    serial = for_terminal(last["serial"])
+    console.print(Text.assemble((serial, "bold"), ("  removed", "bold"), ", simulated" * simulated))
+    forecasts = {
+        "last_bias_rise_pct": "bias had risen {:z.1f}%",
+        "last_days_to_eol": "{:,.0f} days to its laser's end of life",
+        "last_days_to_limit": "{:,.0f} days to its BER limit",
+    }
+    facts = {
+        "Module": wording.module(last),
+        "Removed": last["removed_ts"] and f"{last['removed_ts']:%Y-%m-%d %H:%M} UTC",
+        "Reason": wording.words(last["removal_reason"]),
+        "Note": last["removal_note"],
+        "Cause": wording.cause(last["last_cause"]),
+        "Why": last["last_reasons"],
+        "Forecast": ", ".join(
+            say.format(last[n]) for n, say in forecasts.items() if last[n] is not None
+        ),
+        "Places": "\n".join(
+            f"{each['device']}:{each['port']} ({each['link_id']}), "
+            f"{each['first_ts']:%F} to {each['last_ts']:%F}"
+            for each in places
+        ),
+        "Evidence": join(["flapcast", "rma", last["serial"]]),
+    }
+    print_grid(console, [(label, text) for label, text in facts.items() if text])
+
+
 def wide_console() -> Console:
     return Console(width=None if Console().is_terminal else 200)
 
@@ -62,7 +94,10 @@ def print_grid(console: Console, rows: Sequence[Sequence[str]], header: Sequence
 def _verdict(story: Story) -> Iterator[tuple[str, str]]:
     link = story.link
     for side in story.sides:
-        yield f"{side.upper()} end", f"{story.end(side)}  {wording.module(story.module(side))}"
+        module = story.module(side)
+        yield f"{side.upper()} end", f"{story.end(side)}  {wording.module(module)}"
+        if module and module["warning"]:
+            yield "Warning", module["warning"]
     risks = (f"{wording.percent(link[f'p_flap_{n}d'])} in {counted(n, 'day')}" for n in (1, 7, 30))
     yield "Risk", f"{', '.join(risks)} (rank {link['rank']:,}, {link['basis']})"
     facts = {
@@ -70,12 +105,26 @@ def _verdict(story: Story) -> Iterator[tuple[str, str]]:
         "Suspect": wording.suspect(link),
         "Why": "\n".join(link["evidence"] or ()),
         "Outlook": "\n".join(wording.outlook(story)),
-        "Advice": "\n".join(filter(None, [wording.advice(link), *(link["advice_findings"] or ())])),
+        "Advice": "\n".join(filter(None, _advice(link))),
+        "Because": "\n".join(link["advice_findings"] or ()),
         "Jobs": wording.killed_jobs(story),
-        "Ticket": link["ticket_key"],
+        "Ticket": link["ticket_key"] or link["no_ticket"],
         "Last seen": link["last_seen_ts"] and f"{link['last_seen_ts']:%Y-%m-%d %H:%M} UTC",
     }
     yield from ((label, text) for label, text in facts.items() if text)
+
+
+def _advice(link: Row) -> list[str | None]:
+    if not link["step"]:  # An earlier release published it, or there is no advice.
+        return [link["action"] and link["action"].capitalize()]
+    return [
+        f"{link['step']}: {link['instruction']}",
+        link["move_jobs"] and f"Move jobs first: {link['move_jobs']}",
+        link["to_do"] and f"At {wording.work_place(link)}",
+        link["due"],
+        link["clearance"],
+        *(link["hold_notes"] or ()),
+    ]
 
 
 def _history(story: Story) -> Iterator[tuple[str, str]]:

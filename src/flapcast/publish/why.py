@@ -101,7 +101,7 @@ def _silent_links(results: Results | None) -> dict[str, datetime | None] | None:
 def _story(results: Results | None, link_ids: list[str]) -> Story | None:
     if not (results and link_ids and (links := links_by_id(results, link_ids))):
         return None
-    return stories(results, links, COST_DAYS, daily=False)[0]
+    return next(stories(results, links, COST_DAYS, daily=False))
 
 
 def _timeline(

@@ -2,7 +2,8 @@
 
 from operator import itemgetter
 
-from flapcast.enums import Action, Cause
+from flapcast.enums import Cause
+from flapcast.policy.instructions import NOT_KNOWN
 from flapcast.publish.story import Story
 from flapcast.queries.results import Row
 from flapcast.tables.inputs import NO_LIGHT_DBM
@@ -14,6 +15,13 @@ _WORDS = {
     "replace_fiber": "replace the fiber",
     "module_removed": "module pulled",
     "admin": "shut by command",
+    "module": "the module is at fault",
+    "cannot_tell": "cannot tell",
+    "not_module": "not the module",
+    "no_fault_found": "no fault found",
+    "module_fault": "a fault in the module",
+    "link_fault": "a fault on its link",
+    "no_fault": "no fault showed",
 }
 _DONE = {
     "clean": "cleaned",
@@ -30,6 +38,7 @@ _FORMATS = {
     "ber": "{:.1e}",
     "rx_dbm": "{:z.1f} dBm",
     "tx_dbm": "{:z.1f} dBm",
+    "bias_ma": "{:.1f} mA",
     "bias_rise_pct": "{:+z.1f}%",
     "temperature_c": "{:z.0f} °C",
 }
@@ -92,28 +101,17 @@ def module(row: Row | None) -> str:
     return ", ".join(filter(None, parts))
 
 
-def step(link: Row) -> str:
-    """What is advised, as an order."""
-    if link["action"] == Action.QUARANTINE and link["quarantined"]:
-        return "Keep quarantined"
-    if link["action"] == Action.WATCH and link["priority"] and link["repair"]:
-        return "Repair"
-    return words(link["action"]).capitalize()
+def ticket(item: Row) -> str:
+    """A work item's ticket, or why it has none."""
+    if not item["ticket_key"]:
+        return item["no_ticket"] or ""
+    state = f"which is {item['ticket_state']}" * (item["ticket_state"] not in (None, "open"))
+    tracker = item["external_id"] and f"{item['external_id']} in the tracker"
+    return ", ".join(filter(None, (f"Ticket {item['ticket_key']}", tracker, state)))
 
 
-def repair(link: Row) -> str:
-    if not link["repair"]:
-        return ""
-    end = link["repair_device"], link["repair_port"]
-    at_a = end == (link.get("a_device"), link.get("a_port"))
-    rack = link.get("rack" if at_a else "z_rack")
-    place = ":".join(end) + (f", rack {rack}" if rack else "")
-    return f"{words(link['repair']).capitalize()} at {place}"
-
-
-def advice(link: Row) -> str:
-    order = step(link) + (" is held back" if link["held_by"] else "")
-    return " ".join(f"{part}." for part in (order, repair(link)) if part not in ("", "Repair"))
+def work_place(item: Row) -> str:
+    return f"{item['work_device']}:{item['work_port']}, rack {item['work_rack'] or NOT_KNOWN}"
 
 
 def outlook(story: Story) -> list[str]:

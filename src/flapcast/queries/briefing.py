@@ -3,7 +3,7 @@
 from datetime import date
 
 from flapcast.enums import Priority, Status
-from flapcast.queries.links import FINDINGS_BY_LINK
+from flapcast.queries.links import FINDINGS_BY_LINK, WITH_TICKET, WORK_ITEM
 from flapcast.queries.results import Results, Row
 
 _NOTABLE_RISE = 0.2
@@ -33,11 +33,14 @@ def brief(results: Results) -> Row:
         "trained": bool(results.rows("FROM risk WHERE basis = 'trained' LIMIT 1")),
         "failed_checks": results.rows(failed, run_id=run["run_id"]),
         "data_warnings": results.rows(WARNINGS_BY_KIND),
+        "reused": results.rows(
+            "FROM data_warnings WHERE kind = 'faulty_module_reused' ORDER BY ALL"
+        ),
         "intake": _intake(results),
         "previous_day": previous_day,
         "worse": [row for row in changes if row["worse"]],
         "better": sum(not row["worse"] for row in changes),
-        "to_do": [row for row in advice if row["held_by"] is None or row["repair_stands"]],
+        "to_do": [row for row in advice if row["to_do"]],
         "held": [row for row in advice if row["held_by"] is not None],
     }
 
@@ -78,19 +81,16 @@ def _changes(results: Results, previous_day: date | None) -> list[Row]:
 
 
 def _advice(results: Results) -> list[Row]:
-    """All advice that asks for something. A repair stands though its link cannot be taken out."""
+    """All that asks for work, and all that is held. A held link's repair may be both."""
     return results.rows(
         f"""
-        SELECT advice.*, advice_findings, hold,
-            quarantined, action = 'quarantine' AND quarantined AS waiting,
-            repair IS NOT NULL AND priority IS NOT NULL
-                AND coalesce(held_by, '') NOT IN ('snooze', 'breaker') AS repair_stands
+        SELECT advice.*, {WORK_ITEM}, hold
         FROM recommendations AS advice JOIN risk USING (link_id)
+        JOIN work_items USING (link_id) {WITH_TICKET}
         LEFT JOIN ({FINDINGS_BY_LINK}) USING (link_id)
-        WHERE held_by IS NOT NULL OR repair_stands OR action != 'watch' AND NOT waiting
-        ORDER BY waiting,
-            if(held_by IS NULL, list_position(['quarantine', 'release'], action), NULL),
-            list_position($priorities, priority),
+        WHERE held_by IS NOT NULL OR to_do
+        ORDER BY list_position(['Quarantine', 'Release'], step),
+            list_position($priorities, coalesce(advice.priority, 'medium')), step = 'Dampen',
             coalesce(gpu_hours_saved - if(action = 'quarantine', gpu_hours_given_up, 0), 0) DESC,
             rank
         """,

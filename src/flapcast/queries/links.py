@@ -2,10 +2,15 @@
 
 from typing import NamedTuple
 
+import polars as pl
+
+from flapcast.enums import RemovalReason
 from flapcast.errors import UsageError
 from flapcast.links.spelling import device_keys, port_key
 from flapcast.queries.results import Results, Row
 
+IN_PLACE = "fitted AND removed_ts IS NULL"
+"""Of the rows of `module_history`."""
 FINDINGS_BY_LINK = """
     SELECT link_id, list(text ORDER BY position) FILTER (source = 'model') AS evidence,
         list(text ORDER BY position) FILTER (source != 'model') AS advice_findings,
@@ -13,15 +18,22 @@ FINDINGS_BY_LINK = """
     FROM findings GROUP BY link_id
 """
 
+WORK_ITEM = "work_items.* EXCLUDE (as_of, link_id), ticket_state, external_id"
+WITH_TICKET = """
+    LEFT JOIN (SELECT ticket_key, state AS ticket_state, external_id FROM tickets)
+    USING (ticket_key)
+"""
+
 _VERDICTS = f"""
     SELECT risk.*, fleet.* EXCLUDE (
             link_id, a_device, a_port, z_device, z_port, quarantined, last_seen_ts
         ),
         advice.* EXCLUDE (as_of, link_id, reasons), advice.reasons AS advice_reasons,
-        coalesce(flaps_30d, 0) AS flaps_30d, evidence, advice_findings
+        coalesce(flaps_30d, 0) AS flaps_30d, evidence, advice_findings, hold, {WORK_ITEM}
     FROM risk JOIN fleet USING (link_id)
     LEFT JOIN ({FINDINGS_BY_LINK}) USING (link_id)
     LEFT JOIN recommendations AS advice USING (link_id)
+    LEFT JOIN work_items USING (link_id) {WITH_TICKET}
     LEFT JOIN (
         SELECT link_id, count(*) AS flaps_30d FROM flaps
         WHERE NOT planned AND down_ts >= $as_of - 30 GROUP BY ALL
@@ -56,11 +68,20 @@ _IN_BRIEF = """
 """
 
 
-def worst_links(results: Results, limit: int) -> list[Row]:
+def worst_links(results: Results, limit: int) -> pl.DataFrame:
     """Flagged links and those with advice, then silent ones, then the rest; each by rank."""
-    return results.rows(
+    return results.frame(
         f"""
-        {_VERDICTS}
+        FROM ({_VERDICTS}) LEFT JOIN (
+            SELECT link_id,
+                any_value(serial) FILTER (at_a) AS a_serial,
+                any_value(serial) FILTER (NOT at_a) AS z_serial
+            FROM (
+                SELECT link_id, serial, (device, port) = (a_device, a_port) AS at_a
+                FROM module_history JOIN fleet USING (link_id) WHERE {IN_PLACE}
+            )
+            GROUP BY link_id
+        ) USING (link_id)
         ORDER BY status NOT IN ('down', 'at_risk') AND coalesce(action, 'watch') = 'watch',
             status IN ('ok', 'unknown') AND action IS NULL, status = 'ok', rank
         LIMIT $limit
@@ -79,6 +100,27 @@ def find_links(results: Results, name: str) -> list[Row]:
     if not found:
         raise UsageError(f"No link, port or serial is called {name!r}. {hint_for(results, name)}")
     return found
+
+
+def removed_module(results: Results, name: str) -> list[Row]:
+    """The places of the module with this serial, the last first, if it is in no link now."""
+    places = results.rows(
+        f"""
+        SELECT *, {IN_PLACE} AND link_id IN (SELECT link_id FROM risk) AS in_use
+        FROM module_history WHERE lower(serial) = lower($name)
+            AND NOT EXISTS (FROM risk WHERE lower(link_id) = lower($name))
+        QUALIFY rank() OVER (ORDER BY serial != $name) = 1
+        ORDER BY last_ts::DATE DESC, list_position($reasons, removal_reason), device, port
+        """,
+        name=name.strip(),
+        reasons=list(RemovalReason),
+    )
+    in_use = [place.pop("in_use") for place in places]
+    return [] if any(in_use) else places
+
+
+def link_columns(results: Results) -> list[str]:
+    return results.frame(f"{_VERDICTS} LIMIT 0", as_of=results.run["as_of"]).columns
 
 
 def links_by_id(results: Results, link_ids: list[str]) -> list[Row]:

@@ -3,31 +3,27 @@
 from collections import defaultdict
 from datetime import date
 
+import polars as pl
+
+from flapcast.queries.links import IN_PLACE
 from flapcast.queries.results import Results, Row
 from flapcast.tables.jobs import BLAMED
 
 ByLink = defaultdict[str, list[Row]]
 
 _READINGS = """
-    WITH swaps AS (
-        SELECT DISTINCT link_id, side, first_ts::DATE AS swap_day
-        FROM module_history JOIN link_ports USING (link_id, device, port) WHERE swapped_in
-    )
-    SELECT link_id, side, lane, day, swap_day, ber_mean AS ber, tx_mean_dbm AS tx_dbm,
+    SELECT link_id, side, lane, day, ber_mean AS ber, tx_mean_dbm AS tx_dbm,
         coalesce(rx_mean_dbm, if(dark_samples > 0, -40, NULL)) AS rx_dbm,
-        temperature_max_c AS temperature_c,
-        -- Bias at the module's usual temperature. The day of a swap mixes two modules.
-        if(day = swap_day, NULL, bias_mean_ma) - coalesce(
-            median(bias_slope_ma_per_c) OVER laser
-                * (temperature_mean_c - median(temperature_mean_c) OVER laser), 0
-        ) AS bias_ma
-    FROM (FROM optics_daily WHERE link_id IN $links AND day >= $since AND day < $as_of)
-    ASOF LEFT JOIN (SELECT *, swap_day AS day FROM swaps) USING (link_id, side, day)
-    WINDOW laser AS (PARTITION BY link_id, side, lane, swap_day)
+        temperature_max_c AS temperature_c, temperature_mean_c, bias_mean_ma, bias_slope_ma_per_c
+    FROM optics_daily WHERE link_id IN $links AND day >= $since AND day < $as_of
     UNION ALL BY NAME
     SELECT link_id, side, day, ber_mean AS ber
     FROM counters_daily WHERE link_id IN $links AND day >= $since AND day < $as_of
-    ORDER BY link_id, side, lane, day
+"""
+_SWAPS = """
+    SELECT DISTINCT link_id, side, first_ts::DATE AS swap_day
+    FROM module_history JOIN link_ports USING (link_id, device, port)
+    WHERE swapped_in AND link_id IN $links ORDER BY swap_day
 """
 
 _OTHER_SIGNALS = """
@@ -85,7 +81,11 @@ _KILLED_JOBS = f"""
     ORDER BY ALL
 """
 
-_MODULES = "FROM module_history WHERE link_id IN $links AND fitted ORDER BY link_id, device, port"
+_MODULES = f"""
+    SELECT module_history.*, detail AS warning FROM module_history
+    LEFT JOIN (FROM data_warnings WHERE kind = 'faulty_module_reused') USING (device, port)
+    WHERE link_id IN $links AND {IN_PLACE} ORDER BY link_id, device, port
+"""
 
 _REPAIRS = "FROM repairs WHERE link_id IN $links AND ts >= $since ORDER BY ALL"
 
@@ -96,20 +96,20 @@ _RISKS = """
 
 
 def story_rows(
-    results: Results, link_ids: list[str], since: date, daily: bool
+    results: Results, link_ids: list[str], since: date, with_signals: list[str]
 ) -> dict[str, ByLink]:
-    """The `daily` rows come from the lake, and so take far longer than the rest."""
+    """Other signals and past risks come from the lake, and are only given `with_signals`."""
 
-    def by_link(sql: str, **window: date) -> ByLink:
+    def by_link(sql: str, links: list[str] = link_ids, **window: date) -> ByLink:
         groups = defaultdict(list)
-        for row in results.rows(sql, links=link_ids, **window) if link_ids else ():
+        for row in results.frame(sql, links=links, **window).to_dicts() if links else ():
             groups[row["link_id"]].append(row)
         return groups
 
     window = {"since": since, "as_of": results.run["as_of"]}
-    of_days = {"readings": _READINGS, "other_readings": _OTHER_SIGNALS, "risk_history": _RISKS}
     return {
-        **{k: by_link(sql, **window) if daily else defaultdict(list) for k, sql in of_days.items()},
+        "other_readings": by_link(_OTHER_SIGNALS, with_signals, **window),
+        "risk_history": by_link(_RISKS, with_signals, **window),
         "ber_forecasts": by_link(_FORECASTS.format(table="ber_forecast")),
         "laser_forecasts": by_link(_FORECASTS.format(table="laser_forecast")),
         "events": by_link(_EVENTS, **window),
@@ -117,3 +117,15 @@ def story_rows(
         "modules": by_link(_MODULES),
         "killed_jobs": by_link(_KILLED_JOBS, **window),
     }
+
+
+def daily_readings(results: Results, link_ids: list[str], since: date) -> pl.DataFrame:
+    """By lane and day, with the `swap_day` on which the module then in the port had arrived."""
+    rows = results.frame(_READINGS, links=link_ids, since=since, as_of=results.run["as_of"])
+    return rows.sort("day").join_asof(
+        results.frame(_SWAPS, links=link_ids),
+        left_on="day",
+        right_on="swap_day",
+        by=["link_id", "side"],
+        check_sortedness=False,
+    )

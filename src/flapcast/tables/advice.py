@@ -4,7 +4,7 @@ import polars as pl
 
 from flapcast.enums import Action, Guard, Priority, Repair
 from flapcast.tables.columns import AS_OF, LINK_ID, SERIAL
-from flapcast.tables.schema import DATE, FLOAT, INT, TEXT, Column, Table, one_of
+from flapcast.tables.schema import BOOL, DATE, FLOAT, INT, TEXT, Column, Table, one_of
 from flapcast.tables.scores import CAUSE, REASONS, SUSPECT
 
 _GPUS_AFFECTED = "The GPUs that lose service or bandwidth with this link and its repair"
@@ -30,6 +30,32 @@ RECOMMENDATIONS = Table(
         Column("impact", TEXT, "What taking the link out costs, in words."),
         Column("gpu_hours_saved", FLOAT, "By a quarantine within 7 days; null without its jobs."),
         Column("gpu_hours_given_up", FLOAT, "By a quarantine until its repair; null likewise."),
+    ),
+    key=("link_id",),
+)
+
+WORK_ITEMS = Table(
+    "work_items",
+    "Each recommendation as one instruction, in the words of its ticket.",
+    (
+        AS_OF,
+        LINK_ID,
+        Column("to_do", BOOL, "It asks for work now."),
+        Column("step", TEXT, "Quarantine, Repair, Decide, Enable, Release, Dampen, Hold or Watch."),
+        Column("instruction", TEXT, "What to do."),
+        Column("due", TEXT, "When, in words."),
+        Column("work_device", TEXT, "Where: the device."),
+        Column("work_port", TEXT, "Where: the port."),
+        Column("work_rack", TEXT, "The rack of that end; null if it is not known."),
+        Column("other_end", TEXT, "The link's other port, and its rack."),
+        Column("move_jobs", TEXT, "Why jobs must move first, if they must."),
+        Column(
+            "clearance", TEXT, "GO or WAIT, as the ticket heads it; null if nothing is unplugged."
+        ),
+        Column("clearance_notes", pl.List(TEXT), "Why, and what turns a wait into a go."),
+        Column("hold_notes", pl.List(TEXT), "How a guard's hold lifts, and what to do meanwhile."),
+        Column("no_ticket", TEXT, "Why it has no ticket, if it has none."),
+        Column("shared_fault", TEXT, "Names the fault, where several links have one together."),
     ),
     key=("link_id",),
 )

@@ -5,6 +5,9 @@ import sqlite3
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import timedelta
+from typing import NamedTuple
+
+import polars as pl
 
 from flapcast.links.history import History
 from flapcast.models.scoring import Scores
@@ -20,8 +23,15 @@ from flapcast.tickets.ticket import BREAKER, Port, Ticket, is_about_restarts, li
 from flapcast.tickets.ticket_store import TicketStore
 from flapcast.tickets.traffic import without_traffic
 from flapcast.tickets.wording import with_go_or_wait, work_for, write
+from flapcast.tickets.work_items import work_items
 
 log = logging.getLogger(__name__)
+
+
+class Ticketed(NamedTuple):
+    keys: dict[str, str]
+    """The ticket of each link that has one."""
+    work_items: pl.DataFrame
 
 
 def record_tickets(
@@ -30,8 +40,8 @@ def record_tickets(
     scores: Scores,
     advice: list[Recommendation],
     policy: PolicySettings,
-) -> dict[str, str]:
-    """Write the night's tickets in one transaction, and give each link's ticket key."""
+) -> Ticketed:
+    """Write the night's tickets in one transaction."""
     store, as_of = TicketStore(db), history.as_of
     before = store.tickets(before=as_of)
     latest = store.tickets()
@@ -53,7 +63,8 @@ def record_tickets(
     ]
     changed = [ticket for key, ticket in tonight.items() if ticket != before.get(key)]
     store.write_night(as_of, changed + withdrawn)
-    return planner.owners
+    items = work_items(advice, planner.faults, planner.owners, policy)
+    return Ticketed(planner.owners, items.with_columns(as_of=as_of))
 
 
 class TicketPlanner:
@@ -70,6 +81,8 @@ class TicketPlanner:
         self._budget = policy.max_new_tickets - sum(t.opened_as_of == self._as_of for t in before)
         self.owners: dict[str, str] = {}
         """The ticket key of each link that has one."""
+        self.faults: list[Fault] = []
+        """Tonight's, with a ticket or waiting for one."""
         for ticket in reversed(self._live):
             if owns_links(ticket.scope):
                 self.owners |= dict.fromkeys(self._links[ticket.ticket_key], ticket.ticket_key)
@@ -83,6 +96,8 @@ class TicketPlanner:
         affected = [each for each in advice if each.link.link_id not in dismissed]
         ticketed = self._owned_by(ticket for ticket in self._live if ticket.is_open)
         matched, new = self._match(find_faults(affected, ticketed, self._off))
+        scopes = {ticket.ticket_key: ticket.scope for ticket in self._live}
+        self.faults = [*new, *(Fault(scopes[key], of, self._off) for key, of in matched.items())]
         opened = self._open(new)
         return [self._advance(t, matched.get(t.ticket_key)) for t in self._live] + opened
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from flapcast.enums import REPAIRS, Action, Repair
 from flapcast.models.diagnosis.evidence import Evidence
 from flapcast.policy.advice import Recommendation
-from flapcast.policy.condition import Condition
+from flapcast.policy.condition import Condition, End
 from flapcast.policy.instructions import mark_command
 from flapcast.policy.repairs import Step, is_copper_nvlink
 from flapcast.text import first_few
@@ -57,7 +57,7 @@ def clearance(work: list[tuple[Condition, Step]], off: Collection[str]) -> Clear
 def way_to_go(advice: list[Recommendation], repair: Repair | None) -> list[str]:
     """What turns a wait into a go. It never asks for what a guard holds back."""
     first = advice[0]
-    mark = mark_command(first.end, "quarantine") + _DRAINED
+    mark = mark_drained(first.end)
     if all(is_copper_nvlink(each.link) for each in advice):
         return [f"Have the host drained. Once its last job has ended, record that: {mark}"]
     lines = [] if repair in REPAIRS else ["Checks that unplug nothing can be done now."]
@@ -75,6 +75,10 @@ def way_to_go(advice: list[Recommendation], repair: Repair | None) -> list[str]:
         f"Have an engineer {weigh}move the traffic off and record that: {mark}",
         "The next night's run then changes this to GO.",
     ]
+
+
+def mark_drained(end: End) -> str:
+    return mark_command(end, "quarantine") + _DRAINED
 
 
 def _stays_down(link: Condition) -> bool:

@@ -21,6 +21,8 @@ from flapcast.tickets.faults import Fault, urgency
 from flapcast.tickets.ticket import BREAKER, Ticket, Work, is_about_restarts
 from flapcast.tickets.traffic import GO, WAIT, clearance, way_to_go
 
+WHAT_TO_DO = "What to do"
+
 _LISTED = 40
 _TITLE_LENGTH = 160  # ServiceNow's limit, and the least among the trackers.
 _TOGETHER = {
@@ -65,16 +67,19 @@ def work_for(fault: Fault) -> Work:
 
 def write(fault: Fault, work: Work, as_of: date) -> tuple[str, str]:
     """The title and the text."""
-    if fault.scope == BREAKER:
-        title, sections = _for_breaker(fault)
-    elif is_about_restarts(fault.scope):
-        title, sections = _for_restarts(fault)
-    else:
-        describe = _for_single_repair if _is_single_repair(fault) else _for_common_cause
-        title, sections = describe(fault, work)
-        sections = _go_or_wait(fault, work) | sections
+    title, sections = describe(fault, work)
     sections[f"Evidence as of {as_of}"] = sections.pop("Evidence")
     return one_line(title)[:_TITLE_LENGTH], _text(sections)
+
+
+def describe(fault: Fault, work: Work) -> tuple[str, Sections]:
+    if fault.scope == BREAKER:
+        return _for_breaker(fault)
+    if is_about_restarts(fault.scope):
+        return _for_restarts(fault)
+    for_links = _for_single_repair if _is_single_repair(fault) else _for_common_cause
+    title, sections = for_links(fault, work)
+    return title, _go_or_wait(fault, work) | sections
 
 
 def with_go_or_wait(ticket: Ticket, links: list[Condition], off: frozenset[str]) -> Ticket:
@@ -140,7 +145,7 @@ def _for_single_repair(fault: Fault, work: Work) -> tuple[str, Sections]:
 def _steps(instruction: Instruction) -> Sections:
     return {
         "Bring": _capped(instruction.bring),
-        "What to do": _capped(instruction.do),
+        WHAT_TO_DO: _capped(instruction.do),
         "It is cured when": _capped(instruction.cured_when),
         "If it is not": instruction.if_not,
     }
@@ -189,7 +194,7 @@ def _for_restarts(fault: Fault) -> tuple[str, Sections]:
     first = fault.advice[0]
     device, rack = first.end.device, rack_of(first.link, first.end)
     return f"Investigate {device}: it went down, and nothing explains why", {
-        "What to do": [
+        WHAT_TO_DO: [
             f"Look at the crash logs, power and cooling of {device}. Repair none of its links.",
             "If it was planned work, load its window as a maintenance table and run again.",
         ],
@@ -202,7 +207,7 @@ def _for_breaker(fault: Fault) -> tuple[str, Sections]:
     devices = Counter(end.device for each in fault.advice for end in each.link.ends)
     links = counted(len(fault.advice), "link")
     return f"The breaker tripped: {links} turned bad at once", {
-        "What to do": [
+        WHAT_TO_DO: [
             "Repair no single link yet. With so many bad at once, the data or a common cause is "
             "the likelier story, so the breaker holds every new quarantine.",
             "Check the collectors, their units and clocks; then power, cooling and recent changes.",

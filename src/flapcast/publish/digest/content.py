@@ -65,14 +65,21 @@ def _warnings(briefing: Row, stale: list[str], failures: list[str]) -> list[Line
         lines.append((f"Published despite {counted(checks, 'failed quality check')}.",))
     if refused := briefing["intake"]["refused"]:
         lines.append((f"{counted(refused, 'file')} refused.",))
+    if reused := len(briefing["reused"]):
+        lines.append(
+            (f"A module that was pulled for a fault is in use on {counted(reused, 'port')}.",)
+        )
     return lines + [(Quoted(failure),) for failure in failures]
 
 
 def _to_do(row: Row) -> Line:
-    line: Line = ("Repair " if row["held_by"] else f"{wording.step(row)} ", Quoted(row["link_id"]))
+    line: Line = (f"{row['step']} ", Quoted(row["link_id"]))
     if row["gpus_affected"] and row["action"] == Action.QUARANTINE:
         line += (f" (affects {counted(row['gpus_affected'], 'GPU')})",)
-    return (*line, ": ", Quoted(wording.repair(row))) if row["repair"] else line
+    if row["repair"] and row["priority"]:
+        repair = wording.words(row["repair"]).capitalize()
+        line += (": ", Quoted(f"{repair} at {row['work_device']}:{row['work_port']}"))
+    return (*line, ". Move jobs first.") if row["move_jobs"] else line
 
 
 def _change(row: Row) -> Line:
@@ -87,4 +94,4 @@ def _change(row: Row) -> Line:
 
 
 def _held(row: Row) -> Line:
-    return (f"{wording.step(row)} ", Quoted(row["link_id"]), ": ", Quoted(row["hold"]))
+    return (f"{row['action'].capitalize()} ", Quoted(row["link_id"]), ": ", Quoted(row["hold"]))

@@ -4,11 +4,10 @@ from datetime import timedelta
 
 from markupsafe import Markup
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
 from flapcast.physics.reliability import measured_rate
-from flapcast.publish.report.svg import COLOURS, inline, new_figure
+from flapcast.publish.report.svg import COLOURS, inline, new_chart
 from flapcast.queries.results import Row
 
 # What the makers of scale-up optics aim for.
@@ -17,7 +16,7 @@ TARGET_BER_DECADE = -9
 
 
 def draw_flap_fit(weeks: list[Row]) -> Markup:
-    figure, axes = _chart()
+    axes = new_chart()
     rates = [measured_rate(week["episodes"], week["link_hours"]) for week in weeks]
     fit, low, high = zip(*rates, strict=True)
     places = _label_weeks(axes, weeks)
@@ -25,22 +24,22 @@ def draw_flap_fit(weeks: list[Row]) -> Markup:
     axes.plot(places, fit, "o-", color=COLOURS["accent"], markersize=4)
     axes.set_ylim(0, max(high) * 1.1)
     axes.yaxis.set_major_formatter(EngFormatter(sep=""))
-    return inline(figure)
+    return inline(axes)
 
 
 def draw_flapping_share(weeks: list[Row]) -> Markup:
-    figure, axes = _chart()
+    axes = new_chart()
     shares = [week["flapping_links"] / week["links"] for week in weeks]
     axes.bar(_label_weeks(axes, weeks), shares, width=0.6, color=COLOURS["accent"])
     axes.axhline(TARGET_FLAPPING_SHARE, color=COLOURS["alarm"])
     axes.set_ylim(0, max(*shares, TARGET_FLAPPING_SHARE) * 1.15)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     _name_target(axes, f"— target {TARGET_FLAPPING_SHARE:.0%}")
-    return inline(figure)
+    return inline(axes)
 
 
 def draw_ber_decades(links_by_decade: dict[int, int]) -> Markup:
-    figure, axes = _chart()
+    axes = new_chart()
     decades, links = list(links_by_decade), list(links_by_decade.values())
     axes.bar([decade + 0.5 for decade in decades], links, width=0.85, color=COLOURS["accent"])
     axes.axvline(TARGET_BER_DECADE, color=COLOURS["alarm"])
@@ -49,15 +48,7 @@ def draw_ber_decades(links_by_decade: dict[int, int]) -> Markup:
     axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
     axes.yaxis.set_major_formatter(EngFormatter(sep=""))
     _name_target(axes, f"— target 1e{TARGET_BER_DECADE}")
-    return inline(figure)
-
-
-def _chart() -> tuple[Figure, Axes]:
-    figure = new_figure(180)
-    axes = figure.add_axes((0.12, 0.13, 0.85, 0.75))
-    axes.grid(axis="y")
-    axes.yaxis.set_major_locator(MaxNLocator(4))
-    return figure, axes
+    return inline(axes)
 
 
 def _label_weeks(axes: Axes, weeks: list[Row]) -> list[int]:

@@ -10,15 +10,18 @@ from io import StringIO
 
 from markupsafe import Markup
 from matplotlib import style
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
-WIDTH_PT = 380
+_WIDTH_PT, _HEIGHT_PT = 380, 180
 """A phone's width, so that a chart is shown at about its own size on any screen."""
 
 # Matplotlib wants real colours, so each variable of the style sheet is drawn in a stand-in.
 _VARIABLES = ("ink", "muted", "rule", "accent", "alarm", *(f"lane{n}" for n in range(1, 9)))
 COLOURS = {name: f"#0000{number:02x}" for number, name in enumerate(_VARIABLES, start=1)}
 
+_DASHES = ((), (5, 2), (1.5, 1.5), (6, 1.5, 1.5, 1.5))
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "flapcast",
@@ -58,13 +61,24 @@ def page_style() -> Iterator[None]:
         yield
 
 
-def new_figure(height_pt: float) -> Figure:
-    return Figure(figsize=(WIDTH_PT / 72, height_pt / 72), dpi=72)
+def lane_style(lane: int | None) -> tuple[str, tuple[float, ...]]:
+    """Lanes differ in dash as well as in colour."""
+    return (f"lane{(lane - 1) % 8 + 1}", _DASHES[(lane - 1) % 4]) if lane else ("ink", ())
 
 
-def inline(figure: Figure) -> Markup:
+def new_chart() -> Axes:
+    figure = Figure(figsize=(_WIDTH_PT / 72, _HEIGHT_PT / 72), dpi=72)
+    axes = figure.add_axes((0.12, 0.13, 0.85, 0.75))
+    axes.grid(axis="y")
+    axes.yaxis.set_major_locator(MaxNLocator(4))
+    return axes
+
+
+def inline(axes: Axes) -> Markup:
     """An id is a digest of what it names, so charts that share one agree on its meaning."""
     text = StringIO()
+    figure = axes.get_figure(root=True)
+    assert figure
     figure.savefig(text, format="svg")
     svg = text.getvalue()
     body = svg[svg.index('<g id="figure_1"') :]
@@ -72,4 +86,4 @@ def inline(figure: Figure) -> Markup:
         body = re.sub(needless, "", body)
     for variable, colour in COLOURS.items():
         body = body.replace(colour, f"var(--{variable})")
-    return Markup(f'<svg viewBox="0 0 {WIDTH_PT} {figure.get_figheight() * 72:.0f}">{body}')
+    return Markup(f'<svg viewBox="0 0 {_WIDTH_PT} {_HEIGHT_PT}">{body}')
