@@ -14,7 +14,7 @@ from flapcast.tables.schema import INT, PORT_KEY, TEXT, Table
 
 _MODULE = [column.name for column in MODULE]
 _COLUMNS = ["day", *PORT_KEY, "lane", "first_ts", "last_ts", "read_ts", *_MODULE]
-_NO_SERIAL = r"(?i)^(0+|f{4,}|n/?a|none|unknown|-+)$"
+_NO_SERIAL = r"(?i)^(0{4,}|f{4,}|n/?a|none|unknown|-+)$"
 """What a module that did not answer is listed with."""
 _SPAN = (pl.col("first_ts").min(), pl.col("last_ts", "read_ts").max())
 _CACHED_AFTER = timedelta(days=2)
