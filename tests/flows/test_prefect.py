@@ -56,9 +56,18 @@ class Schedule:
     api: str
     environment: dict
 
+    def post(self, route, **body):
+        """While its SQLite is locked the server answers 503, and expects another try."""
+
+        def answered():
+            reply = httpx.post(f"{self.api}/{route}", json=body, trust_env=False)
+            return reply.status_code != httpx.codes.SERVICE_UNAVAILABLE and reply
+
+        return until(answered).raise_for_status()
+
     def ask(self, route, **filters):
         time.sleep(0.5)
-        return httpx.post(f"{self.api}/{route}/filter", json=filters, trust_env=False).json()
+        return self.post(f"{route}/filter", **filters).json()
 
     def command(self, *command, **variables):
         environment = self.environment | {"PREFECT_API_URL": self.api} | variables
@@ -90,9 +99,7 @@ def schedule(tmp_path_factory):
 
 def test_a_scheduled_night_fires(schedule):
     run = until(lambda: schedule.ask("flow_runs", flow_runs=ENDED))[0]
-    httpx.post(
-        f"{schedule.api}/deployments/{run['deployment_id']}/pause_deployment", trust_env=False
-    )
+    schedule.post(f"deployments/{run['deployment_id']}/pause_deployment")
     assert (run["state_type"], run["auto_scheduled"]) == ("COMPLETED", True)
 
     risk = flapcast.table(schedule.workspace.root, "risk")
@@ -111,8 +118,8 @@ def test_pulls_have_a_schedule_of_their_own_and_fail_by_name(schedule):
     assert [each["schedule"]["cron"] for each in pull["schedules"]] == [YEARLY]
 
     (schedule.workspace.root.parent / "events.csv").unlink()
-    start = f"{schedule.api}/deployments/{pull['id']}/create_flow_run"
-    started = {"id": {"any_": [httpx.post(start, json={}, trust_env=False).json()["id"]]}}
+    created = schedule.post(f"deployments/{pull['id']}/create_flow_run").json()
+    started = {"id": {"any_": [created["id"]]}}
     [run] = until(lambda: schedule.ask("flow_runs", flow_runs=started | ENDED))
     assert run["state_name"] == "PullFailed"
     assert "matches no file" in run["state"]["message"]
