@@ -18,7 +18,7 @@ from flapcast.settings import Settings
 from flapcast.storage.state import open_state
 from flapcast.tables.advice import RECOMMENDATIONS
 from flapcast.tables.data_warnings import DATA_WARNINGS
-from flapcast.tables.facts import FLAPS, FLEET, LINK_PORTS, MODULE_HISTORY, RESTARTS
+from flapcast.tables.facts import FLAPS, FLEET, LINK_PORTS, PLACEMENT, RESTARTS
 from flapcast.tables.inputs import ACTIONS
 from flapcast.tables.schema import TIME
 from flapcast.tables.scores import RISK, SCORES
@@ -119,7 +119,8 @@ class Bench:
         linked = {"link_id": str, "side": str}
         actions = pl.DataFrame(self.actions, {**ACTIONS.schema, **linked})
         events = pl.DataFrame(self.events, {**linked, "ts": TIME, "state": str}, orient="row")
-        modules = with_swaps(pl.DataFrame(self.modules, {**MODULE_HISTORY.schema, **linked}))
+        placement = {column.name: column.dtype for column in PLACEMENT}
+        modules = with_swaps(pl.DataFrame(self.modules, placement | linked))
         flaps = with_still_down(FLAPS.frame(self.flaps)).sort(FLAPS.key)
         repairs = find_repairs(actions, events, modules, flaps, events.drop("state").clear())
         quarantines = find_quarantines(actions, self.ago(0))

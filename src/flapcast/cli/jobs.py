@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from flapcast.cli.options import day, in_utc, one_of, output_option, time, workspace_option
-from flapcast.cli.output import print_rows, say
+from flapcast.cli.output import print_records, print_rows, say
 from flapcast.errors import UsageError
 from flapcast.text import counted, first_few
 
@@ -56,7 +56,7 @@ def why(
             say(" ".join(map(str, [answer.verdict.says, *answer.verdict.gaps])))
     if output != "table":
         rows = [row for answer in found for row in answer.rows]
-        print_rows(list(rows[0]), [list(row.values()) for row in rows], output)
+        print_records(rows, output)
     if others:
         say(
             f"It has {counted(others, 'other run')}. --at picks the one that ended nearest to then."

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from flapcast.cli.options import days_option, one_of, output_option, workspace_option
-from flapcast.cli.output import print_rows, say
+from flapcast.cli.output import print_records, print_rows, say
 from flapcast.enums import Action, Cause, Status
 
 if TYPE_CHECKING:
@@ -92,14 +92,13 @@ def show(link: str, days: int, output: str, workspace: "Workspace") -> None:
     if places and output == "table":
         print_removed_module(places, run["simulated"])
     elif places:
-        row = blank | _removed(places, output == "json")
-        print_rows(list(row), [list(row.values())], output)
+        print_records([blank | _removed(places, output == "json")], output)
     elif output == "table":
         for story in found:
             print_story(story, run["simulated"])
     else:
         rows = [story.link | (_details(story) if output == "json" else {}) for story in found]
-        print_rows(list(rows[0]), [list(row.values()) for row in rows], output)
+        print_records(rows, output)
     warn_if_stale(workspace, run["as_of"])
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from flapcast.cli.options import days_option, output_option, to_option, workspace_option
-from flapcast.cli.output import print_rows, say
+from flapcast.cli.output import print_records, print_rows, say
 from flapcast.text import counted
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def rma(
     else:
         modules = module_evidence(history, serials, workspace.settings)
         rows = [write_module_page(module, folder, simulated) for module in modules]
-    print_rows(list(rows[0]), [list(row.values()) for row in rows], output)
+    print_records(rows, output)
 
 
 @click.command()
@@ -74,8 +74,8 @@ def spares(days: int, output: str, workspace: "Workspace") -> None:
         run, parts = results.run, usage_by_part(results, days)
     # Beside known parts, ports that show no module and needed none are likely to be copper.
     idle = pl.col("part_number").is_null() & (pl.col("replaced") + pl.col("due") == 0)
-    left_out = parts.filter(idle & (pl.len() > 1))
-    parts = parts.remove(idle & (pl.len() > 1))
+    copper = idle & (pl.len() > 1)
+    left_out, parts = parts.filter(copper), parts.remove(copper)
     columns = ("part_number", "expected", "low", "high", "installed", "due", "replaced")
     print_rows(columns, forecast_spares(parts, days).select(columns).rows(), output)
     replaced = int(parts["replaced"].sum())

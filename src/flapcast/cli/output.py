@@ -5,7 +5,7 @@ import json
 import logging
 import math
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -49,6 +49,11 @@ def progress(description: str) -> Iterator[None]:
 
 def print_rows(columns: Sequence[str], rows: Iterable[Row], output: str) -> None:
     {"table": _print_table, "csv": _print_csv, "json": _print_json}[output](columns, rows)
+
+
+def print_records(records: Sequence[Mapping[str, Any]], output: str) -> None:
+    """One or more, each with the same keys in the same order."""
+    print_rows(list(records[0]), [list(record.values()) for record in records], output)
 
 
 def _print_json(columns: Sequence[str], rows: Iterable[Row]) -> None:

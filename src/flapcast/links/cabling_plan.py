@@ -10,7 +10,7 @@ import polars as pl
 from flapcast.links.collectors.inventory import claim_warnings
 from flapcast.links.names import resolve_names
 from flapcast.links.records import Records
-from flapcast.links.topology import build_topology, ends_of, name_of, pair_id
+from flapcast.links.topology import build_topology, ends_of, neighbors_of, pair_id
 from flapcast.storage import ledger
 from flapcast.tables.schema import PORT_KEY, TEXT, TIME
 
@@ -55,8 +55,9 @@ def compare_cabling(records: Records, plan_file_ids: list[int]) -> Plan:
     warnings = claim_warnings(rows.filter(in_plan))
     if planned.is_empty() or seen.is_empty():
         return Plan(as_given(pl.concat([planned, seen])), None, 0, warnings)
-    planned_ends = _neighbors(planned)
-    compared = planned_ends.join(_neighbors(seen).rename({"far": "seen_far"}), on=PORT_KEY).select(
+    planned_ends = neighbors_of(planned).unique()
+    seen_ends = neighbors_of(seen).unique().rename({"far": "seen_far"})
+    compared = planned_ends.join(seen_ends, on=PORT_KEY).select(
         *PORT_KEY,
         "seen_far",
         miscabled=col("seen_far") != col("far"),
@@ -75,14 +76,3 @@ def compare_cabling(records: Records, plan_file_ids: list[int]) -> Plan:
 def _current(rows: pl.DataFrame) -> pl.DataFrame:
     links, _ = build_topology(rows, _NO_PORTS, datetime.now(UTC))
     return rows.filter(pair_id().is_in(links.select(pair_id()).to_series().implode()))
-
-
-def _neighbors(rows: pl.DataFrame) -> pl.DataFrame:
-    return pl.concat(
-        rows.select(
-            device=f"{near}_device",
-            port=f"{near}_port",
-            far=name_of(f"{far}_device", f"{far}_port"),
-        )
-        for near, far in ("az", "za")
-    ).unique()

@@ -8,9 +8,8 @@ from flapcast.enums import Repair
 from flapcast.links.history import History
 from flapcast.links.repairs import AROUND_SWAP, logged_repairs
 from flapcast.tables.facts import REMOVAL_DAYS
-from flapcast.tables.schema import PORT_KEY
+from flapcast.tables.schema import END_KEY, PORT_KEY
 
-_END = ["link_id", "side"]
 _LOOK_BACK = timedelta(REMOVAL_DAYS)
 
 col = pl.col
@@ -22,8 +21,7 @@ def with_removals(history: History) -> pl.DataFrame:
     `last_episodes` are its link's until then. `next_placement` is the module's own, and
     `successor` the serial that took its port.
     """
-    modules = history.modules.select(pl.exclude("removed_ts", "removal_note", "last_episodes"))
-    modules = modules.with_row_index("placement")
+    modules = history.modules.with_row_index("placement")
     left = _with_next_place(_with_successor(modules), modules, history.ports)
     pulled = history.flaps.filter(planned_reason="module_removed", still_down=True)
     pulled = pulled.group_by("link_id").agg(pulled_ts=col("down_ts").max())
@@ -31,11 +29,11 @@ def with_removals(history: History) -> pl.DataFrame:
     last_read = col("last_ts").max().over("link_id")
     out_ts = pl.when("fitted", col("last_ts") < col("pulled_ts"), col("pulled_ts") < last_read)
     notes = logged_repairs(history.actions).filter(action=Repair.REPLACE_MODULE)
-    logged = notes.group_by(_END).agg(logged_ts=col("ts").max())
+    logged = notes.group_by(END_KEY).agg(logged_ts=col("ts").max())
     unread_since_logged = pl.when("fitted", col("last_ts") <= col("logged_ts")).then("logged_ts")
     left = (
         left.join(pulled, on="link_id", how="left")
-        .join(logged, on=_END, how="left")
+        .join(logged, on=END_KEY, how="left")
         .with_columns(
             gone_ts=pl.coalesce(
                 "successor_ts", out_ts.then("pulled_ts"), unread_since_logged, "moved_ts"
@@ -43,18 +41,20 @@ def with_removals(history: History) -> pl.DataFrame:
         )
     )
     removed = left.drop_nulls("gone_ts")
-    swaps = history.repairs.filter(repair=Repair.REPLACE_MODULE).select(*_END, "ts")
+    swaps = history.repairs.filter(repair=Repair.REPLACE_MODULE).select(*END_KEY, "ts")
     removed = (
-        removed.join(swaps, on=_END, how="left")
+        removed.join(swaps, on=END_KEY, how="left")
         .with_columns(near=col("ts").is_between("last_ts", col("gone_ts") + AROUND_SWAP))
         .group_by("placement")
         .agg(
-            col(*_END, "first_ts", "successor", "next_placement").first(),
+            col(*END_KEY, "first_ts", "successor", "next_placement").first(),
             removed_ts=pl.coalesce(col("ts").filter("near").min(), col("gone_ts").first()),
         )
         .join(
-            notes.select(*_END, removed_ts="ts", removal_note="note").unique([*_END, "removed_ts"]),
-            on=[*_END, "removed_ts"],
+            notes.select(*END_KEY, removed_ts="ts", removal_note="note").unique(
+                [*END_KEY, "removed_ts"]
+            ),
+            on=[*END_KEY, "removed_ts"],
             how="left",
         )
     )
@@ -62,7 +62,7 @@ def with_removals(history: History) -> pl.DataFrame:
     spans = removed.select("link_id", start=start, end="removed_ts")
     removed = removed.with_columns(last_episodes=episodes_in(spans, history.flaps))
     return modules.join(
-        removed.drop(*_END, "first_ts"), on="placement", how="left", maintain_order="left"
+        removed.drop(*END_KEY, "first_ts"), on="placement", how="left", maintain_order="left"
     )
 
 
@@ -112,7 +112,7 @@ def _with_next_place(
         to_device="device",
         to_port="port",
     )
-    last_seen = ports.group_by(_END).agg(col("last_seen_ts").max())
+    last_seen = ports.group_by(END_KEY).agg(col("last_seen_ts").max())
     moved = (col("to_device") != col("device")) | (
         (col("to_port") != col("port"))
         & (col("successor").is_not_null() | (col("last_seen_ts") >= col("moved_ts")))
@@ -128,6 +128,6 @@ def _with_next_place(
             allow_exact_matches=False,
             check_sortedness=False,
         )
-        .join(last_seen, on=_END, how="left")
+        .join(last_seen, on=END_KEY, how="left")
         .with_columns(pl.when(moved).then(col("moved_ts", "next_placement")))
     )

@@ -8,7 +8,7 @@ import polars as pl
 
 from flapcast.enums import REPAIRS, Repair
 from flapcast.storage.sorting import next_after, overlaps
-from flapcast.tables.schema import midnight
+from flapcast.tables.schema import END_KEY, midnight
 
 AROUND_REPAIR = timedelta(minutes=30)
 """People log a repair somewhat before or after doing it."""
@@ -19,7 +19,6 @@ AROUND_SWAP = timedelta(days=1)  # Daily rollups date a new serial only to its d
 _READINGS_SETTLE = timedelta(days=2)
 _PART_OF_A_DAY = timedelta(hours=6)
 _VERIFYING = timedelta(days=5)
-_END = ["link_id", "side"]
 
 
 class Outcome(Enum):
@@ -65,14 +64,14 @@ def find_repairs(
     One visit may show in several ways, and counts once: a log names it best, and a pull dates it.
     `brighter` is what `light_came_back` gives.
     """
-    logged = logged_repairs(actions).select(*_END, "ts", repair="action")
-    swaps = modules.filter("swapped_in").select(*_END, ts="first_ts", start_ts="first_ts")
+    logged = logged_repairs(actions).select(*END_KEY, "ts", repair="action")
+    swaps = modules.filter("swapped_in").select(*END_KEY, ts="first_ts", start_ts="first_ts")
     pulls = _pulls(events)
     pulls = pulls.filter(~_near(pulls, logged, ["link_id"], AROUND_REPAIR))
     new_module, reseat = pl.lit(Repair.REPLACE_MODULE), pl.lit(Repair.RESEAT)
-    kind = pl.when(_near(pulls, swaps, _END, AROUND_SWAP)).then(new_module).otherwise(reseat)
+    kind = pl.when(_near(pulls, swaps, END_KEY, AROUND_SWAP)).then(new_module).otherwise(reseat)
     timed = pl.concat([logged, pulls.with_columns(repair=kind)], how="diagonal")
-    counted = _near(swaps, timed.filter(repair=new_module), _END, AROUND_SWAP)
+    counted = _near(swaps, timed.filter(repair=new_module), END_KEY, AROUND_SWAP)
     last_flap = flaps.filter(~pl.col("planned")).group_by("link_id").agg(pl.col("down_ts").max())
     known = pl.concat(
         [timed, swaps.filter(~counted).with_columns(repair=new_module)], how="diagonal"
@@ -102,13 +101,15 @@ def _pulls(events: pl.DataFrame) -> pl.DataFrame:
     """
     removed = events.filter(state="module_removed").sort("ts")
     returns = events.filter(pl.col("state").is_in(["module_inserted", "up"]))
-    back_ts = next_after(removed, "ts", returns.join(removed, on=_END, how="semi"), "ts", *_END)
-    pulls = removed.select(*_END, ts=back_ts, start_ts="ts").drop_nulls()
-    pulls = pulls.unique([*_END, "ts"], keep="first").sort("ts")
+    back_ts = next_after(
+        removed, "ts", returns.join(removed, on=END_KEY, how="semi"), "ts", *END_KEY
+    )
+    pulls = removed.select(*END_KEY, ts=back_ts, start_ts="ts").drop_nulls()
+    pulls = pulls.unique([*END_KEY, "ts"], keep="first").sort("ts")
     # Each of a run of such returns is marked, from the one that completes the run.
     completes = (pl.col("ts").diff(DROPOUTS - 1) <= DROPOUTS_WITHIN).fill_null(False)
     by_itself = pl.any_horizontal(completes.shift(-later) for later in range(DROPOUTS))
-    return pulls.remove(by_itself.over(_END))
+    return pulls.remove(by_itself.over(END_KEY))
 
 
 def _near(rows: pl.DataFrame, others: pl.DataFrame, on: list[str], within: timedelta) -> pl.Series:

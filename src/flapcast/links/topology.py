@@ -37,6 +37,19 @@ def ends_of(links: pl.DataFrame, key: str = "link_id") -> pl.DataFrame:
     ).drop_nulls("device")
 
 
+def neighbors_of(links: pl.DataFrame, *kept: str) -> pl.DataFrame:
+    """A row of `kept`, `device`, `port` and the name of the `far` end, for each end."""
+    return pl.concat(
+        links.select(
+            *kept,
+            device=f"{near}_device",
+            port=f"{near}_port",
+            far=name_of(f"{far}_device", f"{far}_port"),
+        )
+        for near, far in ("az", "za")
+    )
+
+
 def valid_at(ts: str) -> pl.Expr:
     """For rows joined to `link_ports`."""
     started = pl.col("valid_from").is_null() | (pl.col("valid_from") <= pl.col(ts))

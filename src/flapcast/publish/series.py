@@ -50,7 +50,8 @@ class Series:
     @property
     def before(self) -> float:
         until = next(iter(self.values)) + timedelta(_BASELINE_DAYS)
-        return median(map(self.values.__getitem__, takewhile(until.__gt__, self.values)))
+        first_days = takewhile(lambda day: day < until, self.values)
+        return median(self.values[day] for day in first_days)
 
     @property
     def worsening(self) -> float:

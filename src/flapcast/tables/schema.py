@@ -17,6 +17,7 @@ DATE = pl.Date()
 TIME = pl.Datetime("us", "UTC")
 
 PORT_KEY = ["device", "port"]
+END_KEY = ["link_id", "side"]
 
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 

@@ -6,7 +6,7 @@ from flapcast.enums import WarningKind
 from flapcast.links.collectors.warning import warn
 from flapcast.links.names import Names
 from flapcast.links.spelling import ambiguous_names
-from flapcast.links.topology import name_of
+from flapcast.links.topology import neighbors_of
 from flapcast.tables.schema import PORT_KEY, TEXT
 
 col = pl.col
@@ -26,17 +26,7 @@ def name_warnings(names: Names) -> pl.DataFrame:
 
 def claim_warnings(inventory: pl.DataFrame) -> pl.DataFrame:
     """Ports that the last file to name them gives two far ends at once."""
-    claims = pl.concat(
-        inventory.with_row_index().select(
-            "index",
-            "file_id",
-            "valid_from",
-            device=f"{near}_device",
-            port=f"{near}_port",
-            far=name_of(f"{far}_device", f"{far}_port"),
-        )
-        for near, far in ("az", "za")
-    )
+    claims = neighbors_of(inventory.with_row_index(), "index", "file_id", "valid_from")
     twice = (
         claims.filter(pl.struct(PORT_KEY).is_duplicated())
         .sort("index")

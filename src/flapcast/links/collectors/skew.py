@@ -8,13 +8,13 @@ from flapcast.enums import WarningKind
 from flapcast.links.collectors.warning import warn
 from flapcast.links.outages import DOWN_STATES, SKEW
 from flapcast.storage.sorting import overlaps, previous_in
+from flapcast.tables.schema import END_KEY
 
 _TOLERANCE_S = 3
 _ZONE_STEP_S, _FARTHEST_ZONE_S = 1800, 15 * 3600
 _YEARS_S = (365 * 86_400, 366 * 86_400)
 _COMPARED = 64
 _AROUND_WARNING = timedelta(days=3), timedelta(days=1)  # Its first and last days show none.
-_END = ("link_id", "side")
 
 col = pl.col
 
@@ -25,22 +25,22 @@ def with_ends_aligned(events: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]
     It is the same outage if it is as long, and a whole time zone or year away.
     """
     is_down = col("state").is_in(DOWN_STATES)
-    begins = is_down & ~previous_in(is_down, *_END).fill_null(False)
+    begins = is_down & ~previous_in(is_down, *END_KEY).fill_null(False)
     two_ended = events.group_by("link_id").agg(col("side").n_unique()).filter(side=2)
     numbered = (
         events.with_row_index("row")
         .join(two_ended, on="link_id", how="semi")
         .filter(is_down | (col("state") == "up"))
-        .sort(*_END, "ts", "turn", ~is_down)
+        .sort(*END_KEY, "ts", "turn", ~is_down)
         .with_columns(outage=(begins | col("side").ne_missing(previous_in(col("side"), "link_id"))))
         .with_columns(col("outage").cum_sum())
     )
     outages = numbered.group_by("outage").agg(
-        col(*_END, "device", "ts", "state").first(), up_ts=col("ts").filter(state="up").first()
+        col(*END_KEY, "device", "ts", "state").first(), up_ts=col("ts").filter(state="up").first()
     )
     outages = outages.filter(is_down)
     lone = outages.remove(_seen_at_far_end(outages, outages, SKEW))
-    shifted = lone.join(_offsets(lone), on=_END).with_columns(col("ts") + col("offset"))
+    shifted = lone.join(_offsets(lone), on=END_KEY).with_columns(col("ts") + col("offset"))
     moved = shifted.filter(_seen_at_far_end(shifted, lone, timedelta(seconds=_TOLERANCE_S)))
     moved = moved.sort("outage", "offset").unique("outage", keep="first")
     rows = numbered.join(moved["outage", "offset"], on="outage")
@@ -62,7 +62,7 @@ def without_mistimed(
         return steps
     times = steps.select("link_id", "side", "device", start="ts", end="ts")
     far = polled.select("link_id", _far_side(), start="first_ts", end="last_ts")
-    mistimed = overlaps(times, wrong, "device") & overlaps(times, far, *_END)
+    mistimed = overlaps(times, wrong, "device") & overlaps(times, far, *END_KEY)
     return steps.with_columns(link_downs=pl.when(mistimed).then(0).otherwise("link_downs"))
 
 
@@ -71,26 +71,26 @@ def _far_side() -> pl.Expr:
 
 
 def _seen_at_far_end(outages: pl.DataFrame, others: pl.DataFrame, within: timedelta) -> pl.Series:
-    spans = outages.select(*_END, start=col("ts") - within, end=col("ts") + within)
-    return overlaps(spans, others.select("link_id", _far_side(), start="ts", end="ts"), *_END)
+    spans = outages.select(*END_KEY, start=col("ts") - within, end=col("ts") + within)
+    return overlaps(spans, others.select("link_id", _far_side(), start="ts", end="ts"), *END_KEY)
 
 
 def _offsets(lone: pl.DataFrame) -> pl.DataFrame:
     """What to add to an end's times. The device with more such links is wrong, else the earlier."""
     newest = (
-        lone.filter(col("ts").rank("ordinal", descending=True).over(_END) <= _COMPARED)
+        lone.filter(col("ts").rank("ordinal", descending=True).over(END_KEY) <= _COMPARED)
         .with_columns(lasted_s=(col("up_ts") - col("ts")).dt.total_seconds())
-        .select(*_END, "device", "ts", "lasted_s")
+        .select(*END_KEY, "device", "ts", "lasted_s")
     )
     apart_s = (col("ts_far") - col("ts")).dt.total_seconds()
     whole_s = (apart_s / _ZONE_STEP_S).round().cast(pl.Int64) * _ZONE_STEP_S
-    pairs = newest.join(newest.with_columns(_far_side()), on=_END, suffix="_far").filter(
+    pairs = newest.join(newest.with_columns(_far_side()), on=END_KEY, suffix="_far").filter(
         (col("lasted_s") - col("lasted_s_far")).abs() <= _TOLERANCE_S,
         (apart_s - whole_s).abs() <= _TOLERANCE_S,
         (whole_s.abs() <= _FARTHEST_ZONE_S) | whole_s.abs().is_in(_YEARS_S),
     )
     return (
-        pairs.select(*_END, "device", "device_far", offset=pl.duration(seconds=whole_s))
+        pairs.select(*END_KEY, "device", "device_far", offset=pl.duration(seconds=whole_s))
         .unique()
         .sort(pl.len().over("device", "offset"), "offset", "side", descending=True)
         .filter(pl.struct("link_id", col("offset").abs()).is_first_distinct())

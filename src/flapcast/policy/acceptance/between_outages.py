@@ -11,8 +11,8 @@ from flapcast.models.features.timeline import SIDE
 from flapcast.policy.acceptance.burn_in import BurnIn
 from flapcast.storage.sorting import overlaps
 from flapcast.tables.inputs import COUNTERS, OPTICS
+from flapcast.tables.schema import END_KEY
 
-_END = ["link_id", "side"]
 _CLOCK_ERROR = timedelta(minutes=1)
 
 col = pl.col
@@ -21,7 +21,7 @@ _PAST_FEC = pl.coalesce("fec_uncorrectable", "symbol_errors").cast(pl.Float64)
 
 def dark_samples(burn_in: BurnIn) -> pl.DataFrame:
     """By end, as `value`. Those before a lane's first light may precede its cabling."""
-    lane, daily = [*_END, "lane"], burn_in.history.optics
+    lane, daily = [*END_KEY, "lane"], burn_in.history.optics
     days = daily.filter((col("dark_samples") > 0) | (col("laser_off_samples") > 0)).collect()
     lit_since = daily.group_by(lane).agg(
         lit_day=col("day").filter(pl.coalesce("rx_mean_dbm", "tx_mean_dbm").is_not_null()).min()
@@ -52,11 +52,11 @@ def uncorrectable_words(burn_in: BurnIn) -> pl.DataFrame:
     history = burn_in.history
     start = col("last_ts") - pl.duration(seconds="span_s")
     daily = history.counters.select(
-        *_END, "day", "link_downs", "span_s", start=start, end="last_ts", value=_PAST_FEC
+        *END_KEY, "day", "link_downs", "span_s", start=start, end="last_ts", value=_PAST_FEC
     )
     days = daily.drop_nulls(["value", "start"]).collect()
     days = days.with_columns(fell=_in_outage(days, history) | (col("link_downs") > 0))
-    series = [*_END, "day"]
+    series = [*END_KEY, "day"]
     steps = (
         burn_in.samples(COUNTERS, days.filter("fell", col("value") > 0))
         .filter(_PAST_FEC.is_not_null())

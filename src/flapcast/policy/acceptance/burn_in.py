@@ -12,7 +12,7 @@ from flapcast.links.history import History
 from flapcast.links.port_map import PortMap
 from flapcast.links.repairs import AROUND_REPAIR
 from flapcast.storage.lake import Lake
-from flapcast.tables.schema import TIME, Table
+from flapcast.tables.schema import END_KEY, TIME, Table
 
 _INSTANT, _HOUR = timedelta(microseconds=1), timedelta(hours=1)
 
@@ -61,7 +61,7 @@ def burn_in(lake: Lake, history: History, since: datetime | None) -> BurnIn:
         .with_columns(pl.when(after_repair == col("start_ts")).then(col("repaired_ts")))
     )
     ends = history.ends.select("link_id", "side", canonical_device="device", canonical_port="port")
-    port_map = PortMap(history.ports.join(ends, on=["link_id", "side"]))
+    port_map = PortMap(history.ports.join(ends, on=END_KEY))
 
     def since_start(source: str, daily: pl.LazyFrame, links: pl.DataFrame) -> pl.LazyFrame:
         starts = links.select("link_id", "start_ts", day=col("start_ts").dt.date())

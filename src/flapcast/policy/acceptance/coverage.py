@@ -10,9 +10,8 @@ from flapcast.links.collectors.silence import MISSED_SAMPLES
 from flapcast.links.history import History
 from flapcast.links.topology import name_of
 from flapcast.settings.acceptance import AcceptSettings
-from flapcast.tables.schema import TIME
+from flapcast.tables.schema import END_KEY, TIME
 
-_END = ["link_id", "side"]
 _LEAST_PATIENCE = timedelta(hours=2)
 """Collectors deliver at different times."""
 _LAG_OF_A_SOURCE = timedelta(days=1)
@@ -51,13 +50,13 @@ def find_gaps(
     gaps = (
         _expected(whole)
         .join(watched, on="link_id", how="semi")
-        .join(watched, on=[*_END, "source"], how="left")
+        .join(watched, on=[*END_KEY, "source"], how="left")
         .with_columns(kind=kind)
         .drop_nulls("kind")
-        .group_by(*_END, "end", "kind")
+        .group_by(*END_KEY, "end", "kind")
         .agg(col("source"), col("last_ts").max(), col("hours").min())
         .join(links, on="link_id")
-        .sort(*_END, "kind")
+        .sort(*END_KEY, "kind")
     )
     for gap in gaps.iter_rows(named=True):
         gap["source"] = [name for name in _WHOLE if name in gap["source"]] or sorted(gap["source"])
@@ -66,12 +65,12 @@ def find_gaps(
 
 def unread_ends(history: History) -> pl.DataFrame:
     """The ends of which no sample was ever read."""
-    return history.ends.join(_reporting(history), on=_END, how="anti")
+    return history.ends.join(_reporting(history), on=END_KEY, how="anti")
 
 
 def _sources(history: History) -> dict[str, pl.LazyFrame]:
     """The two tables, and the readings in them without which a link cannot be judged."""
-    span = col(*_END, "day", "first_ts", "last_ts", "samples")
+    span = col(*END_KEY, "day", "first_ts", "last_ts", "samples")
     optics, counters = history.optics, history.counters.with_columns(lane=pl.lit(0, pl.Int32))
     has_rx = col("rx_mean_dbm").is_not_null() | (col("dark_samples") > 0)
     has_ber = col("ber_mean").is_not_null()
@@ -97,7 +96,7 @@ def _newest(history: History) -> pl.Expr:
 
 def _reporting(history: History) -> pl.DataFrame:
     return pl.concat(
-        rows.select(*_END, source=pl.lit(source)).unique().collect()
+        rows.select(*END_KEY, source=pl.lit(source)).unique().collect()
         for source, rows in _sources(history).items()
     )
 
@@ -109,21 +108,21 @@ def _expected(history: History) -> pl.DataFrame:
     """
     ends = history.ends.join(history.links["link_id", "role", "cable_type"], on="link_id")
     rows = ends.join(pl.DataFrame({"source": list(_sources(history))}), how="cross").join(
-        _reporting(history).with_columns(gives=True), on=[*_END, "source"], how="left"
+        _reporting(history).with_columns(gives=True), on=[*END_KEY, "source"], how="left"
     )
     rows = rows.with_columns(col("gives").fill_null(False))
-    rows = rows.with_columns(vote=pl.when(col("gives").any().over(_END)).then("gives"))
+    rows = rows.with_columns(vote=pl.when(col("gives").any().over(END_KEY)).then("gives"))
     usual = (col("vote").mean().over("source", *of) >= 0.5 for of in (["device"], ["role", "side"]))
     copper = col("cable_type").str.contains("(?i)^dac") & col("source").is_in(
         ["optics", "Rx power"]
     )
     expected = col("gives") | (pl.any_horizontal(usual) & ~copper.fill_null(False))
-    return rows.filter(expected).select(*_END, "source", end=name_of("device", "port"))
+    return rows.filter(expected).select(*END_KEY, "source", end=name_of("device", "port"))
 
 
 def _watched(history: History) -> pl.DataFrame:
     """By end and source, of its least watched lane. A gap counts for no more than one interval."""
-    lane, steps = [*_END, "source", "lane"], col("samples") - 1
+    lane, steps = [*END_KEY, "source", "lane"], col("samples") - 1
     daily = pl.concat(
         rows.with_columns(source=pl.lit(name)) for name, rows in _sources(history).items()
     )
@@ -144,6 +143,6 @@ def _watched(history: History) -> pl.DataFrame:
         .join(history.links["link_id", "role"], on="link_id")
         .with_columns(interval=pl.min_horizontal(own, of_peers))
         .with_columns(hours=pl.min_horizontal("span", col("interval") * steps) / timedelta(hours=1))
-        .group_by(*_END, "source")
+        .group_by(*END_KEY, "source")
         .agg(col("last_ts", "hours").min(), col("interval").max())
     )

@@ -26,6 +26,7 @@ from flapcast.policy.acceptance.between_outages import dark_samples, uncorrectab
 from flapcast.policy.acceptance.burn_in import BurnIn
 from flapcast.settings import Settings
 from flapcast.settings.acceptance import AcceptSettings
+from flapcast.tables.schema import END_KEY
 
 _TWO_MONITORS_ERROR_DB = 4
 _READINGS = {
@@ -51,7 +52,7 @@ def measure(burn_in: BurnIn, settings: Settings) -> tuple[pl.DataFrame, list[str
     peaks = history.optics.group_by("link_id", SIDE).agg(peak_c=col("temperature_max_c").max())
     levels = (
         levels.join(links["link", "link_id"], on="link")
-        .join(peaks.collect(), on=["link_id", "side"], how="left")
+        .join(peaks.collect(), on=END_KEY, how="left")
         .with_columns(temperature_c="peak_c")
     )
     limits = beyond_limits(levels, timeline, load_profiles(settings), _limits(settings.accept))

@@ -16,8 +16,8 @@ from flapcast.policy.modules.blame import Blame, blame
 from flapcast.settings import Settings
 from flapcast.tables.facts import REMOVAL_DAYS
 from flapcast.tables.inputs import NO_LIGHT_DBM
+from flapcast.tables.schema import END_KEY
 
-_END = ["link_id", "side"]
 _LEAST_PEERS = 5
 
 col = pl.col
@@ -98,7 +98,7 @@ def _with_span(places: pl.DataFrame) -> pl.DataFrame:
     after = pl.when(last, col("successor").is_not_null()).then(timedelta(REMOVAL_DAYS))
     ended = pl.coalesce("removed_ts", col("last_ts") + timedelta(days=1))
     return places.select(
-        *_END,
+        *END_KEY,
         "serial",
         "port",
         "swapped_in",
@@ -115,15 +115,15 @@ def _readings(history: History, places: pl.DataFrame) -> pl.DataFrame:
     optics = history.optics.filter(~col("swapped").fill_null(False))
     daily = pl.concat(
         [
-            optics.select(*_END, "day", "lane", **_READINGS),
-            history.counters.select(*_END, "day", ber="ber_mean"),
+            optics.select(*END_KEY, "day", "lane", **_READINGS),
+            history.counters.select(*END_KEY, "day", ber="ber_mean"),
         ],
         how="diagonal",
     )
     own = day.is_between(col("start").dt.date(), col("last").dt.date())
     later = day.is_between(col("ended").dt.date(), col("until").dt.date(), closed="right")
     return (
-        daily.join(spans, on=_END)
+        daily.join(spans, on=END_KEY)
         .filter(own | later)
         .remove("swapped_in", col("lane").is_null(), day == col("start").dt.date())
         .with_columns(own=own)

@@ -47,7 +47,8 @@ def chart_data(story: Story, levels: dict[str, float]) -> Json | None:
             if (lanes := story.lanes(panel.signal, sender if panel.at_sender else receiver))
         ]
         caption = f"{story.end(sender)} → {story.end(receiver)}" if sender != receiver else ""
-        directions += [{"caption": caption, "panels": panels}] * bool(panels)
+        if panels:
+            directions.append({"caption": caption, "panels": panels})
     if not (directions or story.events):
         return None
     return {

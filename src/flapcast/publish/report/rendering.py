@@ -6,7 +6,6 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from flapcast.enums import Status
 from flapcast.publish import wording
 from flapcast.publish.report.signal_charts import draw_course
 from flapcast.publish.report.svg import lane_style
@@ -43,7 +42,6 @@ def _templates() -> Environment:
     }
     templates.globals |= {
         "SIGNALS": SIGNALS,
-        "STATUSES": list(Status),
         "cable_text": cable_text,
         "lane_style": lane_style,
     }

@@ -41,11 +41,12 @@ def write_module_page(module: ModuleEvidence, folder: Path, simulated: bool) -> 
 
 def write_part_page(part: PartEvidence, folder: Path, simulated: bool) -> Row:
     page = folder / f"part-{for_file_name(part.part_number)}.html"
+    comparison = _comparison(part)
     write_page(
         "rma_part.html",
         page,
         part=part,
-        comparison=_comparison(part),
+        comparison=comparison,
         yearly=_HOURS_A_YEAR / FIT_HOURS,
         confidence=CONFIDENCE,
         simulated=simulated,
@@ -56,7 +57,7 @@ def write_part_page(part: PartEvidence, folder: Path, simulated: bool) -> Row:
         "modules": part.own.modules,
         "failures": part.own.failures,
         **dict(zip(("fit", "fit_low", "fit_high"), rate, strict=True)),
-        "reasons": _comparison(part),
+        "reasons": comparison,
         "page": str(page),
     }
 
