@@ -19,6 +19,9 @@ os.environ.setdefault("PREFECT_SERVER_ANALYTICS_ENABLED", "false")
 os.environ.setdefault("PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY", "false")
 # Prefect gives its temporary server 20 s to start, and the first start takes longer.
 os.environ.setdefault("PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS", "180")
+# By default Polars' allocator gives each large column back to the system at once, and the page
+# faults of taking it again are a fifth of a large night's CPU time.
+os.environ.setdefault("_RJEM_MALLOC_CONF", "oversize_threshold:0,narenas:1,dirty_decay_ms:2000")
 
 
 def __getattr__(name: str) -> object:

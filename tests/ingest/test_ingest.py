@@ -55,8 +55,7 @@ def test_a_sharded_day_gives_the_same_rows_and_rollups(write, tmp_path, fleet_fi
     for workspace in (whole, split):
         ingest(workspace, files)
     assert len(split.lake.files(OPTICS, "2025-03-16")) == 4
-    rows = [{k: v for k, v in lake_of(w).items() if "summary" not in k} for w in (whole, split)]
-    assert rows[0] == rows[1]
+    assert lake_of(whole) == lake_of(split)
 
 
 def test_forgetting_a_file_leaves_what_the_others_said(write, tmp_path, lake_of):

@@ -37,8 +37,10 @@ def _frames(items, table):
 def _reading(format, items):
     reading = Reading(format, [item for item in items if isinstance(item, Unread)])
     for name, table in INPUTS.items():
-        if frames := [apply_row_rules(table, rows, NOW) for rows in _frames(items, table)]:
-            rows = pl.concat(frames, how="diagonal_relaxed").collect()
+        if frames := [
+            apply_row_rules(table, rows.collect(), NOW) for rows in _frames(items, table)
+        ]:
+            rows = pl.concat(frames, how="diagonal_relaxed")
             reading.tables[name] = table.conform(rows.filter(pl.col("fault").is_null()))
             faults = rows.select("line", fault=pl.coalesce("fault", "bad_cells"))
             reading.rejects += faults.drop_nulls().rows()

@@ -46,10 +46,12 @@ def accept(
     judged from its repair on. The table leaves out the links that pass; CSV and JSON have all.
     """
     from flapcast.links.loading import default_as_of
+    from flapcast.pipeline.writing import update_rollups
     from flapcast.policy.acceptance.verdicts import judge_pod
     from flapcast.publish.report.punch_list import summary, write_punch_list
     from flapcast.quality.freshness import warn_if_stale
 
+    update_rollups(workspace)
     judged = judge_pod(workspace, pod, since and in_utc(since), plan)
     simulated = workspace.simulated_mark.exists()
     files = write_punch_list(judged, folder or workspace.reports("accept"), simulated)

@@ -41,7 +41,9 @@ def backtest(as_of: date | None, output: str, workspace: "Workspace") -> None:
     from flapcast.models.evaluation import metrics
     from flapcast.models.evaluation.backtest import replay
     from flapcast.pipeline.training_data import without_failed_days
+    from flapcast.pipeline.writing import update_rollups
 
+    update_rollups(workspace, as_of)
     with progress("Replaying the history, week by week"):
         history = without_failed_days(workspace, load_history(workspace, as_of))
         replayed = replay(history, workspace.settings)

@@ -37,6 +37,7 @@ def why(
     row for each suspect link, or one without a link.
     """
     from flapcast.links.loading import default_as_of
+    from flapcast.pipeline.writing import update_rollups
     from flapcast.policy.jobs.inquiry import described_run, find_job
     from flapcast.publish.why import answers, print_answer
 
@@ -48,6 +49,7 @@ def why(
         runs = described_run(at, nodes)
     else:
         raise click.UsageError("Give a JOB, or else both --at and --nodes.")
+    update_rollups(workspace)
     found = answers(workspace, runs)
     for answer in found:
         if output == "table":

@@ -36,12 +36,14 @@ def rma(
     It reads all that has been ingested, and says whether the fault was the module's.
     """
     from flapcast.links.loading import load_history
+    from flapcast.pipeline.writing import update_rollups
     from flapcast.policy.modules.evidence import module_evidence
     from flapcast.policy.modules.failure_rates import part_evidence
     from flapcast.publish.report.rma import write_module_page, write_part_page
 
     if bool(serials) == bool(part):
         raise click.UsageError("Give one or more serials, or else --part.")
+    update_rollups(workspace)
     history, folder = load_history(workspace), folder or workspace.reports("rma")
     simulated = workspace.simulated_mark.exists()
     if part:

@@ -77,8 +77,10 @@ def validate(as_of: date | None, workspace: "Workspace") -> None:
     """Run the quality gate alone, and write its Data Docs. Nothing is published or recorded."""
     from flapcast.ingest.damage import explaining_damage
     from flapcast.links.loading import default_as_of
+    from flapcast.pipeline.writing import update_rollups
     from flapcast.quality.gate import report_quality
 
+    update_rollups(workspace, as_of)
     as_of = as_of or default_as_of(workspace)
     with workspace.locked(), explaining_damage(workspace):
         say(report_quality(workspace, as_of))

@@ -40,7 +40,8 @@ class Polls(NamedTuple):
 def without_bad_polls(samples: pl.DataFrame, counts: Sequence[str]) -> Polls:
     """`samples` are sorted by `series` and time, and `since_boot` rises at each restart too."""
     irregular = {name: _irregular_series(samples, name) for name in counts}
-    series = {name: list(_runs(rows)) for name, rows in irregular.items() if len(rows)}
+    runs_of = {name: _runs(rows) for name, rows in irregular.items() if len(rows)}
+    series = {name: list(_falling_series(runs)) for name, runs in runs_of.items()}
     clears = {row for name, each in series.items() for row in _lasting_falls(irregular[name], each)}
     returns: list[int] = []
     unsettled: list[int] = []
@@ -53,7 +54,7 @@ def without_bad_polls(samples: pl.DataFrame, counts: Sequence[str]) -> Polls:
                     blanked += (row for run in bad for row in run.rows)
                     if not _may_be_clear(name, runs, start, end):
                         returns.append(runs[end].rows[0])
-            unsettled += _last_changes(runs)
+        unsettled += _last_changes(runs_of[name])
         samples = samples.with_columns(samples[name].clone().scatter(blanked, None))
     return Polls(samples.with_columns(after_bad_poll=pl.row_index().is_in(returns)), unsettled)
 
@@ -92,17 +93,19 @@ def _unconfirmed() -> pl.Expr:
     return surprise & pl.struct("series", pl.col("ts").dt.date()).is_last_distinct()
 
 
-def _runs(readings: pl.DataFrame) -> Iterator[list[_Run]]:
-    """A series that only rises has no glitch, so only its last runs matter. Young counters leap."""
-    runs = readings.group_by(run_of("series", "value"), maintain_order=True).agg(
+def _runs(readings: pl.DataFrame) -> pl.DataFrame:
+    return readings.group_by(run_of("series", "value"), maintain_order=True).agg(
         pl.col("series", "value", "leapt").first(),
         first_ts=pl.col("ts").first(),
         last_ts=pl.col("ts").last(),
         rows="row",
     )
+
+
+def _falling_series(runs: pl.DataFrame) -> Iterator[list[_Run]]:
+    """A series that only rises has no glitch. Young counters leap."""
     falls = (pl.col("value") < previous_in(pl.col("value"), "series")).fill_null(False)
-    is_late = pl.col("series").ne_missing(pl.col("series").shift(-_MOST_BAD_VALUES - 1))
-    runs = runs.filter(is_late | pl.col("series").is_in(pl.col("series").filter(falls).implode()))
+    runs = runs.filter(pl.col("series").is_in(pl.col("series").filter(falls).implode()))
     for rows in runs.select("series", *_Run._fields).rows_by_key("series").values():
         yield [_Run(*row) for row in rows]
 
@@ -144,8 +147,13 @@ def _may_be_clear(name: str, runs: list[_Run], start: int, end: int) -> bool:
     return name in FEC_BINS or (young and name != "link_downs")
 
 
-def _last_changes(runs: list[_Run]) -> Iterator[int]:
-    last = runs[-_MOST_BAD_VALUES - 1 :]
-    for run, following in pairwise(last):
-        if runs[-1].last_ts - following.first_ts <= _LONGEST_GLITCH:
-            yield from (run.rows[-1], following.rows[0])
+def _last_changes(runs: pl.DataFrame) -> list[int]:
+    """The rows on either side of each series' last few changes."""
+    series, rows = pl.col("series"), pl.col("rows")
+    last = runs.filter(series.ne_missing(series.shift(-_MOST_BAD_VALUES - 1)))
+    changes = last.select(
+        before=previous_in(rows.list.last(), "series"),
+        after=rows.list.first(),
+        age=pl.col("last_ts").last().over("series") - pl.col("first_ts"),
+    ).filter(pl.col("before").is_not_null(), pl.col("age") <= _LONGEST_GLITCH)
+    return [*changes["before"], *changes["after"]]

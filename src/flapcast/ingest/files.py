@@ -6,7 +6,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import astuple
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ from flapcast.ingest import intake
 from flapcast.ingest.known_inventory import KnownInventory
 from flapcast.ingest.known_runs import KnownRuns
 from flapcast.ingest.merge import STORED, unmerged
-from flapcast.ingest.partitions import Rewriter
+from flapcast.ingest.partitions import Rewriter, appended_days, interrupted_merges
 from flapcast.ingest.staged_files import StagedFile
 from flapcast.ingest.staging import StagingArea
 from flapcast.sources.files import open_source, read_source
@@ -69,6 +69,19 @@ def store(
         outcomes = [writer.stage(found) for found in files]
         writer.commit(outcomes)
     return outcomes
+
+
+def days_to_merge(lake: Lake, before: date | None = None) -> set[Partition]:
+    """Those whose rollups lack some of their samples."""
+    days = appended_days(lake) | interrupted_merges(lake)
+    return {day for day in days if day.name < str(before or date.max)}
+
+
+def merge_days(workspace: Workspace, before: date | None = None, executor: Executor = map) -> None:
+    """Bring the rollups up to date with all that was appended."""
+    if days_to_merge(workspace.lake, before):
+        with _writing(workspace, executor) as writer:
+            writer.rewrite(dict.fromkeys(days_to_merge(workspace.lake, before), ()), leaving=set())
 
 
 def add_action(workspace: Workspace, action: dict[str, Any]) -> int:
@@ -151,7 +164,8 @@ class _Writer:
         self.versions = Versions(db)
         self._inventory_of = cache(partial(KnownInventory, workspace.lake, db))
         self._known_runs = KnownRuns(workspace.lake)
-        self.staging = StagingArea(workspace.scratch, self.now)
+        shard_rows = workspace.settings.lake.shard_rows
+        self.staging = StagingArea(workspace.scratch, self.now, shard_rows, executor)
 
     def stage(self, found: intake.InputFile) -> FileOutcome:
         path, options, workspace = found.path, found.options, self.workspace
@@ -206,7 +220,7 @@ class _Writer:
         with self.db:
             for outcome in fresh:
                 ledger.begin(self.db, outcome, self.now)
-        self._rewrite(self.staging.partitions, leaving=set())
+        self.rewrite(self.staging.partitions, leaving=set())
         for table, found in ((REJECTS, rejects), (FILE_WARNINGS, warnings)):
             for (file_id,), rows in found.partition_by("file_id", as_dict=True).items():
                 self.workspace.lake.write(table, str(file_id), rows)
@@ -223,14 +237,15 @@ class _Writer:
     def remove_unfinished(self) -> None:
         """Take out the files that are leaving, and those that a crash left half in."""
         file_ids, partitions = ledger.unfinished(self.db)
-        self._rewrite(dict.fromkeys(partitions, ()), file_ids)
+        partitions |= interrupted_merges(self.workspace.lake)
+        self.rewrite(dict.fromkeys(partitions, ()), file_ids)
         for file_id in file_ids:
             for table in (REJECTS, FILE_WARNINGS):
                 self.workspace.lake.drop(table, str(file_id))
         with self.db:
             ledger.erase(self.db, file_ids)
 
-    def _rewrite(self, staged: Mapping[Partition, Sequence[StagedFile]], leaving: set[int]) -> None:
+    def rewrite(self, staged: Mapping[Partition, Sequence[StagedFile]], leaving: set[int]) -> None:
         lake, shard_rows = self.workspace.lake, self.workspace.settings.lake.shard_rows
         if expired := sorted(p for p in staged if lake.is_expired(INPUTS[p.table_name], p.name)):
             log.warning(
@@ -241,12 +256,14 @@ class _Writer:
             )
         if staged:
             versions = Versions(self.db).ranks()
-            Rewriter(lake, shard_rows, versions, self._executor, leaving).rewrite(staged)
+            scratch = self.workspace.scratch
+            Rewriter(lake, scratch, shard_rows, versions, self._executor, leaving).rewrite(staged)
 
 
 @contextmanager
 def _writing(workspace: Workspace, executor: Executor = map) -> Iterator[_Writer]:
     with workspace.locked(), workspace.state() as db, empty_folder(workspace.scratch):
+        workspace.lake.migrate()
         yield _Writer(workspace, db, executor)
 
 

@@ -110,39 +110,47 @@ def is_repeat(names: list[str]) -> pl.Expr:
     return pl.all_horizontal(moving, later, *same).fill_null(False)
 
 
-@cache
-def recent_ber() -> dict[str, pl.Expr]:
+def with_recent_ber(samples: pl.DataFrame) -> pl.DataFrame:
     """`ber` over the time since the sample before, and `ber_weight_s` where it was differenced.
 
     An average since a clear is slow: after 100 days, a day at 100 times the BER reads as twice.
     So one step of its last printed digit can read as a hundredfold rise. `ber_rounding` is as much
     of `ber` times `ber_weight_s` as such a step would explain.
     """
-    ber, window = pl.col("pre_fec_ber"), pl.col("ber_window_s")
-    ber_before = previous("pre_fec_ber", "ber_window_s")
-    window_before = previous("ber_window_s", "ber_window_s")
+    steps = _last_digits(samples["pre_fec_ber"].unique().to_frame())
+    earlier = ("pre_fec_ber", "ber_window_s", "step", "ts")
+    both = (
+        samples.lazy()
+        .select("series", "ts", "pre_fec_ber", "ber_window_s")
+        .join(steps.lazy(), "pre_fec_ber", "left", nulls_equal=True, maintain_order="left")
+        .with_columns(previous(name, "ber_window_s").alias(f"{name}_before") for name in earlier)
+        .collect(engine="in-memory")
+    )
+    ber, window, step, ts = map(pl.col, earlier)
+    ber_before, window_before, step_before, ts_before = (pl.col(f"{n}_before") for n in earlier)
     grown = window - window_before
-    continues = (grown > 0) & (grown > elapsed_s("ber_window_s") / 2)
+    continues = (grown > 0) & (grown > (ts - ts_before).dt.total_seconds() / 2)
     differenced = (ber * window - ber_before * window_before) / grown
-    step, step_before = _last_digit(ber), _last_digit(ber_before)
     coarse = pl.max_horizontal(ber / step, ber_before / step_before) < _LARGEST_COEFFICIENT + 0.5
     step = (
         pl.when(coarse)
         .then((step + step_before) / 2)
         .otherwise(pl.min_horizontal(step, step_before))
     )
-    return {
-        "ber": pl.when(continues).then(differenced).otherwise(ber),
-        "ber_weight_s": pl.when(continues).then(grown),
-        "ber_rounding": pl.when(continues & (ber != ber_before)).then(step * window_before),
-    }
+    recent = both.with_columns(continues=continues).select(
+        ber=pl.when("continues").then(differenced).otherwise(ber),
+        ber_weight_s=pl.when("continues").then(grown),
+        ber_rounding=pl.when("continues", ber != ber_before).then(step * window_before),
+    )
+    return samples.hstack(recent)
 
 
-def _last_digit(value: pl.Expr) -> pl.Expr:
-    """What one in the last digit is worth: 1e-9 for 2.5e-8, and 0 if it seems unrounded."""
-    decade = 10 ** (value.log10() + 1e-9).floor()
+def _last_digits(values: pl.DataFrame) -> pl.DataFrame:
+    """Add `step`: what one in a BER's last digit is worth. 1e-9 for 2.5e-8; 0 if unrounded."""
+    value, decade = pl.col("pre_fec_ber"), pl.col("step")
     steps = [decade / 10 ** (digits - 1) for digits in _ROUNDED_DIGITS]
     fits = (
         pl.when((value / step - (value / step).round()).abs() < 1e-5).then(step) for step in steps
     )
-    return pl.coalesce(*fits, 0.0)
+    decades = values.with_columns(step=10 ** (value.log10() + 1e-9).floor())
+    return decades.with_columns(step=pl.coalesce(*fits, 0.0))

@@ -4,13 +4,14 @@ import hashlib
 import sqlite3
 from collections import Counter, defaultdict
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import polars as pl
 
 from flapcast.ingest.damage import UNREADABLE
 from flapcast.ingest.merge import STORED, unmerged
+from flapcast.ingest.partitions import interrupted_merges
 from flapcast.ingest.rollups import ROLLUPS
 from flapcast.ingest.summaries import DAY_SUMMARIES
 from flapcast.storage import ledger
@@ -39,7 +40,8 @@ def find_losses(workspace: Workspace, db: sqlite3.Connection) -> Losses:
     agreed_before, agreed = set(cache.read_bytes().split() if cache.exists() else ()), set()
     listed, known = ledger.files_by_partition(db), ledger.all_ids(db)
     found = {Partition(*file.parts[-3:-1]) for t in STORED.values() for file in lake.files(t)}
-    for partition in sorted((found | listed.keys()) - ledger.unfinished(db)[1]):
+    unfinished = ledger.unfinished(db)[1] | interrupted_merges(lake)
+    for partition in sorted((found | listed.keys()) - unfinished):
         table, expected = STORED[partition.table_name], listed.get(partition, set())
         if missing := [file for file in _rollup_files(lake, partition) if not file.exists()]:
             losses.rollups[partition] = missing
@@ -67,7 +69,8 @@ def find_losses(workspace: Workspace, db: sqlite3.Connection) -> Losses:
 
 def missing_shards(lake: Lake, partition: Partition) -> list[Shard]:
     table = STORED[partition.table_name]
-    shards = _shards(lake, partition)
+    parts = {0, *(Shard.of_file(file).part for file in lake.appended(table, partition.name))}
+    shards = [replace(each, part=part) for each in _shards(lake, partition) for part in parts]
     return [shard for shard in shards if not lake.path(table, partition.name, shard).exists()]
 
 

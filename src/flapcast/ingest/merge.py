@@ -6,7 +6,7 @@ row keeps its originals in `claims`, so that forgetting one file restores exactl
 said.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import replace
 
 import polars as pl
@@ -54,19 +54,21 @@ def number_events(events: pl.LazyFrame) -> pl.LazyFrame:
 def merge(
     table: Table,
     stored: pl.DataFrame,
-    incoming: Iterable[pl.DataFrame],
+    incoming: pl.DataFrame,
     leaving: Collection[int],
     versions: pl.DataFrame | None = None,
 ) -> pl.DataFrame:
     """The stored rows without those of the leaving files, and with the incoming ones.
 
-    Columns that no row has a value for may be absent, from the incoming rows and from the result.
+    Those are in key order. Columns that no row has a value for may be absent, from them and from
+    the result.
     """
     key = list(table.key)
     kept = unmerged(stored, key).filter(~pl.col("file_id").is_in(list(leaving)))
     kept = kept.select(c.name for c in kept if c.name in (*key, "file_id") or c.count())
-    rows = pl.concat([kept, *incoming], how="diagonal")
-    rows = in_key_order(rows.select(name for name in table.names if name in rows.columns), key)
+    rows = pl.concat([kept, incoming], how="diagonal")
+    rows = rows.select(name for name in table.names if name in rows.columns)
+    rows = in_key_order(rows, key) if len(kept) else rows
 
     repeats = pl.all_horizontal(pl.col(name).eq_missing(pl.col(name).shift()) for name in key)
     shared = rows.select(repeats | repeats.shift(-1, fill_value=False)).to_series()

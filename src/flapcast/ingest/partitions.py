@@ -2,23 +2,27 @@
 
 import hashlib
 import logging
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import partial
+from pathlib import Path
 
 import polars as pl
 
-from flapcast.executor import Executor
+from flapcast.executor import Executor, Job, Result
+from flapcast.ingest.appending import AppendJob, append, ends_the_day
 from flapcast.ingest.merge import STORED
 from flapcast.ingest.rebuild import Rebuilt, ShardJob, Staged, rebuild
+from flapcast.ingest.resharding import SplitJob, split
 from flapcast.ingest.rollups import ROLLUPS, Rollup
-from flapcast.ingest.staged_files import StagedFile, split_into
+from flapcast.ingest.staged_files import StagedFile
 from flapcast.ingest.summaries import DAY_SUMMARIES, summarise
-from flapcast.storage.lake import Lake, scan_files
+from flapcast.storage.lake import Lake, count_rows, scan_files
 from flapcast.storage.ledger import Partition
-from flapcast.storage.shards import WHOLE, Shard, shards_for
+from flapcast.storage.shards import WHOLE, Shard, most_rows, shards_for
 from flapcast.tables.inputs import DATED, INPUTS
+from flapcast.tables.schema import Table
 from flapcast.text import counted
 
 log = logging.getLogger(__name__)
@@ -27,6 +31,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Rewriter:
     lake: Lake
+    scratch: Path
     shard_rows: int
     versions: pl.DataFrame
     """As `Versions.ranks` gives them."""
@@ -39,10 +44,36 @@ class Rewriter:
         for partition in sorted(staged):
             if partition.table_name not in ROLLUPS:
                 self._rebuild(partition, staged[partition], None)
+                self._finish_merge(partition)
         for name, rollup in ROLLUPS.items():
             days = {date.fromisoformat(p.name): staged[p] for p in staged if p.table_name == name}
-            if days:
-                self._rewrite_days(rollup, days)
+            if days and not self._append(rollup.source, days):
+                files = self.lake.appended(rollup.source)
+                unmerged = {date.fromisoformat(file.parent.name): () for file in files}
+                self._rewrite_days(rollup, {**unmerged, **days})
+
+    def _append(self, table: Table, days: Mapping[date, Staged]) -> bool:
+        """Only to the newest day, while it goes on, and once it is too large to rewrite."""
+        (day, staged), lake = min(days.items()), self.lake
+        files = lake.files(table, day)
+        if self.leaving or len(days) > 1 or not (staged and files) or lake.merging(table, day):
+            return False
+        stored = scan_files(table, files).select(pl.len(), pl.col("ts").max())
+        count, (rows, last_ts) = Shard.of_file(files[0]).count, stored.collect().row(0)
+        most = most_rows(table, self.shard_rows)
+        if (
+            day < lake.days(table)[-1]
+            or rows < most
+            or sum(file.rows for file in staged) > count * most
+            or ends_the_day(day, last_ts, max(file.last_ts or last_ts for file in staged))
+        ):
+            return False
+        staged = self._split(Partition(table.name, str(day)), staged, count)
+        part = 1 + max(Shard.of_file(file).part for file in files)
+        job = partial(AppendJob, lake, table.name, day, self.versions)
+        shards = (Shard(index, count, part) for index in range(count))
+        self._run(append, [job(s, [f for f in staged if s.overlaps(f.shard)]) for s in shards])
+        return True
 
     def _rewrite_days(self, rollup: Rollup, changed: Mapping[date, Staged]) -> None:
         """Redo the changed days, and each later day whose carried rows are no longer what it used.
@@ -64,7 +95,8 @@ class Rewriter:
     ) -> bool:
         """False if the day has no rows left."""
         summary = DAY_SUMMARIES[rollup.source.name]
-        shards = self._rebuild(Partition(rollup.source.name, str(day)), staged, previous_day)
+        partition = Partition(rollup.source.name, str(day))
+        shards = self._rebuild(partition, staged, previous_day)
         if not any(shard.rows for shard in shards):
             for table in (*rollup.outputs, rollup.carry, summary):
                 self.lake.drop(table, day)
@@ -74,37 +106,78 @@ class Rewriter:
         carry = digests and hashlib.sha256(digests.encode()).hexdigest()
         metadata = {"built_on": built_on, "carry": carry}
         self.lake.write(summary, day, summarise(daily), metadata=metadata)
+        self._finish_merge(partition)
         return True
 
     def _rebuild(
         self, partition: Partition, staged: Staged, previous_day: date | None
     ) -> list[Rebuilt]:
-        shards = self._shards(partition, staged or ())
-        staged = staged and split_into(staged, len(shards))
-        job = partial(ShardJob, self.lake, partition, self.leaving, self.versions, previous_day)
+        table, lake = STORED[partition.table_name], self.lake
+        shards = self._shards(partition, staged)
+        for file in lake.files(table, partition.name):
+            if Shard.of_file(file) not in shards:
+                lake.start_merging(file)
+        if merging := lake.merging(table, partition.name):
+            self._drop_other_rollups(partition, shards)
+        if staged is not None or merging:
+            staged = self._split(partition, [*(staged or ()), *merging], len(shards))
+        job = partial(ShardJob, lake, partition, self.leaving, self.versions, previous_day)
         jobs = [
             job(shard, staged and [file for file in staged if shard.overlaps(file.shard)])
             for shard in shards
         ]
-        rebuilt = list((self.executor if len(jobs) > 1 else map)(rebuild, jobs))
+        rebuilt = self._run(rebuild, jobs)
         if not any(shard.rows for shard in rebuilt):
-            self.lake.drop(STORED[partition.table_name], partition.name)
+            lake.drop(table, partition.name)
         return rebuilt
 
-    def _shards(self, partition: Partition, staged_files: Sequence[StagedFile]) -> list[Shard]:
-        """A partition keeps the shards that it began with.
+    def _finish_merge(self, partition: Partition) -> None:
+        """Until then a crash shows, and the next writer merges the same rows again."""
+        for file in self.lake.merging(STORED[partition.table_name], partition.name):
+            file.unlink()
 
-        A new day expects as many rows as the day before, since it may arrive bit by bit.
-        """
+    def _shards(self, partition: Partition, staged: Staged) -> list[Shard]:
+        """They double whenever a day outgrows them."""
         table = STORED[partition.table_name]
         if INPUTS[table.name] not in DATED:
             return [WHOLE]
-        if files := self.lake.files(table, partition.name):
-            return shards_for(Shard.of_file(files[0]).count, 1)
-        previous_day = self.lake.files(table, date.fromisoformat(partition.name) - timedelta(1))
-        frames = (scan_files(table, previous_day), *(file.scan() for file in staged_files))
-        before, *added = (n.item() for n in pl.collect_all(f.select(pl.len()) for f in frames))
-        return shards_for(max(before, sum(added)), self.shard_rows)
+        files = [*self.lake.files(table, partition.name), *self.lake.merging(table, partition.name)]
+        present = max((Shard.of_file(file).count for file in files), default=1)
+        rows = count_rows(files) + sum(file.rows for file in staged or ())
+        return max(
+            shards_for(present, 1), shards_for(rows, most_rows(table, self.shard_rows)), key=len
+        )
+
+    def _drop_other_rollups(self, partition: Partition, shards: list[Shard]) -> None:
+        rollup = ROLLUPS.get(partition.table_name)
+        for table in (*rollup.outputs, rollup.carry) if rollup else ():
+            for file in self.lake.files(table, partition.name):
+                if Shard.of_file(file) not in shards:
+                    file.unlink()
+
+    def _split(
+        self, partition: Partition, files: Sequence[StagedFile | Path], shards: int
+    ) -> list[StagedFile]:
+        """The same rows, in scratch files that each lie within one of so many shards."""
+        ready = [f for f in files if isinstance(f, StagedFile) and f.shard.count >= shards]
+        folder = self.scratch / "split" / partition.table_name / partition.name
+        jobs = [
+            SplitJob(partition.table_name, file, self.leaving, shards, folder / str(number))
+            for number, file in enumerate(files)
+            if not isinstance(file, StagedFile) or file.shard.count < shards
+        ]
+        return ready + [file for parts in self._run(split, jobs) for file in parts]
+
+    def _run(self, work: Callable[[Job], Result], jobs: list[Job]) -> list[Result]:
+        return list((self.executor if len(jobs) > 1 else map)(work, jobs))
+
+
+def interrupted_merges(lake: Lake) -> set[Partition]:
+    return {Partition(t.name, file.parent.name) for t in DATED for file in lake.merging(t)}
+
+
+def appended_days(lake: Lake) -> set[Partition]:
+    return {Partition(t.name, file.parent.name) for t in DATED for file in lake.appended(t)}
 
 
 def expire_raw(lake: Lake, as_of: date, keep_days: int | None) -> None:

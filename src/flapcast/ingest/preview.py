@@ -10,7 +10,7 @@ import polars as pl
 
 from flapcast.errors import RefusedError
 from flapcast.ingest.merge import STORED, merge
-from flapcast.ingest.staged_files import StagedFile
+from flapcast.ingest.staged_files import StagedFile, read_in_key_order
 from flapcast.ingest.staging import StagingArea
 from flapcast.sources.files import open_source, read_source
 from flapcast.sources.reader import ReadOptions, Unused
@@ -36,7 +36,7 @@ class Preview:
 def preview(workspace: Workspace, file: Path, options: ReadOptions) -> Preview:
     outcome = FileOutcome(file, file_id=0, sha256="")
     with TemporaryDirectory() as folder:
-        staging = StagingArea(Path(folder), datetime.now(UTC))
+        staging = StagingArea(Path(folder), datetime.now(UTC), workspace.settings.lake.shard_rows)
         try:
             source = open_source(file, options, workspace.settings.sources, Path(folder))
             format, items = read_source(source)
@@ -54,7 +54,7 @@ def preview(workspace: Workspace, file: Path, options: ReadOptions) -> Preview:
 
 def _merged(name: str, staged: list[StagedFile]) -> pl.DataFrame:
     stored = STORED[name]
-    incoming = (file.scan().collect() for file in staged)
+    incoming = read_in_key_order(stored, staged)
     rows = merge(stored, stored.frame(), incoming, leaving=())
     order = [column for column in ("ts", "device", "port", "turn") if column in rows.columns]
     return INPUTS[name].conform(rows.sort(order, maintain_order=True) if "ts" in order else rows)

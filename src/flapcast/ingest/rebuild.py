@@ -9,7 +9,7 @@ import polars as pl
 
 from flapcast.ingest.merge import STORED, is_ambiguous, merge
 from flapcast.ingest.rollups import ROLLUPS, Rollup
-from flapcast.ingest.staged_files import StagedFile
+from flapcast.ingest.staged_files import StagedFile, read_in_key_order
 from flapcast.storage.lake import Lake, scan_files
 from flapcast.storage.ledger import Partition
 from flapcast.storage.shards import Shard
@@ -38,7 +38,7 @@ def rebuild(job: ShardJob) -> Rebuilt:
     table = STORED[job.partition.table_name]
     rows = job.lake.read(table, job.partition.name, job.shard)
     if job.staged_files is not None:
-        incoming = pl.collect_all(file.scan() for file in job.staged_files)
+        incoming = read_in_key_order(table, job.staged_files)
         rows = merge(table, rows, incoming, job.leaving, job.versions)
         job.lake.write(table, job.partition.name, rows, job.shard)
     if rollup := ROLLUPS.get(table.name):
@@ -58,4 +58,4 @@ def _roll_up(job: ShardJob, rollup: Rollup, samples: pl.DataFrame) -> str:
 def _carried(job: ShardJob, rollup: Rollup) -> pl.DataFrame:
     files = job.lake.files(rollup.carry, job.previous_day) if job.previous_day else []
     near = [file for file in files if job.shard.overlaps(Shard.of_file(file))]
-    return scan_files(rollup.carry, near).filter(job.shard.holds()).collect()
+    return job.shard.own_rows(scan_files(rollup.carry, near).collect())

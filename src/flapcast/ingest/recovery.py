@@ -2,7 +2,7 @@
 
 import logging
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -13,8 +13,10 @@ from flapcast.errors import RECOVERY, DamageError
 from flapcast.ingest.damage import drop_damaged_cache, is_unreadable
 from flapcast.ingest.losses import Losses, find_losses, missing_records, missing_shards
 from flapcast.ingest.merge import STORED
-from flapcast.ingest.partitions import Rewriter
+from flapcast.ingest.partitions import Rewriter, interrupted_merges
+from flapcast.ingest.rebuild import Staged
 from flapcast.storage import ledger
+from flapcast.storage.atomic import empty_folder
 from flapcast.storage.lake import Lake
 from flapcast.storage.ledger import FileOutcome, Partition
 from flapcast.storage.shards import WHOLE
@@ -77,6 +79,7 @@ def repair(workspace: Workspace) -> Iterator[str]:
     yield from drop_damaged_cache(workspace)
     yield from (_set_aside(workspace, file) for file in lake.all_files() if is_unreadable(file))
     with workspace.state() as db:
+        _rewrite(workspace, db, dict.fromkeys(interrupted_merges(lake), ()))
         losses = find_losses(workspace, db)
         if state_was_lost or losses.unlisted:
             yield _relist(workspace, db, losses.unlisted)
@@ -155,12 +158,20 @@ def _rebuild_rollups(workspace: Workspace, db: sqlite3.Connection, losses: Losse
     lake = workspace.lake
     if not (days := [day for day in losses.rollups if not _is_expired(lake, day)]):
         return []
-    rewriter = Rewriter(lake, workspace.settings.lake.shard_rows, Versions(db).ranks())
-    rewriter.rewrite(dict.fromkeys(days))
+    _rewrite(workspace, db, dict.fromkeys(days))
     rebuilt = [file for day in days for file in losses.rollups[day] if file.exists()]
     return (
         [f"Rebuilt what was missing from the raw samples: {first_few(rebuilt)}."] if rebuilt else []
     )
+
+
+def _rewrite(
+    workspace: Workspace, db: sqlite3.Connection, days: Mapping[Partition, Staged]
+) -> None:
+    shard_rows, versions = workspace.settings.lake.shard_rows, Versions(db).ranks()
+    with empty_folder(workspace.scratch) as scratch:
+        workspace.lake.migrate()
+        Rewriter(workspace.lake, scratch, shard_rows, versions).rewrite(days)
 
 
 def _accept_lost_record(lake: Lake, file: Path) -> str:

@@ -217,7 +217,7 @@ def _reported(samples: pl.DataFrame, names: tuple[str, ...] | list[str]) -> list
 
 def _with_ber(samples: pl.DataFrame) -> pl.DataFrame:
     if _reported(samples, ["ber_window_s"]):
-        samples = samples.with_columns(**increases.recent_ber())
+        samples = increases.with_recent_ber(samples)
     else:
         samples = samples.with_columns(
             ber="pre_fec_ber", ber_weight_s="ber_window_s", ber_rounding="ber_window_s"

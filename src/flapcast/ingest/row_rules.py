@@ -37,27 +37,40 @@ Rule = tuple[pl.Expr, pl.Expr]
 """When a row breaks it, and what to say then."""
 
 
-def apply_row_rules(table: Table, rows: pl.LazyFrame, now: datetime) -> pl.LazyFrame:
-    """The table's columns and the rows' others, with `fault` saying why a row is to be rejected.
+def apply_row_rules(table: Table, rows: pl.DataFrame, now: datetime) -> pl.DataFrame:
+    """The rows, with `fault` saying why one is to be rejected.
 
     Other impossible values become null, and each has a line in `bad_cells`.
     """
-    present = rows.collect_schema()
-    given = [column for column in table.columns if column.name in present or column.required]
+    present = rows.columns
+    given = [column for column in table.columns if column.name in present or table.needs(column)]
+    absent = [column.name for column in table.columns if column not in given]
     rows = rows.with_columns(_normal(column, column.name in present) for column in table.columns)
     if table is OPTICS:
         rows = rows.with_columns(pl.col("lane").fill_null(1))
+    if "bad_cells" not in present:
+        rows = rows.with_columns(bad_cells=pl.lit(None, TEXT))
     needed = [rule for column in given if table.needs(column) for rule in _column_rules(column)]
     cells = {c.name: rule for c in given if not table.needs(c) for rule in _column_rules(c)}
-    unreadable = [pl.col("bad_cells")] if "bad_cells" in present else []
-    bad_cells = joined_lines([*unreadable, *(pl.when(a).then(b) for a, b in cells.values())])
     rules = [*needed, *_row_rules(table, now)]
+    broken = pl.any_horizontal(False, *(when for when, _ in (*rules, *cells.values())))
+    # Wording the faults costs far more than finding that there are none.
+    if not rows["bad_cells"].count() and not rows.select(broken.any()).item():
+        return rows.drop(absent)
+    bad_cells = joined_lines(
+        [pl.col("bad_cells"), *(pl.when(a).then(b) for a, b in cells.values())]
+    )
     if table in (OPTICS, COUNTERS):
         readings = (pl.col(c.name).is_null() for c in given if not table.needs(c))
         rules.append((pl.all_horizontal(True, *readings), pl.col("bad_cells") + _NOTHING_LEFT))
-    return rows.with_columns(
-        *(pl.when(~broken).then(name) for name, (broken, _) in cells.items()), bad_cells=bad_cells
-    ).with_columns(fault=pl.coalesce("fault", *(pl.when(a).then(b) for a, b in rules)))
+    return (
+        rows.with_columns(
+            *(pl.when(~broken).then(name) for name, (broken, _) in cells.items()),
+            bad_cells=bad_cells,
+        )
+        .with_columns(fault=pl.coalesce("fault", *(pl.when(a).then(b) for a, b in rules)))
+        .drop(absent)
+    )
 
 
 def warning_for(fault: pl.Expr) -> pl.Expr:

@@ -16,6 +16,7 @@ READINGS = {
 }
 """The input columns that the gate watches, and their names in the rollups."""
 
+_DIGITS = 9  # Further ones depend on the order of the rows, and so on the shards.
 _COLUMNS = (
     DAY,
     Column("ports", INT, "Ports that reported."),
@@ -58,8 +59,8 @@ def summarise(daily: pl.LazyFrame) -> pl.DataFrame:
             statistics |= {
                 f"{name}_null_share": absent.mean(),
                 f"{name}_median": value.median(),
-                f"{name}_mean": value.mean(),
-                f"{name}_sd": value.std(),
+                f"{name}_mean": value.mean().round_sig_figs(_DIGITS),
+                f"{name}_sd": value.std().round_sig_figs(_DIGITS),
                 f"{name}_positive_share": (value > 0).mean(),
             }
     if "rx_mean_dbm" in daily.collect_schema():

@@ -11,6 +11,7 @@ import polars as pl
 
 from flapcast.errors import UsageError
 from flapcast.ingest.damage import explaining_damage, warn_of_damage
+from flapcast.ingest.files import merge_days
 from flapcast.ingest.recovery import warn_of_gaps
 from flapcast.links.loading import default_as_of
 from flapcast.pipeline import monitoring, stages
@@ -77,6 +78,7 @@ def run_retrain(
     call, executor = engine
     _refuse_future(as_of)
     with _running(workspace, "retrain") as run:
+        merge_days(workspace, as_of, executor)
         stored = stages.Ingested(as_of or default_as_of(workspace), refused={})
         as_of = call(stages.validate, workspace, stored, run, accept=False)
         history = call(stages.load_history, workspace, as_of)
@@ -93,6 +95,7 @@ def run_backfill(
     days = [first + timedelta(days=ahead) for ahead in range(0, (last - first).days + 1, every)]
     with _running(workspace, "backfill") as run:
         default_as_of(workspace)  # Refuses an empty workspace.
+        merge_days(workspace, last, engine.executor)
         for day in days:
             log.info("Going back to %s", day)
             run.update(as_of=day)

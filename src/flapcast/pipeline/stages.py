@@ -16,6 +16,7 @@ import polars as pl
 
 from flapcast.errors import RefusedError
 from flapcast.executor import Executor
+from flapcast.ingest.files import merge_days
 from flapcast.ingest.partitions import expire_raw
 from flapcast.links import loading
 from flapcast.models import scoring
@@ -69,6 +70,7 @@ def ingest(workspace: Workspace, request: Request, executor: Executor) -> Ingest
     refused = ingest_and_log(workspace, request.paths, request.options, executor)
     if refused and not loading.holds_data(workspace.lake):
         raise RefusedError("No file could be read, so there is nothing to score.")
+    merge_days(workspace, request.as_of, executor)
     return Ingested(request.as_of or loading.default_as_of(workspace), refused)
 
 

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import date
 from pathlib import Path
 
 from flapcast.executor import Executor, thread_map
@@ -33,6 +34,14 @@ def exclusive_write(workspace: Workspace) -> Iterator[None]:
                 _show_records(workspace)
             raise
         _show_records(workspace)
+
+
+def update_rollups(workspace: Workspace, before: date | None = None) -> None:
+    """For commands that read all that has been ingested, and otherwise change nothing."""
+    if files.days_to_merge(workspace.lake, before):
+        log.info("Rolling up the newest samples")
+        with exclusive_write(workspace):
+            files.merge_days(workspace, before, thread_map)
 
 
 def repair_and_log(workspace: Workspace) -> None:

@@ -15,7 +15,6 @@ from flapcast.publish import catalog, views
 from flapcast.publish.upgrade import outdated, upgraded_rows
 from flapcast.queries.results import Results
 from flapcast.storage.atomic import replacing
-from flapcast.storage.lake import FORMAT_VERSION
 from flapcast.storage.state import read_table
 from flapcast.storage.workspace import Workspace
 from flapcast.tables.advice import TICKETS
@@ -123,7 +122,7 @@ def _fill(db: Database, workspace: Workspace, results: Mapping[str, pl.DataFrame
         _put(db, TICKETS, read_tickets(state))
         for table in catalog.LEDGERS:
             _put(db, table, read_table(state, table))
-    place = {"path": str(workspace.root), "format_version": FORMAT_VERSION}
+    place = {"path": str(workspace.root), "format_version": workspace.lake.format_version()}
     _put(db, WORKSPACE, WORKSPACE.frame([place]))
     _put_views(db, workspace)
 

@@ -39,7 +39,8 @@ class LakeSettings(Section):
     """Raw optics, counters and signals expire this many days before the newest night; if unset,
     never. Rollups, flaps and scores stay."""
     shard_rows: int = Field(600_000, ge=100)
-    """The most rows of a new day that are merged at a time. A million need about 1 GB."""
+    """The most rows of a day that are merged at a time, and half as many of counters. A million
+    need about 1 GB."""
 
 
 class ClusterSettings(Section):

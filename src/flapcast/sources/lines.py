@@ -3,8 +3,9 @@
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 from itertools import islice
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from flapcast.enums import WarningKind
@@ -14,8 +15,16 @@ from flapcast.sources.reader import FileWarning, Source
 # The first block is read twice, since the format of dates and numbers is detected from it.
 FIRST_BLOCK_BYTES = MB // 4
 BLOCK_BYTES = 16 * MB
+BLOCKS_A_RANGE = 4
 MAX_LINES_PER_ROW = 100
 _TAIL_BYTES = 65_536
+
+
+class ByteRange(NamedTuple):
+    """`BLOCKS_A_RANGE` blocks, or the rest of the file."""
+
+    start: int
+    first_line: int
 
 
 def is_one_block(source: Source) -> bool:
@@ -33,13 +42,33 @@ def blocks(source: Source, *, quoting: bool = False) -> Iterator[bytes]:
         check_document(source.plain.stat().st_size)
         yield source.plain.read_bytes().removeprefix(BOM_UTF8).replace(b"\r", b"\n") + b"\n"
         return
+    yield from (block for _, block in _blocks_from(source, 0, quoting))
+
+
+def byte_ranges(source: Source) -> list[ByteRange]:
+    """A file with quoting, cut between its blocks into ranges that can be read independently."""
+    ranges, line = [], 1
+    for number, (start, block) in enumerate(_blocks_from(source, 0, quoting=True)):
+        if number % BLOCKS_A_RANGE == 0:
+            ranges.append(ByteRange(start, line))
+        line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+    return ranges
+
+
+def blocks_of(source: Source, byte_range: ByteRange) -> Iterator[bytes]:
+    found = _blocks_from(source, byte_range.start, quoting=True)
+    return (block for _, block in islice(found, BLOCKS_A_RANGE))
+
+
+def _blocks_from(source: Source, start: int, quoting: bool) -> Iterator[tuple[int, bytes]]:
     with source.plain.open("rb") as file:
-        block = _read_whole_lines(file, FIRST_BLOCK_BYTES).removeprefix(BOM_UTF8)
-        while block:
+        file.seek(start)
+        while block := _read_whole_lines(file, BLOCK_BYTES if start else FIRST_BLOCK_BYTES):
+            block = block if start else block.removeprefix(BOM_UTF8)
             if quoting and b'"' in block and block.count(b'"') % 2:
                 block += _read_rest_of_cell(file)
-            yield block if block.endswith(b"\n") else block + b"\n"
-            block = _read_whole_lines(file, BLOCK_BYTES)
+            yield start, block if block.endswith(b"\n") else block + b"\n"
+            start = file.tell()
 
 
 def _read_whole_lines(file: BinaryIO, size: int) -> bytes:

@@ -15,14 +15,18 @@ import pyarrow.parquet as pq
 from flapcast.errors import RECOVERY, DamageError, UsageError
 from flapcast.storage.atomic import replacing
 from flapcast.storage.shards import WHOLE, Shard
-from flapcast.tables.schema import Table
+from flapcast.tables.schema import COUNT, FLOAT, Table
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""A day may have appended files since version 2. A lake of version 1 is one that has none."""
 
 UNDATED = "all"
 """The one partition of a table that is not kept by day."""
 
 _EXPIRED = "expired"
+_MERGING = ".merging"
+_FILTERED_ON = ("day", "as_of", "ts", "start_ts", "end_ts", "device", "link_id", "file_id")
+_ROW_GROUP = 250_000
 
 
 @dataclass(frozen=True)
@@ -35,16 +39,25 @@ class Lake:
 
     def create(self) -> None:
         if not self.format_file.exists():
-            with replacing(self.format_file) as draft:
-                draft.write_text(json.dumps({"format_version": FORMAT_VERSION}) + "\n")
+            self._write_format()
 
-    def check_format(self) -> None:
-        if not self.format_file.exists():
-            return
+    def migrate(self) -> None:
+        """One rename, after which older releases leave the lake alone."""
+        if self.format_version() < FORMAT_VERSION:
+            self._write_format()
+
+    def _write_format(self) -> None:
+        with replacing(self.format_file) as draft:
+            draft.write_text(json.dumps({"format_version": FORMAT_VERSION}) + "\n")
+
+    def format_version(self) -> int:
         try:
-            version = int(json.loads(self.format_file.read_bytes())["format_version"])
+            return int(json.loads(self.format_file.read_bytes())["format_version"])
         except (ValueError, LookupError, TypeError):
             raise DamageError(f"{self.format_file} is damaged. {RECOVERY}") from None
+
+    def check_format(self) -> None:
+        version = self.format_version() if self.format_file.exists() else FORMAT_VERSION
         if version > FORMAT_VERSION:
             raise UsageError(
                 f"The lake {self.root} has format version {version}, and this Flapcast reads "
@@ -61,7 +74,18 @@ class Lake:
         return sorted((self.root / table.name).glob(f"{partition}/*.parquet"))
 
     def all_files(self) -> list[Path]:
-        return sorted(self.root.glob("*/*/*.parquet"))
+        return sorted([*self.root.glob("*/*/*.parquet"), *self.root.glob(f"*/*/*{_MERGING}")])
+
+    def appended(self, table: Table, partition: date | str = "*") -> list[Path]:
+        """The files whose rows are in no rollup yet."""
+        return sorted((self.root / table.name).glob(f"{partition}/*+*.parquet"))
+
+    def merging(self, table: Table, partition: date | str = "*") -> list[Path]:
+        """The files whose rows are moving into other shards. No reader sees them."""
+        return sorted((self.root / table.name).glob(f"{partition}/*{_MERGING}"))
+
+    def start_merging(self, file: Path) -> None:
+        file.rename(file.with_name(file.name + _MERGING))
 
     def days(self, table: Table) -> list[date]:
         return sorted({date.fromisoformat(file.parent.name) for file in self.files(table)})
@@ -110,7 +134,7 @@ class Lake:
         metadata: dict[str, str] | None = None,
     ) -> None:
         with replacing(self.path(table, partition, shard)) as draft:
-            table.conform(rows).write_parquet(draft, compression_level=1, metadata=metadata)
+            _write_parquet(table, rows, draft, metadata or {})
 
     def drop(self, table: Table, partition: date | str) -> None:
         folder = self.path(table, partition).parent
@@ -126,10 +150,34 @@ class Lake:
         return self.path(table, day).with_name(_EXPIRED).exists()
 
 
+def _write_parquet(table: Table, rows: pl.DataFrame, path: Path, metadata: dict[str, str]) -> None:
+    """Readings have few digits, so they repeat as names do. Counts and means do not."""
+    repeating = [c.name for c in table.columns if c.bounds or c.dtype not in (FLOAT, COUNT)]
+    columns = table.conform(rows).to_arrow()
+    with pq.ParquetWriter(
+        path,
+        columns.schema,
+        compression="zstd",
+        compression_level=1,
+        use_dictionary=repeating,
+        write_statistics=[name for name in table.names if name in _FILTERED_ON],
+        write_batch_size=16_384,
+        store_schema=False,
+    ) as writer:
+        writer.add_key_value_metadata(metadata)
+        writer.write_table(columns, row_group_size=_ROW_GROUP)
+
+
 def thinned(days: list[date], recent: int, older: int) -> list[date]:
     """So many recent days, after at most so many older ones at even steps."""
     before = days[:-recent]
     return [*before[:: len(before) // older + 1], *days[-recent:]]
+
+
+def count_rows(files: list[Path]) -> int:
+    return sum(
+        pl.scan_parquet(file, glob=False).select(pl.len()).collect().item() for file in files
+    )
 
 
 def scan_files(table: Table, files: list[Path]) -> pl.LazyFrame:

@@ -1,11 +1,16 @@
 """Splitting a day's rows by device, so that a shard bounds memory."""
 
+import re
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 import polars as pl
+
+from flapcast.tables.inputs import COUNTERS
+from flapcast.tables.schema import Table
 
 
 @dataclass(frozen=True)
@@ -17,24 +22,32 @@ class Shard:
 
     index: int = 0
     count: int = 1
+    part: int = 0
+    """From 1 for the files that were appended to a day, and have yet to be merged into it."""
 
     @classmethod
     def of_file(cls, path: Path) -> Self:
-        number, count = map(int, path.stem.split("-of-"))
-        return cls(number - 1, count)
+        number, count, *part = map(int, re.findall(r"\d+", path.name))
+        return cls(number - 1, count, *part)
 
     @property
     def file_name(self) -> str:
-        return f"{self.index + 1:03}-of-{self.count:03}.parquet"
+        appended = f"+{self.part:03}" if self.part else ""
+        return f"{self.index + 1:03}-of-{self.count:03}{appended}.parquet"
 
     def overlaps(self, other: "Shard") -> bool:
         return (self.index - other.index) % min(self.count, other.count) == 0
 
-    def holds(self) -> pl.Expr:
-        return shard_index(self.count) == self.index
+    def own_rows(self, rows: pl.DataFrame) -> pl.DataFrame:
+        return rows.filter(shard_indexes(rows["device"], self.count) == self.index)
 
 
 WHOLE = Shard()
+
+
+def most_rows(table: Table, shard_rows: int) -> int:
+    """A row of counters takes twice the memory of any other."""
+    return shard_rows // 2 if table.name == COUNTERS.name else shard_rows
 
 
 def shards_for(amount: int, each: int) -> list[Shard]:
@@ -42,14 +55,12 @@ def shards_for(amount: int, each: int) -> list[Shard]:
     return [Shard(index, count) for index in range(count)]
 
 
-def shard_index(count: int) -> pl.Expr:
-    """Of each row's `device`."""
-
-    def indexes(devices: pl.Series) -> pl.Series:
-        names = devices.unique().drop_nulls()
-        found = [zlib.crc32(name.encode()) % count for name in names]
-        return devices.replace_strict(names, found, default=0, return_dtype=pl.UInt32)
-
-    if count == 1:
-        return pl.lit(0)
-    return pl.col("device").map_batches(indexes, pl.UInt32, is_elementwise=True)
+def shard_indexes(devices: pl.Series, count: int) -> pl.Series:
+    """A device's rows mostly follow each other, so its name is looked up once for all those."""
+    if devices.is_empty():
+        return pl.Series(dtype=pl.UInt32)
+    runs = devices.rle().struct.unnest()
+    names = runs["value"].unique()
+    found = [zlib.crc32(name.encode()) % count for name in names]
+    indexes = runs["value"].replace_strict(names, found, return_dtype=pl.UInt32)
+    return pl.Series(np.repeat(indexes.to_numpy(), runs["len"].to_numpy()))

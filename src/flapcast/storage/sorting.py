@@ -1,9 +1,13 @@
 """Sorting rows, and looking before and after in sorted ones."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
+
+Indexes = NDArray[Any]
 
 
 def in_key_order(rows: pl.DataFrame, key: Sequence[str]) -> pl.DataFrame:
@@ -11,13 +15,19 @@ def in_key_order(rows: pl.DataFrame, key: Sequence[str]) -> pl.DataFrame:
     if key[-1] != "ts":
         return rows.sort(key)
     rows = rows.rechunk()
-    return rows[np.lexsort([_ranks(rows[name]).to_numpy() for name in reversed(key)])]
+    return rows[key_order([ranks(rows[name]) for name in key])]
 
 
-def _ranks(values: pl.Series) -> pl.Series:
+def key_order(key: Sequence[Indexes]) -> Indexes:
+    return np.lexsort(key[::-1]).astype(np.uint32)
+
+
+def ranks(values: pl.Series) -> Indexes:
+    """Numbers in the order of the values. The narrower they are, the faster they sort."""
     if values.dtype == pl.String:
         values = values.cast(pl.Enum(values.unique().drop_nulls().sort()))
-    return values.to_physical()
+    values = values.to_physical()
+    return (values.shrink_dtype() if values.dtype == pl.Int32 else values).to_numpy()
 
 
 def previous_in(value: pl.Expr, *group: str) -> pl.Expr:

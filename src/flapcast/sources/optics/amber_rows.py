@@ -177,6 +177,7 @@ def _read_table(
     renamed = sheet._replace(
         header=names,
         batches=lambda _: (select(layout, batch).rename(positions) for batch in sheet.batches({})),
+        split=None,
     )
     options = replace(source.options, table=table.name)
     settings = SourceSettings(day_first=source.settings.day_first)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from flapcast.sources.lines import MAX_LINES_PER_ROW, blocks
+from flapcast.sources.lines import MAX_LINES_PER_ROW, ByteRange, blocks, blocks_of
 from flapcast.sources.reader import Source
 from flapcast.sources.tabular.sheet import Types, with_line_numbers
 
@@ -43,11 +43,14 @@ def is_terminal_line(text: str) -> bool:
     return bool(_TERMINAL_LINE.fullmatch(text))
 
 
-def csv_batches(source: Source, dialect: Dialect, types: Types) -> Iterator[pl.DataFrame]:
-    line = dialect.header_line + 1
-    for number, block in enumerate(blocks(source, quoting=True)):
-        if number == 0:
+def csv_batches(
+    source: Source, dialect: Dialect, types: Types, within: ByteRange | None = None
+) -> Iterator[pl.DataFrame]:
+    line = within.first_line if within else 1
+    for block in blocks_of(source, within) if within else blocks(source, quoting=True):
+        if line == 1:
             block = b"".join(block.split(b"\n", dialect.header_line)[dialect.header_line :])
+            line += dialect.header_line
         if dialect.cut_line and block.endswith(dialect.cut_line + b"\n"):
             block = block[: block.rfind(dialect.separator.encode()) + 1] + b"\n"
         if (cells := _parse_regular(block, dialect, types)) is not None:

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from flapcast.errors import RefusedError
-from flapcast.sources.lines import cut_line_warning, is_one_block, last_lines, line_end
+from flapcast.sources.lines import byte_ranges, cut_line_warning, is_one_block, last_lines, line_end
 from flapcast.sources.reader import Format, Item, Source
 from flapcast.sources.tabular.csv_blocks import Dialect, csv_batches, split_cells
 from flapcast.sources.tabular.header import HEADER_ROWS, header_score
-from flapcast.sources.tabular.sheet import NO_HEADER, Sheet, read_sheet
+from flapcast.sources.tabular.sheet import NO_HEADER, Batches, Sheet, read_sheet
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,13 @@ def delimited_sheet(source: Source, header_score: HeaderScore) -> Sheet | None:
     cut = _cut_line(source, dialect)
     batches = partial(csv_batches, source, dialect._replace(cut_line=cut))
     warnings = (cut_line_warning(source, "loses its last cell, or is a reject"),) if cut else ()
-    return Sheet(dialect.header, batches, is_one_block(source), dialect.separator == ";", warnings)
+    semicolons = dialect.separator == ";"
+
+    def pieces() -> list[Batches]:
+        return [partial(batches, within=each) for each in byte_ranges(source)]
+
+    split = pieces if line_end(source) == "\n" else None
+    return Sheet(dialect.header, batches, is_one_block(source), semicolons, warnings, split)
 
 
 def _cut_line(source: Source, dialect: Dialect) -> bytes:

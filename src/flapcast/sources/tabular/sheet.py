@@ -22,7 +22,7 @@ from flapcast.sources.tabular.header import (
 )
 from flapcast.sources.tabular.reshape import check_metrics, reshape_samples, select_columns
 from flapcast.sources.tabular.runs import started_runs, with_ends_after_starts, with_whole_ids
-from flapcast.sources.tabular.value_formats import detect_formats
+from flapcast.sources.tabular.value_formats import ValueFormats, detect_formats
 from flapcast.sources.timezones import clock_went_back, fix_repeated_hour
 from flapcast.tables.inputs import COUNTERS, DATED, EVENTS, INPUTS, OPTICS, RUN_TABLES, SIGNALS
 from flapcast.tables.schema import FLOAT, TEXT, Table
@@ -31,13 +31,15 @@ NO_HEADER = (
     "has no header with Flapcast's column names, such as ts, device and port; rename its columns, "
     "or describe them under [sources.mappings] in flapcast.toml"
 )
+_SAMPLES = (OPTICS, COUNTERS, SIGNALS)
 
 Types = Mapping[str, pl.DataType]
+Batches = Callable[[Types], Iterator[pl.DataFrame]]
 
 
 class Sheet(NamedTuple):
     header: Sequence[str]
-    batches: Callable[[Types], Iterator[pl.DataFrame]]
+    batches: Batches
     """One or more frames of `line`, `fault`, and the cells under "0", "1" and so on.
 
     The argument gives the numeric columns, which may come back as numbers or as text.
@@ -46,6 +48,8 @@ class Sheet(NamedTuple):
     """Whether to read it at once, rather than when its rows are asked for."""
     semicolons: bool = False
     warnings: tuple[FileWarning, ...] = ()
+    split: Callable[[], list[Batches]] | None = None
+    """The same batches, in pieces that can be read side by side."""
 
     @classmethod
     def of(cls, header: Sequence[str], cells: pl.DataFrame) -> Self:
@@ -124,8 +128,8 @@ def _rows(
         if column.name in header.plain and column.dtype.is_numeric() and not sheet.semicolons
     }
 
-    def cells(types: Types) -> Iterator[pl.DataFrame]:
-        for batch in sheet.batches(types):
+    def cells(types: Types, batches: Batches = sheet.batches) -> Iterator[pl.DataFrame]:
+        for batch in batches(types):
             selected = select_columns(batch, header, names)
             yield with_whole_ids(started_runs(selected)) if table in RUN_TABLES else selected
 
@@ -135,17 +139,29 @@ def _rows(
     formats = detect_formats(first, cells({}), header.mapping, source, semicolons=sheet.semicolons)
     convert = partial(convert_types, table=table, columns=columns, formats=formats)
     rows = convert(first).lazy()
-    if not sheet.small:
-        types = {} if formats.decimal_comma else numbers
-        rows = _lazy_frame(lambda: map(convert, cells(types)), rows.collect_schema())
+    types, schema = {} if formats.decimal_comma else numbers, rows.collect_schema()
+
+    def lazily(batches: Batches) -> pl.LazyFrame:
+        return _lazy_frame(lambda: map(convert, cells(types, batches)), schema)
+
+    is_local = table in DATED and source.zone.key != "UTC" and _lacks_zone(first, formats)
+    # The order of events, a repeated hour and a long layout each depend on the rows around.
+    if table in _SAMPLES and sheet.split and not (sheet.small or is_local or header.metrics):
+        yield from (Rows(table, reshape_samples(lazily(b), header, table)) for b in sheet.split())
+        return
+    rows = rows if sheet.small else lazily(sheet.batches)
     if table in RUN_TABLES:
         rows = with_ends_after_starts(rows, source.zone)
-    if table in DATED and "ts" in names and source.zone.key != "UTC":
-        column_zone = getattr(first["ts"].dtype, "time_zone", None)
-        if not column_zone and not formats.timestamp_format.endswith("z"):
-            rows, warnings = _with_repeated_hour(rows, table, header, source)
-            yield from warnings
+    if is_local:
+        rows, warnings = _with_repeated_hour(rows, table, header, source)
+        yield from warnings
     yield Rows(table, reshape_samples(rows, header, table))
+
+
+def _lacks_zone(cells: pl.DataFrame, formats: ValueFormats) -> bool:
+    if "ts" not in cells.columns or formats.timestamp_format.endswith("z"):
+        return False
+    return not getattr(cells["ts"].dtype, "time_zone", None)
 
 
 def _with_repeated_hour(
