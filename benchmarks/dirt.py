@@ -62,8 +62,8 @@ class Site:
         jobs = stages.assess_jobs(workspace, history, scores)
         results = history, scores, stages.recommend(workspace, history, scores, jobs)
         stages.add_to_history(workspace, *results)
-        self.warnings.append(stages.load(history).warnings.with_columns(as_of=as_of))
-        return result_tables(*map(stages.load, results), {})
+        self.warnings.append(history.value.warnings.with_columns(as_of=as_of))
+        return result_tables(*(each.value for each in results), {})
 
 
 def site_of(fleet: Fleet, seed: int, forms: Sequence[Form] = (), days: int = 1, **flags) -> Site:

@@ -10,7 +10,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from flapcast.links.loading import load_history
-from flapcast.models.features import batches
+from flapcast.models.features import batches, partitioning
 from flapcast.models.features.timeline import day_number
 from flapcast.models.risk import promotion, training
 from flapcast.models.risk.prior import Prior
@@ -178,7 +178,8 @@ def test_scores_do_not_depend_on_batches_or_on_who_maps(history, folder, monkeyp
         return [work(job) for job in reversed(jobs)][::-1]
 
     whole = score(history, folder, SETTINGS)
-    monkeypatch.setattr(batches, "BATCH_LINKS", 100)
+    for module in (batches, partitioning):
+        monkeypatch.setattr(module, "BATCH_LINKS", 100)
     assert_same(score(history, folder, SETTINGS, elsewhere), whole)
     assert [path.name[:10] for path in folder.iterdir()] == [str(history.as_of)]
 

@@ -32,7 +32,7 @@ def dirty_night(root, seed, forms):
     )
     jobs = stages.assess_jobs(workspace, history, scores)
     results = history, scores, stages.recommend(workspace, history, scores, jobs)
-    return result_tables(*map(stages.load, results), {}), collector.planted()
+    return result_tables(*(each.value for each in results), {}), collector.planted()
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -75,7 +75,7 @@ def advice_on(tmp_path_factory):
         )
         jobs = stages.assess_jobs(workspace, history, scores)
         results = history, scores, stages.recommend(workspace, history, scores, jobs)
-        tables = result_tables(*map(stages.load, results), {})
+        tables = result_tables(*(each.value for each in results), {})
         rows = tables["recommendations"].join(tables["risk"]["link_id", "cause"], on="link_id")
         return rows.rows_by_key("link_id", named=True, unique=True)
 

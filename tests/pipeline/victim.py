@@ -10,7 +10,7 @@ from flapcast.pipeline.runs import Engine, run_night
 from flapcast.publish.report import page
 
 
-def without_charts(workspace, target):
+def without_charts(workspace, target, executor):
     """They take most of a small night, and nothing reads them back."""
 
 

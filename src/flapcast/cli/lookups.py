@@ -80,7 +80,7 @@ def show(link: str, days: int, output: str, workspace: "Workspace") -> None:
     gives its own record instead, with the status removed.
     """
     from flapcast.publish.database import open_results
-    from flapcast.publish.story import stories
+    from flapcast.publish.story import read_stories
     from flapcast.publish.terminal import print_removed_module, print_story
     from flapcast.quality.freshness import warn_if_stale
     from flapcast.queries.links import find_links, link_columns, removed_module
@@ -88,7 +88,9 @@ def show(link: str, days: int, output: str, workspace: "Workspace") -> None:
     with open_results(workspace) as results:
         run, places = results.run, removed_module(results, link)
         blank = dict.fromkeys(link_columns(results) if places else ()) | {"as_of": run["as_of"]}
-        found = [] if places else list(stories(results, find_links(results, link), days))
+        found = (
+            [] if places else list(read_stories(results, find_links(results, link), days).stories())
+        )
     if places and output == "table":
         print_removed_module(places, run["simulated"])
     elif places:

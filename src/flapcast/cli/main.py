@@ -1,6 +1,7 @@
 """The `flapcast` command, and how its failures reach the user."""
 
 import errno
+import gc
 import logging
 import os
 import sqlite3
@@ -51,6 +52,9 @@ for command in (
 
 
 def main() -> None:
+    # Imports and a large night make millions of lasting objects. By default the collector walks
+    # them all again and again, for a third of the time that Python takes.
+    gc.set_threshold(200_000)
     log.handlers = [MessageHandler()]
     log.setLevel(logging.INFO)
     log.propagate = False

@@ -5,6 +5,7 @@ from datetime import date, timedelta
 import polars as pl
 
 from flapcast.ingest.rollups import Rollup
+from flapcast.links.daily_rows import DailyRows
 from flapcast.links.port_map import PortMap
 from flapcast.links.repairs import AROUND_REPAIR
 from flapcast.storage.lake import Lake
@@ -16,7 +17,7 @@ _DAYS = 2  # Older repairs are followed by whole days.
 def rolled_up_after_repairs(
     lake: Lake,
     rollup: Rollup,
-    usable: pl.LazyFrame,
+    usable: DailyRows,
     repairs: pl.DataFrame,
     port_map: PortMap,
     as_of: date,
@@ -31,17 +32,17 @@ def rolled_up_after_repairs(
 
 
 def rolled_up_since(
-    lake: Lake, rollup: Rollup, usable: pl.LazyFrame, starts: pl.DataFrame, port_map: PortMap
+    lake: Lake, rollup: Rollup, usable: DailyRows, starts: pl.DataFrame, port_map: PortMap
 ) -> pl.DataFrame:
     """`starts` hold a `link_id`, a `day`, and the `start_ts` after which its samples count."""
-    daily, parts = rollup.outputs[0], [usable.clear().collect()]
+    daily, parts = rollup.outputs[0], [usable.scan([]).collect()]
     for (day,), links in starts.partition_by("day", as_dict=True).items():
         samples = samples_of(lake, rollup.source, port_map, links, day)
         if samples.is_empty():
             continue
         rows = daily.conform(_roll_up(rollup, samples, day))
         # What was left out of the whole day, such as a sick collector's values, stays out.
-        whole = usable.filter(pl.col("day") == day).join(rows.lazy(), on=daily.key, suffix="_after")
+        whole = usable.scan([day]).join(rows.lazy(), on=daily.key, suffix="_after")
         values = [name for name in daily.names if name not in daily.key]
         after = (pl.when(pl.col(n).is_not_null()).then(f"{n}_after").alias(n) for n in values)
         parts.append(whole.with_columns(after).select(parts[0].columns).collect())
@@ -55,7 +56,12 @@ def samples_of(
     ports = port_map.ports.join(links, on="link_id")
     of_ports = pl.all_horizontal(pl.col(n).is_in(ports[n].implode()) for n in ("device", "port"))
     raw = lake.scan(table, day, day + timedelta(1)).filter(of_ports)
-    return port_map.assign(raw, "ts").collect().join(links, on="link_id")
+    return (
+        PortMap(port_map.ports.join(links, on="link_id", how="semi"))
+        .assign(raw, "ts")
+        .collect()
+        .join(links, on="link_id")
+    )
 
 
 def _roll_up(rollup: Rollup, samples: pl.DataFrame, day: date) -> pl.DataFrame:

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import polars as pl
 
+from flapcast.links.daily_rows import DailyRows
 from flapcast.links.history import History
 from flapcast.links.modules import with_swaps
 from flapcast.tables.schema import TIME, midnight
@@ -35,8 +36,10 @@ def aligned(history: History, moments: pl.DataFrame, ages: list[int]) -> History
         moments.with_columns(day=as_of - timedelta(age) - col("shift")) for age in ages
     )
 
-    def readings(daily: pl.LazyFrame) -> pl.LazyFrame:
-        wanted = daily.filter(col("day").is_in(days["day"].unique().implode()))
+    theirs = history.at_ports_of(moments["link_id"])
+
+    def readings(daily: DailyRows) -> pl.LazyFrame:
+        wanted = daily.scan(days["day"].unique().to_list()).filter(theirs)
         rows = wanted.join(days.lazy(), on=["link_id", "day"]).collect(engine="streaming")
         return rows.lazy().with_columns(col("day") + col("shift"), **own_names)
 
@@ -65,8 +68,8 @@ def aligned(history: History, moments: pl.DataFrame, ages: list[int]) -> History
         modules=with_swaps(modules),
         repairs=moved(history.repairs, "ts").remove(col("ts") >= col("until_ts")),
         quarantines=quarantines,
-        optics=readings(history.optics).with_columns(serial=own_serial),
-        counters=readings(history.counters),
+        daily_optics=DailyRows(readings(history.daily_optics).with_columns(serial=own_serial)),
+        daily_counters=DailyRows(readings(history.daily_counters)),
         signal_names=(),
         optics_after_repairs=history.optics_after_repairs.clear(),
         counters_after_repairs=history.counters_after_repairs.clear(),

@@ -3,10 +3,12 @@
 from dataclasses import dataclass, fields, replace
 from datetime import date
 from functools import cached_property
+from operator import methodcaller
 from typing import Any, Self
 
 import polars as pl
 
+from flapcast.links.daily_rows import DailyRows
 from flapcast.links.modules import fitted_modules
 from flapcast.links.topology import ends_of
 from flapcast.tables.schema import PORT_KEY
@@ -33,10 +35,10 @@ class History:
     """The `restarts` table."""
     quarantines: pl.DataFrame
     """`link_id`, `start_ts`, and `end_ts`, which is null while the quarantine stands."""
-    optics: pl.LazyFrame
-    """The `optics_daily` table, with `link_id` and `side`. Filter on `day` to read less."""
-    counters: pl.LazyFrame
-    """The `counters_daily` table, with `link_id` and `side`. Filter on `day` to read less."""
+    daily_optics: DailyRows
+    """The `optics_daily` table, with `link_id` and `side`."""
+    daily_counters: DailyRows
+    """The `counters_daily` table, with `link_id` and `side`."""
     signals: pl.LazyFrame
     """The `signals_daily` rows of `signal_names`, with `link_id` and `side`.
 
@@ -59,6 +61,14 @@ class History:
     left_out: frozenset[date] = frozenset()
     """Days on which no link counts as observed, not even one for which silence is healthy."""
 
+    @property
+    def optics(self) -> pl.LazyFrame:
+        return self.daily_optics.scan()
+
+    @property
+    def counters(self) -> pl.LazyFrame:
+        return self.daily_counters.scan()
+
     def without_days(self, days: frozenset[date]) -> Self:
         """Without those days' readings and flaps. What was fitted and repaired stays."""
         if not days:
@@ -69,8 +79,16 @@ class History:
             if isinstance(rows := getattr(self, field.name), pl.DataFrame | pl.LazyFrame)
             and "day" in rows.collect_schema()
         }
+        without = methodcaller("remove", pl.col("day").is_in(days))
+        daily["daily_optics"] = self.daily_optics.then(without)
+        daily["daily_counters"] = self.daily_counters.then(without)
         flaps = self.flaps.remove(pl.col("down_ts").dt.date().is_in(days))
         return replace(self, **daily, flaps=flaps, left_out=self.left_out | days)
+
+    def at_ports_of(self, link_ids: pl.Series) -> pl.Expr:
+        """Keeps these links' rows of a rollup and few others, before the rest are decoded."""
+        ports = self.ports.filter(pl.col("link_id").is_in(link_ids.implode()))
+        return pl.all_horizontal(pl.col(n).is_in(ports[n].unique().implode()) for n in PORT_KEY)
 
     @cached_property
     def ends(self) -> pl.DataFrame:

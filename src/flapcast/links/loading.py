@@ -11,6 +11,7 @@ from flapcast.links.collectors.inventory import claim_warnings, name_warnings
 from flapcast.links.collectors.samples import usable_samples
 from flapcast.links.collectors.silence import reports_by_end, silence_warnings, with_unusable
 from flapcast.links.collectors.summary import file_warnings, summarise_warnings
+from flapcast.links.daily_rows import DailyRows
 from flapcast.links.fleet import describe_fleet
 from flapcast.links.history import History
 from flapcast.links.module_placements import module_placements, reporting_spans
@@ -68,7 +69,7 @@ def load_history(
     resolved = resolve(records, cabling, seen, placements)
     port_map, actions, flaps = cabling.port_map, resolved.actions, resolved.flaps
 
-    def daily(rows: pl.LazyFrame, table: Table, source: str) -> pl.LazyFrame:
+    def daily(rows: DailyRows, table: Table, source: str) -> DailyRows:
         return port_map.assign_daily(rows, table, seen.filter(pl.col("source") == source))
 
     optics = daily(samples.optics, OPTICS_DAILY, "optics")
@@ -97,7 +98,7 @@ def load_history(
     ports = LINK_PORTS.conform(port_map.ports.join(last_seen, on=PORT_KEY, how="left"))
     days = [day for day in observed_days(lake) if day < as_of]
 
-    def after_repairs(source: str, usable: pl.LazyFrame) -> pl.DataFrame:
+    def after_repairs(source: str, usable: DailyRows) -> pl.DataFrame:
         return rolled_up_after_repairs(lake, ROLLUPS[source], usable, repairs, port_map, as_of)
 
     return History(
@@ -110,8 +111,8 @@ def load_history(
         repairs=repairs,
         quarantines=quarantines,
         restarts=resolved.restarts,
-        optics=optics,
-        counters=counters,
+        daily_optics=optics,
+        daily_counters=counters,
         signals=signals.daily,
         signal_names=signals.names,
         signal_ports=signals.ports,

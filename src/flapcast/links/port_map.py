@@ -1,9 +1,11 @@
 """Putting rows, which are stored by port as their source named it, on their links."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import polars as pl
 
+from flapcast.links.daily_rows import DailyRows
 from flapcast.links.topology import valid_at
 from flapcast.tables.schema import PORT_KEY, Table
 
@@ -22,18 +24,21 @@ class PortMap:
     def assign(self, rows: pl.LazyFrame, ts: str) -> pl.LazyFrame:
         """Add `link_id` and `side`, and respell the port as its link does."""
         names = rows.collect_schema().names()
-        canonical = {"device": "canonical_device", "port": "canonical_port"}
-        located = self.locate(rows, ts).with_columns(**canonical)
-        if "lane" in names:
+        located = self.locate(rows, ts)
+        # Where a name stays as it is, a filter on it reaches the files.
+        for name in PORT_KEY:
+            if (self.ports[name] != self.ports[f"canonical_{name}"]).any():
+                located = located.with_columns(pl.col(f"canonical_{name}").alias(name))
+        if "lane" in names and self.ports["lane_offset"].abs().sum():
             located = located.with_columns(pl.col("lane") + pl.col("lane_offset"))
         return located.select(*names, "link_id", "side")
 
-    def assign_daily(self, rows: pl.LazyFrame, table: Table, spelled: pl.DataFrame) -> pl.LazyFrame:
+    def assign_daily(self, rows: DailyRows, table: Table, spelled: pl.DataFrame) -> DailyRows:
         """Place a rollup that holds the ports `spelled`, with one row per key even then.
 
         Where two sources spell one port differently, the fuller one's columns come first.
         """
-        assigned = self.assign(rows, "last_ts")
+        assigned = rows.then(partial(self.assign, ts="last_ts"))
         canonical = ["canonical_device", "canonical_port"]
         twice = (
             self.ports.join(spelled, on=PORT_KEY, how="semi")
@@ -41,14 +46,17 @@ class PortMap:
             .filter(pl.struct(*canonical, "lane_offset").is_duplicated())
             .select(device="canonical_device", port="canonical_port")
             .unique()
-            .lazy()
         )
-        if twice.collect().is_empty():
-            return assigned
-        merged = (
-            assigned.join(twice, on=PORT_KEY, how="semi")
-            .sort("samples", "last_ts", descending=True)
-            .group_by(table.key)
-            .agg(pl.all().first(ignore_nulls=True))
+        return (
+            assigned.then(partial(_once_each, table=table, twice=twice)) if len(twice) else assigned
         )
-        return pl.concat([assigned.join(twice, on=PORT_KEY, how="anti"), merged], how="diagonal")
+
+
+def _once_each(rows: pl.LazyFrame, table: Table, twice: pl.DataFrame) -> pl.LazyFrame:
+    merged = (
+        rows.join(twice.lazy(), on=PORT_KEY, how="semi")
+        .sort("samples", "last_ts", descending=True)
+        .group_by(table.key)
+        .agg(pl.all().first(ignore_nulls=True))
+    )
+    return pl.concat([rows.join(twice.lazy(), on=PORT_KEY, how="anti"), merged], how="diagonal")

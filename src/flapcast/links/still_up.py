@@ -6,6 +6,7 @@ import polars as pl
 
 from flapcast.enums import WarningKind
 from flapcast.links.collectors.warning import warn, when
+from flapcast.links.daily_rows import DailyRows
 from flapcast.links.quarantines import standing_holders, standing_marks
 from flapcast.tables.data_warnings import DATA_WARNINGS
 
@@ -22,8 +23,8 @@ def still_up_warnings(
     quarantines: pl.DataFrame,
     flaps: pl.DataFrame,
     repairs: pl.DataFrame,
-    optics: pl.LazyFrame,
-    counters: pl.LazyFrame,
+    optics: DailyRows,
+    counters: DailyRows,
     as_of: date,
 ) -> pl.DataFrame:
     """A link may rightly be up when its traffic was drained, or once it was shut or repaired."""
@@ -55,17 +56,15 @@ def still_up_warnings(
 
 def _seen_up(
     flaps: pl.DataFrame,
-    optics: pl.LazyFrame,
-    counters: pl.LazyFrame,
+    optics: DailyRows,
+    counters: DailyRows,
     link_ids: pl.Series,
     as_of: date,
 ) -> pl.DataFrame:
     """`link_id` and `ts`: it came back from a flap, or its last day had light or FEC at work."""
 
-    def last_day(rows: pl.LazyFrame) -> pl.LazyFrame:
-        recent = rows.filter(
-            col("day") >= as_of - _RECENT, col("link_id").is_in(link_ids.implode())
-        )
+    def last_day(rows: DailyRows) -> pl.LazyFrame:
+        recent = rows.since(as_of - _RECENT).filter(col("link_id").is_in(link_ids.implode()))
         return recent.filter(col("day") == col("day").max().over("link_id"))
 
     dark = (col("dark_samples") > 0) | (col("laser_off_samples") > 0)

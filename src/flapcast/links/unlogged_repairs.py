@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import polars as pl
 
+from flapcast.links.daily_rows import DailyRows
 from flapcast.links.outages import FOREVER
 from flapcast.storage.sorting import overlaps
 
@@ -15,7 +16,7 @@ col = pl.col
 
 
 def light_came_back(
-    flaps: pl.DataFrame, quarantines: pl.DataFrame, optics: pl.LazyFrame
+    flaps: pl.DataFrame, quarantines: pl.DataFrame, optics: DailyRows
 ) -> pl.DataFrame:
     """`link_id`, `side` and `ts` of the outages in quarantine after which an end had more light.
 
@@ -31,9 +32,7 @@ def light_came_back(
     around = pl.concat(
         lasts.with_columns(col("day") + timedelta(days), after=days > 0) for days in _DAYS_COMPARED
     )
-    days = (
-        optics.filter(col("day").is_in(around["day"].implode())) if len(around) else optics.clear()
-    )
+    days = optics.scan(around["day"].to_list())
     gain_db = (
         col("rx_min_dbm").filter("after").min() - col("rx_mean_dbm").filter(~col("after")).max()
     )

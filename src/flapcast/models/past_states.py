@@ -12,6 +12,7 @@ import polars as pl
 from flapcast.enums import Cause
 from flapcast.findings import Facts
 from flapcast.links.aligned import aligned
+from flapcast.links.daily_rows import DailyRows
 from flapcast.links.history import History
 from flapcast.models.diagnosis.causes import with_down_and_out_of_limits, with_own_causes
 from flapcast.models.diagnosis.evidence import as_facts, symptoms_of
@@ -101,7 +102,9 @@ def _with_former_links(history: History) -> pl.DataFrame:
 
 def _features(history: History, settings: Settings) -> pl.DataFrame:
     last_hours = _last_hours(history)
-    history = replace(history, optics=history.optics.filter(col("day") < history.as_of))
+    history = replace(
+        history, daily_optics=DailyRows(history.optics.filter(col("day") < history.as_of))
+    )
     timeline, cutoff = build_timeline(history), day_number(history.as_of)
     days = sorted(cutoff - age for age in _AGES)
     with (

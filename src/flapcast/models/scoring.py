@@ -53,7 +53,9 @@ def score(history: History, folder: Path, settings: Settings, executor: Executor
     if history.links.is_empty():
         return Scores({table.name: table.frame() for table in SCORES}, {})
     timeline, as_of = build_timeline(history), day_number(history.as_of)
-    with batches_of(timeline, timeline.links, as_of, settings, folder / SCRATCH) as batches:
+    with batches_of(
+        timeline, timeline.links, as_of, settings, folder / SCRATCH, None, executor
+    ) as batches:
         parts, levels, ber, lasers = zip(*executor(_score_batch, batches), strict=True)
     model = model_in_use(folder, history.as_of)
     limits = beyond_limits(pl.concat(levels), timeline, load_profiles(settings))

@@ -1,10 +1,10 @@
 """The stages that tell monitoring and the chat channel of a night that has published."""
 
 import logging
-from pathlib import Path
 
 from flapcast.http import RequestError
-from flapcast.pipeline.stages import Published, load
+from flapcast.links.history import History
+from flapcast.pipeline.stages import Published, Result
 from flapcast.publish.digest.content import night_digest
 from flapcast.publish.digest.webhook import post
 from flapcast.publish.fleet_metrics import store_fleet_metrics
@@ -15,8 +15,8 @@ from flapcast.storage.workspace import Workspace
 log = logging.getLogger(__name__)
 
 
-def measure_fleet(workspace: Workspace, history: Path, published: Published) -> None:
-    store_fleet_metrics(workspace, load(history))
+def measure_fleet(workspace: Workspace, history: Result[History], published: Published) -> None:
+    store_fleet_metrics(workspace, history.value)
 
 
 def send_digest(workspace: Workspace, published: Published, problems: list[str]) -> list[str]:

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, date, datetime, timedelta
-from pathlib import Path
 
 import polars as pl
 
@@ -13,15 +12,18 @@ from flapcast.errors import UsageError
 from flapcast.ingest.damage import explaining_damage, warn_of_damage
 from flapcast.ingest.files import merge_days
 from flapcast.ingest.recovery import warn_of_gaps
+from flapcast.links.history import History
 from flapcast.links.loading import default_as_of
+from flapcast.models.scoring import Scores
 from flapcast.pipeline import monitoring, stages
 from flapcast.pipeline.engine import PLAIN, Engine
 from flapcast.pipeline.failures import kind_of_run, reporting_failure
 from flapcast.pipeline.pulling import pull_sources
 from flapcast.pipeline.request import Request, RunResult
+from flapcast.pipeline.stages import Advice, Result
 from flapcast.pipeline.writing import exclusive_write
+from flapcast.policy.jobs.impact import JobImpact
 from flapcast.publish.results import result_tables
-from flapcast.storage.atomic import empty_folder
 from flapcast.storage.run_log import Run, recorded_run
 from flapcast.storage.score_history import latest_night
 from flapcast.storage.sink_results import record_sink_result
@@ -46,6 +48,7 @@ def _run_night(workspace: Workspace, request: Request, engine: Engine) -> RunRes
         warn_of_gaps(workspace)
         as_of = call(stages.validate, workspace, ingested, run, request.accept_quality)
         history, scores, advice, jobs = _advise(workspace, as_of, request.retrain, engine)
+        statuses = Counter(scores.value.tables[RISK.name]["status"])
 
         failures, would_send = [], []
         if request.dry_run:
@@ -57,16 +60,17 @@ def _run_night(workspace: Workspace, request: Request, engine: Engine) -> RunRes
         else:
             modules = call(stages.record_modules, workspace, history)
             tickets = call(stages.record_tickets, workspace, history, scores, advice)
-            results = history, scores, advice, tickets, jobs, modules
-            published = call(stages.publish, workspace, *results)
+            published = call(
+                stages.publish, workspace, history, scores, advice, tickets, jobs, modules
+            )
             call(monitoring.measure_fleet, workspace, history, published)
-            call(stages.write_report, workspace, published)
+            del history, scores, advice, tickets, jobs, modules  # The report needs their memory.
+            call(stages.write_report, workspace, published, executor)
             run.published = True
             failures = call(stages.send_tickets, workspace, published)
             record_sink_result(workspace, "tickets", failures)
             call(stages.expire_samples, workspace, published)
             failures += call(monitoring.send_digest, workspace, published, pull_failures + failures)
-        statuses = Counter(stages.load(scores).tables[RISK.name]["status"])
     problems = (ingested.refused, failures, would_send, pull_failures)
     return RunResult(as_of, run.published, dict(statuses), *problems)
 
@@ -106,14 +110,15 @@ def run_backfill(
 
 def advise_without_publishing(workspace: Workspace, as_of: date) -> pl.DataFrame:
     """For benchmarks: the recommendations of what is stored, with their tickets recorded."""
-    *results, _ = _advise(workspace, as_of, False, Engine(executor=map))
-    stages.add_to_history(workspace, *results)
-    tickets = stages.record_tickets(workspace, *results)
-    history, scores, advice = map(stages.load, results)
-    return result_tables(history, scores, advice, stages.load(tickets).keys)[RECOMMENDATIONS.name]
+    history, scores, advice, _ = _advise(workspace, as_of, False, Engine(executor=map))
+    stages.add_to_history(workspace, history, scores, advice)
+    keys = stages.record_tickets(workspace, history, scores, advice).value.keys
+    return result_tables(history.value, scores.value, advice.value, keys)[RECOMMENDATIONS.name]
 
 
-def _advise(workspace: Workspace, as_of: date, retrain: bool, engine: Engine) -> tuple[Path, ...]:
+def _advise(
+    workspace: Workspace, as_of: date, retrain: bool, engine: Engine
+) -> tuple[Result[History], Result[Scores], Result[Advice], Result[JobImpact]]:
     call, executor = engine
     history = call(stages.load_history, workspace, as_of)
     models = call(stages.train, workspace, history, retrain, executor)
@@ -128,7 +133,6 @@ def _running(workspace: Workspace, kind: str) -> Iterator[Run]:
         exclusive_write(workspace),
         recorded_run(workspace, kind) as run,
         explaining_damage(workspace),
-        empty_folder(workspace.scratch),
     ):
         warn_of_damage(workspace)
         yield run

@@ -1,16 +1,14 @@
 """The stages of a night. Each may be repeated after a failure, and none knows of Prefect.
 
-A stage takes the results of those that it depends on. Large results are files in the workspace's
-scratch folder, so only their paths pass through the orchestrator.
+A stage takes the results of those that it depends on, and changes none of them.
 """
 
 import logging
-import pickle
 import sqlite3
 from contextlib import closing
 from datetime import date
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import polars as pl
 
@@ -19,13 +17,16 @@ from flapcast.executor import Executor
 from flapcast.ingest.files import merge_days
 from flapcast.ingest.partitions import expire_raw
 from flapcast.links import loading
+from flapcast.links.history import History
 from flapcast.models import scoring
 from flapcast.models.risk.training import train_when_due, training_is_due
+from flapcast.models.scoring import Scores
 from flapcast.pipeline.request import Request
 from flapcast.pipeline.training_data import without_failed_days
 from flapcast.pipeline.writing import ingest_and_log
-from flapcast.policy.advice import advise
+from flapcast.policy.advice import Recommendation, advise
 from flapcast.policy.jobs import impact
+from flapcast.policy.jobs.impact import JobImpact
 from flapcast.policy.modules.records import module_records, reuse_warnings
 from flapcast.publish import database, exports
 from flapcast.publish.report import page
@@ -44,10 +45,23 @@ from flapcast.tables.inputs import ALIASES
 from flapcast.tables.scores import RISK
 from flapcast.text import counted
 from flapcast.tickets import lifecycle, outbox
+from flapcast.tickets.lifecycle import Ticketed
 
 _LOGGED = 20
 
+T = TypeVar("T")
+Advice = list[Recommendation]
+Modules = tuple[pl.DataFrame, pl.DataFrame]
+"""The `module_history` table, and the warnings of reused modules."""
+
 log = logging.getLogger(__name__)
+
+
+class Result(Generic[T]):
+    """Holds a large result, every part of which Prefect would otherwise search for futures."""
+
+    def __init__(self, value: T) -> None:
+        self.value = value
 
 
 class Ingested(NamedTuple):
@@ -85,12 +99,14 @@ def validate(workspace: Workspace, ingested: Ingested, run: Run, accept: bool) -
     return as_of
 
 
-def load_history(workspace: Workspace, as_of: date) -> Path:
-    return _save(workspace, "history", loading.load_history(workspace, as_of))
+def load_history(workspace: Workspace, as_of: date) -> Result[History]:
+    return Result(loading.load_history(workspace, as_of))
 
 
-def train(workspace: Workspace, history: Path, force: bool, executor: Executor) -> Trained:
-    facts, folder = load(history), workspace.models
+def train(
+    workspace: Workspace, history: Result[History], force: bool, executor: Executor
+) -> Trained:
+    facts, folder = history.value, workspace.models
     if not force and not training_is_due(folder, facts.as_of, workspace.settings):
         return Trained(facts.as_of, folder, None)
     facts = without_failed_days(workspace, facts)
@@ -98,67 +114,79 @@ def train(workspace: Workspace, history: Path, force: bool, executor: Executor) 
     return Trained(facts.as_of, folder, version)
 
 
-def score(workspace: Workspace, history: Path, models: Trained, executor: Executor) -> Path:
-    facts = load(history)
+def score(
+    workspace: Workspace, history: Result[History], models: Trained, executor: Executor
+) -> Result[Scores]:
+    facts = history.value
     log.info("Scoring %s", counted(len(facts.links), "link"))
     scores = scoring.score(facts, models.folder, workspace.settings, executor)
-    return _save(workspace, "scores", scores)
+    return Result(scores)
 
 
-def assess_jobs(workspace: Workspace, history: Path, scores: Path) -> Path:
-    found = impact.assess_jobs(workspace, load(history), load(scores).tables[RISK.name])
+def assess_jobs(
+    workspace: Workspace, history: Result[History], scores: Result[Scores]
+) -> Result[JobImpact]:
+    found = impact.assess_jobs(workspace, history.value, scores.value.tables[RISK.name])
     for detail in found.warnings["detail"]:
         log.warning("%s", detail)
-    return _save(workspace, "jobs", found)
+    return Result(found)
 
 
-def recommend(workspace: Workspace, history: Path, scores: Path, jobs: Path) -> Path:
-    facts = load(history)
+def recommend(
+    workspace: Workspace, history: Result[History], scores: Result[Scores], jobs: Result[JobImpact]
+) -> Result[Advice]:
+    facts = history.value
     previous = score_history.advice_before(workspace.lake, facts.as_of)
-    advice = advise(facts, load(scores), load(jobs), previous, workspace.settings.policy)
-    return _save(workspace, "advice", advice)
+    advice = advise(facts, scores.value, jobs.value, previous, workspace.settings.policy)
+    return Result(advice)
 
 
-def add_to_history(workspace: Workspace, history: Path, scores: Path, advice: Path) -> None:
-    tables = result_tables(facts := load(history), load(scores), load(advice), {})
+def add_to_history(
+    workspace: Workspace, history: Result[History], scores: Result[Scores], advice: Result[Advice]
+) -> None:
+    tables = result_tables(facts := history.value, scores.value, advice.value, {})
     score_history.save_day(workspace.lake, facts.as_of, tables, score_history.BACKFILL)
 
 
-def record_tickets(workspace: Workspace, history: Path, scores: Path, advice: Path) -> Path:
+def record_tickets(
+    workspace: Workspace, history: Result[History], scores: Result[Scores], advice: Result[Advice]
+) -> Result[Ticketed]:
     with workspace.state() as db:
-        return _save(workspace, "tickets", _record(db, workspace, history, scores, advice))
+        return Result(_record(db, workspace, history.value, scores.value, advice.value))
 
 
-def record_modules(workspace: Workspace, history: Path) -> Path:
-    records = module_records(workspace, facts := load(history))
+def record_modules(workspace: Workspace, history: Result[History]) -> Result[Modules]:
+    records = module_records(workspace, facts := history.value)
     reused = reuse_warnings(records, facts.as_of)
     for device, port, detail in reused["device", "port", "detail"].head(_LOGGED).iter_rows():
         log.warning("%s:%s: %s", device, port, detail)
-    return _save(workspace, "modules", (MODULE_HISTORY.conform(records), reused))
+    return Result((MODULE_HISTORY.conform(records), reused))
 
 
-def preview_tickets(workspace: Workspace, history: Path, scores: Path, advice: Path) -> list[str]:
+def preview_tickets(
+    workspace: Workspace, history: Result[History], scores: Result[Scores], advice: Result[Advice]
+) -> list[str]:
     """What would be sent, worked out on a copy of the state."""
     with workspace.state() as db, closing(sqlite3.connect(":memory:")) as copy:
         db.backup(copy)
-        _record(copy, workspace, history, scores, advice)
+        _record(copy, workspace, history.value, scores.value, advice.value)
         return outbox.preview(copy, workspace.settings)
 
 
 def publish(
     workspace: Workspace,
-    history: Path,
-    scores: Path,
-    advice: Path,
-    tickets: Path,
-    jobs: Path,
-    modules: Path,
+    history: Result[History],
+    scores: Result[Scores],
+    advice: Result[Advice],
+    tickets: Result[Ticketed],
+    jobs: Result[JobImpact],
+    modules: Result[Modules],
 ) -> Published:
     log.info("Publishing")
-    facts, ticketed = load(history), load(tickets)
-    tables = result_tables(facts, load(scores), load(advice), ticketed.keys, load(jobs))
+    facts, ticketed = history.value, tickets.value
+    tables = result_tables(facts, scores.value, advice.value, ticketed.keys, jobs.value)
     tables[WORK_ITEMS.name] = ticketed.work_items
-    tables[MODULE_HISTORY.name], reused = load(modules)
+    tables[MODULE_HISTORY.name], reused = modules.value
     tables[DATA_WARNINGS.name] = pl.concat([tables[DATA_WARNINGS.name], reused])
     score_history.save_day(workspace.lake, facts.as_of, tables, score_history.NIGHTLY)
     database.publish(workspace, tables)
@@ -172,8 +200,8 @@ def publish(
     return Published(facts.as_of, folder)
 
 
-def write_report(workspace: Workspace, published: Published) -> None:
-    page.write_report(workspace, published.folder / "report.html")
+def write_report(workspace: Workspace, published: Published, executor: Executor) -> None:
+    page.write_report(workspace, published.folder / "report.html", executor)
 
 
 def send_tickets(workspace: Workspace, published: Published) -> list[str]:
@@ -190,19 +218,7 @@ def expire_samples(workspace: Workspace, published: Published) -> None:
     expire_raw(workspace.lake, published.as_of, workspace.settings.lake.keep_raw_days)
 
 
-def load(result: Path) -> Any:
-    """Only ever a file that this run wrote: the scratch folder is emptied as a run begins."""
-    with result.open("rb") as file:
-        return pickle.load(file)
-
-
-def _save(workspace: Workspace, name: str, result: object) -> Path:
-    workspace.scratch.mkdir(exist_ok=True)
-    with (path := workspace.scratch / f"{name}.pickle").open("wb") as file:
-        pickle.dump(result, file)
-    return path
-
-
-def _record(db: sqlite3.Connection, workspace: Workspace, *results: Path) -> lifecycle.Ticketed:
-    history, scores, advice = map(load, results)
+def _record(
+    db: sqlite3.Connection, workspace: Workspace, history: History, scores: Scores, advice: Advice
+) -> Ticketed:
     return lifecycle.record_tickets(db, history, scores, advice, workspace.settings.policy)

@@ -1,9 +1,11 @@
 """One lane's signal by day, and how far it has moved from its own beginning."""
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date, timedelta
-from itertools import product, takewhile
+from functools import cached_property
+from itertools import takewhile
 from statistics import median
 
 import polars as pl
@@ -47,7 +49,7 @@ class Series:
     def now(self) -> float:
         return self.values[self.last_day]
 
-    @property
+    @cached_property
     def before(self) -> float:
         until = next(iter(self.values)) + timedelta(_BASELINE_DAYS)
         first_days = takewhile(lambda day: day < until, self.values)
@@ -61,32 +63,44 @@ class Series:
 
 def scaled(signal: str, value: float) -> float:
     """The value on the scale where equal steps matter equally: decades, for BER."""
-    return math.log10(max(value, _BER_FLOOR)) if signal == "ber" else value
+    return decades(value) if signal == "ber" else value
 
 
-def lanes_by_day(readings: pl.DataFrame, lasers: list[Row], since: date) -> pl.DataFrame:
-    """From `daily_readings`, a row for each lane, with a list of its `days` and of each signal."""
+def decades(ber: float) -> float:
+    return math.log10(max(ber, _BER_FLOOR))
+
+
+def series_by_link(
+    readings: pl.DataFrame, lasers: list[Row], since: date, as_of: date
+) -> dict[str, list[Series]]:
+    """From `daily_readings`."""
+    calendar = [since + timedelta(day) for day in range((as_of - since).days)]
+    lanes, series = _lanes_by_day(readings, lasers, since), defaultdict(list)
+    for signal in SIGNALS:
+        columns = lanes["link_id", "side", "lane", f"{signal}_days", signal]
+        for link_id, side, lane, days, values in columns.iter_rows():
+            if values:
+                by_day = dict(zip(map(calendar.__getitem__, days), values, strict=True))
+                series[link_id].append(Series(signal, side, lane, by_day))
+    return series
+
+
+def _lanes_by_day(readings: pl.DataFrame, lasers: list[Row], since: date) -> pl.DataFrame:
+    """A row for each lane, with lists of each signal's values and of their `<signal>_days`."""
     lane = ["link_id", "side", "lane"]
     rises = pl.DataFrame(lasers, {**readings[lane].schema, "bias_rise_pct": pl.Float64})
     return (
         readings.join(rises.unique(lane), on=lane, how="left", maintain_order="left")
         .with_columns(module=pl.struct(*lane, "swap_day").rank("dense"))
         .with_columns(bias_ma=_bias_at_usual_temperature())
-        .with_columns(bias_rise_pct=_bias_rise(lane))
+        .with_columns(bias_rise_pct=_bias_rise(lane), day=(col("day") - since).dt.total_days())
         .group_by(lane)
-        .agg(*SIGNALS, days=(col("day") - since).dt.total_days())
+        .agg(
+            col(list(SIGNALS)).drop_nulls(),
+            **{f"{name}_days": col("day").filter(col(name).is_not_null()) for name in SIGNALS},
+        )
         .sort(lane, nulls_last=True)
     )
-
-
-def series_of(lanes: pl.DataFrame, days: list[date]) -> list[Series]:
-    """`lanes` are one link's from `lanes_by_day`, which numbers these `days`."""
-    series = []
-    for signal, lane in product(SIGNALS, lanes.to_dicts()):
-        read = zip(lane["days"], lane[signal], strict=True)
-        if values := {days[day]: value for day, value in read if value is not None}:
-            series.append(Series(signal, lane["side"], lane["lane"], values))
-    return series
 
 
 def _bias_at_usual_temperature() -> pl.Expr:

@@ -3,14 +3,17 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from functools import cached_property
 from itertools import chain
 from operator import itemgetter
+from typing import Self
+
+import polars as pl
 
 from flapcast.publish.other_signals import OtherSignal, other_signal
-from flapcast.publish.series import Series, lanes_by_day, series_of
+from flapcast.publish.series import Series, series_by_link
 from flapcast.queries.results import Results, Row
 from flapcast.queries.story import daily_readings, story_rows
 
@@ -77,13 +80,45 @@ class Story:
         return [each for each in self.series if each.signal == signal and each.side in sides]
 
 
-def stories(
+@dataclass(frozen=True)
+class StoryRows:
+    """What the database holds of some links' stories."""
+
+    links: Sequence[Row]
+    since: date
+    until: date
+    as_of: date
+    rows: dict[str, dict[str, list[Row]]]
+    """By the story's field, then by link."""
+    readings: pl.DataFrame | None
+
+    def split(self, size: int) -> Iterator[Self]:
+        for start in range(0, len(self.links), size):
+            links = self.links[start : start + size]
+            ids = [link["link_id"] for link in links]
+            rows = {name: {id_: of[id_] for id_ in ids} for name, of in self.rows.items()}
+            own = pl.col("link_id").is_in(ids)
+            readings = None if self.readings is None else self.readings.filter(own)
+            yield replace(self, links=links, rows=rows, readings=readings)
+
+    def stories(self) -> Iterator[Story]:
+        series = {}
+        if self.readings is not None:
+            lasers = list(chain.from_iterable(self.rows["laser_forecasts"].values()))
+            series = series_by_link(self.readings, lasers, self.since, self.as_of)
+        for link in self.links:
+            rows = {name: of[link["link_id"]] for name, of in self.rows.items()}
+            own = series.get(link["link_id"], [])
+            yield Story(link, self.since, self.until, self.as_of, own, **rows)
+
+
+def read_stories(
     results: Results,
     links: Sequence[Row],
     days: int,
     daily: bool = True,
     most_with_signals: int | None = None,
-) -> Iterator[Story]:
+) -> StoryRows:
     """The stories end at as_of, and begin `days` before the data does, which may be stale.
 
     The `daily` readings come from the lake, and so take far longer than the rest.
@@ -91,14 +126,7 @@ def stories(
     as_of, newest = results.run["as_of"], results.run["newest_ts"]
     until = newest.date() if newest else as_of - timedelta(1)
     since = until - timedelta(days - 1)
-    calendar = [since + timedelta(day) for day in range((as_of - since).days)]
     link_ids = [link["link_id"] for link in links]
     rows = story_rows(results, link_ids, since, link_ids[:most_with_signals] if daily else [])
-    lanes = {}
-    if daily and links:
-        lasers = list(chain.from_iterable(rows["laser_forecasts"].values()))
-        by_day = lanes_by_day(daily_readings(results, link_ids, since), lasers, since)
-        lanes = by_day.partition_by("link_id", as_dict=True)
-    for link, link_id in zip(links, link_ids, strict=True):
-        series = series_of(lanes[link_id,], calendar) if (link_id,) in lanes else []
-        yield Story(link, since, until, as_of, series, **{n: of[link_id] for n, of in rows.items()})
+    readings = daily_readings(results, link_ids, since) if daily and links else None
+    return StoryRows(links, since, until, as_of, dict(rows), readings)

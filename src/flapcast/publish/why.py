@@ -17,7 +17,7 @@ from flapcast.policy.jobs.rates import Rates, built_in_rates
 from flapcast.policy.jobs.verdicts import Coverage, Verdict, verdict_on
 from flapcast.publish import wording
 from flapcast.publish.database import open_results
-from flapcast.publish.story import Story, stories
+from flapcast.publish.story import Story, read_stories
 from flapcast.publish.terminal import print_grid, print_story, wide_console
 from flapcast.quality.freshness import newest_rows
 from flapcast.queries.cost import job_settings
@@ -101,7 +101,7 @@ def _silent_links(results: Results | None) -> dict[str, datetime | None] | None:
 def _story(results: Results | None, link_ids: list[str]) -> Story | None:
     if not (results and link_ids and (links := links_by_id(results, link_ids))):
         return None
-    return next(stories(results, links, COST_DAYS, daily=False))
+    return next(read_stories(results, links, COST_DAYS, daily=False).stories())
 
 
 def _timeline(

@@ -25,7 +25,6 @@ UNDATED = "all"
 
 _EXPIRED = "expired"
 _MERGING = ".merging"
-_FILTERED_ON = ("day", "as_of", "ts", "start_ts", "end_ts", "device", "link_id", "file_id")
 _ROW_GROUP = 250_000
 
 
@@ -151,7 +150,10 @@ class Lake:
 
 
 def _write_parquet(table: Table, rows: pl.DataFrame, path: Path, metadata: dict[str, str]) -> None:
-    """Readings have few digits, so they repeat as names do. Counts and means do not."""
+    """Readings have few digits, so they repeat as names do. Counts and means do not.
+
+    Statistics let a reader skip rows. Raw samples are too many to keep them for every column.
+    """
     repeating = [c.name for c in table.columns if c.bounds or c.dtype not in (FLOAT, COUNT)]
     columns = table.conform(rows).to_arrow()
     with pq.ParquetWriter(
@@ -160,7 +162,7 @@ def _write_parquet(table: Table, rows: pl.DataFrame, path: Path, metadata: dict[
         compression="zstd",
         compression_level=1,
         use_dictionary=repeating,
-        write_statistics=[name for name in table.names if name in _FILTERED_ON],
+        write_statistics=["ts", "device", "file_id"] if table.key[-1:] == ("ts",) else True,
         write_batch_size=16_384,
         store_schema=False,
     ) as writer:

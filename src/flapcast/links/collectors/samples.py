@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
+from operator import methodcaller
 
 import polars as pl
 
@@ -9,19 +11,22 @@ from flapcast.enums import WarningKind
 from flapcast.links.collectors.frozen import frozen_ports, without_frozen
 from flapcast.links.collectors.units import milliwatt_days, unit_warnings, without_milliwatts
 from flapcast.links.collectors.warning import SHOWN_FOR, warn, when
+from flapcast.links.daily_rows import DailyRows
 from flapcast.storage.lake import Lake
 from flapcast.tables.rollups import COUNTERS_DAILY, HAS_READING, OPTICS_DAILY
 from flapcast.tables.schema import PORT_KEY
 
 col = pl.col
 
+_CLEAR = ~col("ambiguous").fill_null(False)
+
 
 @dataclass(frozen=True)
 class Samples:
     """Ports are named as their sources name them."""
 
-    optics: pl.LazyFrame
-    counters: pl.LazyFrame
+    optics: DailyRows
+    counters: DailyRows
     unusable: pl.DataFrame
     """Each `source` of a port whose rows still come and say nothing, with its last `usable_ts`."""
     warnings: list[pl.DataFrame]
@@ -30,14 +35,16 @@ class Samples:
 def usable_samples(lake: Lake, as_of: date) -> Samples:
     in_mw = milliwatt_days(lake, as_of)
     rollups = {"optics": OPTICS_DAILY, "counters": COUNTERS_DAILY}
-    scans = {source: lake.scan(rollup, before=as_of) for source, rollup in rollups.items()}
-    scans["optics"] = without_milliwatts(scans["optics"], in_mw)
+    scans = {source: DailyRows.stored(lake, rollup, as_of) for source, rollup in rollups.items()}
+    scans["optics"] = scans["optics"].then(partial(without_milliwatts, days=in_mw))
     lately = {rollup: lake.scan(rollup, as_of - SHOWN_FOR, as_of) for rollup in rollups.values()}
     ambiguous = _last_days(lately[OPTICS_DAILY], col("ambiguous"))
     scans["optics"] = _without_ambiguous(scans["optics"], lately[OPTICS_DAILY], ambiguous)
     frozen = {source: frozen_ports(lake, rollup, as_of) for source, rollup in rollups.items()}
     optics, counters = (
-        without_frozen(scans[source], frozen[source]).filter(HAS_READING[rollup.name])
+        scans[source]
+        .then(partial(without_frozen, frozen=frozen[source]))
+        .then(methodcaller("filter", HAS_READING[rollup.name]))
         for source, rollup in rollups.items()
     )
     trouble = _counter_trouble(lately[COUNTERS_DAILY])
@@ -63,12 +70,13 @@ def usable_samples(lake: Lake, as_of: date) -> Samples:
     return Samples(optics, counters, pl.concat(unusable, how="diagonal"), warnings)
 
 
-def _only_milliwatts(optics: pl.LazyFrame, in_mw: pl.DataFrame) -> pl.DataFrame:
+def _only_milliwatts(optics: DailyRows, in_mw: pl.DataFrame) -> pl.DataFrame:
     """The ports that have nothing left on their last day, once their power is left out."""
     recent = in_mw.group_by("device").agg(since=col("day").max())
-    rows = optics.filter(col("day") >= recent["since"].min()) if len(recent) else optics.clear()
     return (
-        rows.join(recent.lazy(), on="device")
+        optics.since(min(recent["since"], default=date.max))
+        .filter(col("device").is_in(recent["device"].implode()))
+        .join(recent.lazy(), on="device")
         .filter(col("day") >= col("since"))
         .group_by(PORT_KEY)
         .agg(read=HAS_READING[OPTICS_DAILY.name].any())
@@ -79,19 +87,19 @@ def _only_milliwatts(optics: pl.LazyFrame, in_mw: pl.DataFrame) -> pl.DataFrame:
 
 
 def _without_ambiguous(
-    optics: pl.LazyFrame, lately: pl.LazyFrame, ambiguous: pl.DataFrame
-) -> pl.LazyFrame:
+    optics: DailyRows, lately: pl.LazyFrame, ambiguous: pl.DataFrame
+) -> DailyRows:
     """The greatest of several lanes is no match for one. A port with no other days keeps these."""
-    clear = ~col("ambiguous").fill_null(False)
     if ambiguous.is_empty():
-        return optics.filter(clear)
+        return optics.then(methodcaller("filter", _CLEAR))
     theirs = lately.join(ambiguous.lazy(), on=PORT_KEY, how="semi")
-    always = theirs.group_by(PORT_KEY).agg(always=~clear.any()).collect()
-    return (
-        optics.join(always.lazy(), on=PORT_KEY, how="left")
-        .filter(clear | col("always"))
-        .drop("always")
-    )
+    always = theirs.group_by(PORT_KEY).agg(always=~_CLEAR.any()).collect()
+    return optics.then(partial(_clear_days, always=always))
+
+
+def _clear_days(optics: pl.LazyFrame, always: pl.DataFrame) -> pl.LazyFrame:
+    marked = optics.join(always.lazy(), on=PORT_KEY, how="left")
+    return marked.filter(_CLEAR | col("always")).drop("always")
 
 
 def _ambiguous_warnings(ports: pl.DataFrame) -> pl.DataFrame:

@@ -26,12 +26,11 @@ def without_milliwatts(daily: pl.LazyFrame, days: pl.DataFrame) -> pl.LazyFrame:
     around = pl.concat(
         days.select("device", pl.col("day") + timedelta(shift)) for shift in (-1, 0, 1)
     )
-    marked = daily.join(
-        around.unique().lazy().with_columns(mw=True), on=["device", "day"], how="left"
-    )
-    return marked.with_columns(pl.when(pl.col("mw").is_null()).then(name) for name in LIGHT).drop(
-        "mw"
-    )
+    # A join would copy every column of every row, for the few that it finds.
+    device = pl.col("device").cast(pl.Enum(days["device"].unique()), strict=False).to_physical()
+    device_day = device.cast(pl.Int64) * 2**32 + pl.col("day").cast(pl.Int64)
+    in_mw = device_day.is_in(around.select(device_day).to_series().implode()).fill_null(False)
+    return daily.with_columns(pl.when(~in_mw).then(name) for name in LIGHT)
 
 
 def unit_warnings(days: pl.DataFrame) -> pl.DataFrame:

@@ -113,7 +113,7 @@ def _alarms(timeline: Timeline) -> pl.DataFrame:
     alarms = col(column.name for column in ALARMS)
     history = timeline.history
     return (
-        history.optics.filter(col("day") >= history.as_of - timedelta(WINDOW_DAYS))
+        history.daily_optics.since(history.as_of - timedelta(WINDOW_DAYS))
         .filter(pl.any_horizontal(alarms.is_not_null()))
         .join(timeline.links.lazy().select("link_id", "link"), on="link_id")
         .group_by("link", SIDE)

@@ -8,7 +8,8 @@ import polars as pl
 
 from flapcast.models.features import readings
 from flapcast.models.features.batches import WINDOW_DAYS, Batch
-from flapcast.models.features.series import Array, Columns, by_day, latest
+from flapcast.models.features.partitioning import PRESENT
+from flapcast.models.features.series import Array, Columns, by_day, latest, worst_over
 
 _KEYS = ("day", "lane")
 
@@ -107,25 +108,19 @@ def load_panel(batch: Batch) -> Panel:
     return Panel(batch, batch.days[-1] + 1, days, lanes, ports, others, sampled, fell, flapped)
 
 
-def _dense(batch: Batch, name: str, columns: dict[str, pl.Expr], sampled: Array) -> Columns:
+def _dense(batch: Batch, source: str, columns: dict[str, pl.Expr], sampled: Array) -> Columns:
     """Also marks the days that have a row in `sampled`."""
-    signals = [signal for signal in columns if signal not in _KEYS]
-    parts = [pl.read_ipc(file.read_bytes()) for file in batch.folder.glob(f"{name}-*.arrow")]
-    lanes = max((int(part["lane"].to_numpy().max()) + 1 for part in parts), default=1)
-    shape = (*sampled.shape, 2, lanes)
-    wide = {name for part in parts for name, dtype in part.schema.items() if dtype == pl.Float64}
-    arrays = {
-        signal: np.full(shape, np.nan, np.float64 if signal in wide else np.float32)
-        for signal in signals
-    }
-    columns_of = np.searchsorted(batch.days, np.arange(batch.days[0], batch.days[-1] + 1))
-    for part in parts:
-        day, row, side, lane = (part[key].to_numpy() for key in ("day", "row", "side", "lane"))
-        column = columns_of[day - batch.days[0]]
-        sampled[column, row] = True
-        cells = np.ravel_multi_index((column, row, side, lane), shape)
-        for signal in arrays.keys() & part.columns:
-            arrays[signal].reshape(-1)[cells] = part[signal].fill_null(np.nan).to_numpy()
+    blocks = [each for each in batch.blocks if each.source == source and each.lanes[batch.number]]
+    shape = (*sampled.shape, 2, max((each.lanes[batch.number] for each in blocks), default=1))
+    types = {name: np.dtype(np.float32) for name in columns if name not in _KEYS}
+    types |= {name: each.dtype for each in blocks for name in each.names if name != PRESENT}
+    arrays = {name: np.full(shape, np.nan, dtype) for name, dtype in types.items()}
+    for block in blocks:
+        first = batch.days.index(block.days[0])
+        days, part = slice(first, first + len(block.days)), block.of_batch(batch.number)
+        sampled[days] |= worst_over(part.pop(PRESENT), (2, 3)) > 0
+        for name, values in part.items():
+            arrays[name][days, ..., : values.shape[-1]] = values
     return arrays
 
 

@@ -17,6 +17,7 @@ from flapcast.models.risk.fitting import fit_hazards
 from flapcast.models.risk.hazards import HORIZONS, WEEK, flap_probability, in_order
 from flapcast.models.risk.prior import prior_hazards
 
+_WORTH_THREADS = 50_000
 _MIN_P = 1e-6
 
 
@@ -66,7 +67,7 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict_proba(self, x: pl.DataFrame) -> Array:
         log_odds = self._log_odds(x)
         binned = self._binned(x, log_odds)
-        with threadpool_limits(1):
+        with threadpool_limits(1 if len(x) < _WORTH_THREADS else None):
             boosted = np.mean([trees.decision_function(binned) for trees in self.trees_], axis=0)
         calibrated = map(np.matmul, _designs(log_odds, boosted), self.calibration_)
         return in_order(expit(np.stack(list(calibrated), axis=1)))

@@ -38,7 +38,7 @@ def gather_examples(
     before any repair or quarantine), `worked_on_in` (days to those) and `seen_N` (the share of the
     next N days in which a flap would have been seen and counted).
     """
-    with batches_of(timeline, links, cutoffs[0], settings, scratch) as batches:
+    with batches_of(timeline, links, cutoffs[0], settings, scratch, None, executor) as batches:
         parts = list(executor(partial(_replay, cutoffs=tuple(cutoffs), extra=extra), batches))
     by_cutoff = (
         fleet_features([frames.pop(0) for frames, _ in parts], timeline)[0] for _ in cutoffs

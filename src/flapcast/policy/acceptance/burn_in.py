@@ -8,6 +8,7 @@ import polars as pl
 from flapcast.enums import Repair
 from flapcast.ingest.rollups import ROLLUPS
 from flapcast.links.after_repairs import rolled_up_since, samples_of
+from flapcast.links.daily_rows import DailyRows
 from flapcast.links.history import History
 from flapcast.links.port_map import PortMap
 from flapcast.links.repairs import AROUND_REPAIR
@@ -28,9 +29,10 @@ class BurnIn:
 
     def last_hour(self) -> pl.DataFrame:
         """Rows of `optics` from only each link's last hour of samples."""
-        optics = self.history.optics
+        optics = self.history.daily_optics
         starts = (
-            optics.group_by("link_id")
+            optics.scan()
+            .group_by("link_id")
             .agg(col("day", "last_ts").max())
             .collect()
             .join(self.history.links["link_id", "start_ts"], on="link_id")
@@ -63,15 +65,17 @@ def burn_in(lake: Lake, history: History, since: datetime | None) -> BurnIn:
     ends = history.ends.select("link_id", "side", canonical_device="device", canonical_port="port")
     port_map = PortMap(history.ports.join(ends, on=END_KEY))
 
-    def since_start(source: str, daily: pl.LazyFrame, links: pl.DataFrame) -> pl.LazyFrame:
+    def since_start(source: str, daily: DailyRows, links: pl.DataFrame) -> pl.LazyFrame:
         starts = links.select("link_id", "start_ts", day=col("start_ts").dt.date())
         first = rolled_up_since(lake, ROLLUPS[source], daily, starts.drop_nulls(), port_map)
-        later = daily.join(starts.lazy().select("link_id", first_day="day"), on="link_id").filter(
-            (col("day") > col("first_day")).fill_null(True)
+        later = (
+            daily.scan()
+            .join(starts.lazy().select("link_id", first_day="day"), on="link_id")
+            .filter((col("day") > col("first_day")).fill_null(True))
         )
         return pl.concat([first, later.drop("first_day").collect()]).lazy()
 
-    optics = since_start("optics", history.optics, links)
+    optics = since_start("optics", history.daily_optics, links)
     # A new serial dates its repair only to the day. The first sample of the new module tells more.
     first_read = optics.group_by("link_id").agg(read_ts=col("first_ts").min()).collect()
     links = links.join(first_read, on="link_id", how="left", maintain_order="left").with_columns(
@@ -87,8 +91,8 @@ def burn_in(lake: Lake, history: History, since: datetime | None) -> BurnIn:
         .filter(col("counts") | col("still_down") | (col("up_ts") > col("start_ts")))
         .with_columns(planned=col("planned") | ~col("counts"))
         .select(history.flaps.columns),
-        optics=optics,
-        counters=since_start("counters", history.counters, links),
+        daily_optics=DailyRows(optics),
+        daily_counters=DailyRows(since_start("counters", history.daily_counters, links)),
         signal_names=(),
         signals=history.signals.clear(),
         repairs=history.repairs.clear(),

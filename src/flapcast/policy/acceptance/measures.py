@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import polars as pl
 
+from flapcast.links.daily_rows import DailyRows
 from flapcast.links.history import History
 from flapcast.models.diagnosis.limits import (
     IN_SERVICE,
@@ -115,7 +116,7 @@ def _ending_with_last_hour(burn_in: BurnIn) -> History:
         .with_columns(day=history.as_of)
     )
     optics = pl.concat([history.optics, light.lazy()], how="diagonal")
-    return replace(history, as_of=history.as_of + timedelta(days=1), optics=optics)
+    return replace(history, as_of=history.as_of + timedelta(days=1), daily_optics=DailyRows(optics))
 
 
 def _restarts(history: History) -> pl.DataFrame:

@@ -4,13 +4,14 @@ An x is a day, counted from `as_of`. A y is on the signal's `scaled` axis.
 """
 
 from datetime import date
+from operator import sub
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from flapcast.physics import fec
 from flapcast.publish.report.svg import lane_style
-from flapcast.publish.series import Series, scaled
+from flapcast.publish.series import Series, decades, scaled
 from flapcast.publish.story import Story
 from flapcast.publish.wording import reading
 
@@ -78,11 +79,12 @@ def _lane(story: Story, series: Series, step: float, level: float) -> Json:
     """`changes` are in steps, each from the reading before; null is a day without one."""
     start, signal = story.as_of.toordinal(), series.signal
     first_day = next(iter(series.values)).toordinal()
-    changes: list[int | None] = [None] * (series.last_day.toordinal() - first_day + 1)
-    before = 0
-    for day, value in series.values.items():
-        steps = round(scaled(signal, value) / step)
-        changes[day.toordinal() - first_day], before = steps - before, steps
+    values = series.values.values()
+    steps = [round(y / step) for y in (map(decades, values) if signal == "ber" else values)]
+    changes: list[int | None] = list(map(sub, steps, [0, *steps]))
+    if (length := series.last_day.toordinal() - first_day + 1) > len(steps):
+        by_day = dict(zip(map(date.toordinal, series.values), changes, strict=True))
+        changes = list(map(by_day.get, range(first_day, first_day + length)))
     days = story.crossings.get((signal, series.side, series.lane))
     return {
         "style": lane_style(series.lane),

@@ -4,19 +4,21 @@ import base64
 import gzip
 from collections.abc import Iterator
 from itertools import islice
+from typing import NamedTuple
 
 import msgspec
 import polars as pl
 
 from flapcast.enums import Action, Cause, Status
+from flapcast.executor import Executor
 from flapcast.links.topology import name_of
-from flapcast.physics.profiles import find_profile, load_profiles
+from flapcast.physics.profiles import Profile, find_profile, load_profiles
 from flapcast.publish import wording
 from flapcast.publish.other_signals import most_moved
 from flapcast.publish.report.alarms import alarm_levels, worst_alarms
 from flapcast.publish.report.link_charts import Json, chart_data
 from flapcast.publish.report.rendering import render
-from flapcast.publish.story import stories
+from flapcast.publish.story import StoryRows, read_stories
 from flapcast.queries.results import Results
 from flapcast.settings import Settings
 from flapcast.text import natural_order
@@ -26,7 +28,7 @@ SIGNAL_LINKS = 500
 """The stories that also have supply voltage and the user's own signals."""
 
 _STORY_DAYS = 42
-_STORIES_A_PACK = 50
+_STORIES_A_PACK, _PACKS_A_JOB = 50, 10
 
 col = pl.col
 _ADVICE = {
@@ -94,8 +96,29 @@ def packed_links(links: pl.DataFrame) -> str:
     return _packed(columns.to_dict(as_series=False) | {"storiesAPack": _STORIES_A_PACK})
 
 
-def packed_stories(results: Results, links: pl.DataFrame, settings: Settings) -> list[str]:
-    views, packs = _story_views(results, links.filter(_has_story()), settings), []
+class _StoryJob(NamedTuple):
+    rows: StoryRows
+    first: int
+    """The number of its first story."""
+    profiles: dict[str | None, Profile]
+    settings: Settings
+
+
+def packed_stories(
+    results: Results, links: pl.DataFrame, settings: Settings, executor: Executor
+) -> list[str]:
+    told, known = links.filter(_has_story()), load_profiles(settings)
+    profiles = {name: find_profile(known, name) for name in told["profile"].unique()}
+    rows = read_stories(results, told.to_dicts(), _STORY_DAYS, most_with_signals=SIGNAL_LINKS)
+    size = _STORIES_A_PACK * _PACKS_A_JOB
+    jobs = [
+        _StoryJob(part, n * size, profiles, settings) for n, part in enumerate(rows.split(size))
+    ]
+    return [pack for packs in executor(_packs, jobs) for pack in packs]
+
+
+def _packs(job: _StoryJob) -> list[str]:
+    views, packs = _story_views(job), []
     while pack := list(islice(views, _STORIES_A_PACK)):
         packs.append(_packed(list(zip(*pack, strict=True))))  # Like beside like packs better.
     return packs
@@ -106,14 +129,9 @@ def _has_story() -> pl.Expr:
     return noted & (pl.row_index() < STORY_LINKS)
 
 
-def _story_views(
-    results: Results, links: pl.DataFrame, settings: Settings
-) -> Iterator[tuple[str, Json | None]]:
-    profiles = load_profiles(settings)
-    profile_of = {name: find_profile(profiles, name) for name in links["profile"].unique()}
-    told = stories(results, links.to_dicts(), _STORY_DAYS, most_with_signals=SIGNAL_LINKS)
-    for number, story in enumerate(told):
-        levels = alarm_levels(story, profile_of[story.link["profile"]], settings)
+def _story_views(job: _StoryJob) -> Iterator[tuple[str, Json | None]]:
+    for number, story in enumerate(job.rows.stories(), job.first):
+        levels = alarm_levels(story, job.profiles[story.link["profile"]], job.settings)
         charts = chart_data(story, levels)
         html = render(
             "story.html",

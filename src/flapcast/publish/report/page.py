@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from flapcast.executor import Executor
 from flapcast.physics.reliability import measured_rate
 from flapcast.publish.database import open_results
 from flapcast.publish.report import fleet_charts
@@ -28,7 +29,7 @@ _RANKED = 8
 _COHORTS = 4
 
 
-def write_report(workspace: Workspace, target: Path) -> None:
+def write_report(workspace: Workspace, target: Path, executor: Executor = map) -> None:
     with open_results(workspace) as results, page_style():
         links, briefing = worst_links(results, LISTED_LINKS), brief(results)
         write_page(
@@ -41,7 +42,7 @@ def write_report(workspace: Workspace, target: Path) -> None:
             listed=len(links),
             choices=filter_choices(links),
             links=packed_links(links),
-            stories=packed_stories(results, links, workspace.settings),
+            stories=packed_stories(results, links, workspace.settings, executor),
             fleet=_fleet_view(results),
             record=track_record(results),
         )

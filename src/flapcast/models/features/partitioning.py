@@ -1,0 +1,142 @@
+"""The rollups' readings as dense arrays in scratch files, from which each batch takes its part."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from flapcast.executor import Executor
+from flapcast.links.history import History
+from flapcast.models.features import readings
+from flapcast.models.features.series import Array, Columns
+from flapcast.models.features.signals import SOURCE, Signal
+from flapcast.models.features.timeline import SIDE, day_of
+from flapcast.tables.schema import Frame
+
+BATCH_LINKS = 2048
+ROWS_PER_LINK = 10  # A day of two ports with four lanes each.
+PRESENT = "present"
+"""Beside the readings: 1 in each cell that has a row."""
+
+_ROWS_AT_ONCE = 1_000_000
+_KEYS = ("link", "side", "day", "lane")
+
+
+class Block(NamedTuple):
+    """Some days of one source, as a file of an array for each reading, batch after batch."""
+
+    source: str
+    path: Path
+    names: list[str]
+    dtype: np.dtype[Any]
+    days: list[int]
+    rows: int
+    lanes: Array
+    """Of each batch; 0 if it has no rows."""
+    starts: Array
+    """Of each batch's cells, and the end of the last."""
+
+    def of_batch(self, batch: int) -> Columns:
+        """As (day, link, side, lane)."""
+        cells = np.load(self.path, mmap_mode="r")[:, self.starts[batch] : self.starts[batch + 1]]
+        shape = (len(self.names), len(self.days), -1, 2, self.lanes[batch])
+        return dict(zip(self.names, np.asarray(cells).reshape(shape), strict=True))
+
+
+class _Job(NamedTuple):
+    """It may be repeated, and may run on another machine."""
+
+    source: str
+    rows: pl.LazyFrame
+    link_ids: pl.Series
+    days: list[int]
+    folder: Path
+
+
+def partition_rollups(
+    history: History, link_ids: pl.Series, days: list[int], folder: Path, executor: Executor
+) -> list[Block]:
+    """The batches hold these links, in this order."""
+    at_once = max(1, _ROWS_AT_ONCE // (len(link_ids) * ROWS_PER_LINK or 1))
+    repaired, jobs = history.days_read_after_repairs, []
+    is_few = len(link_ids) < len(history.links)
+    own = pl.col("link_id").is_in(link_ids.implode()) if is_few else pl.lit(True)
+    for source, rollup, after_repairs, columns in (
+        ("lanes", history.daily_optics, history.optics_after_repairs, readings.LANE_READINGS),
+        ("ports", history.daily_counters, history.counters_after_repairs, readings.PORT_READINGS),
+    ):
+        for start in range(0, len(days), at_once):
+            some = days[start : start + at_once]
+            rows = rollup.scan(list(map(day_of, some))).filter(own)
+            rows = _replaced(rows, _on_days(after_repairs, some), _on_days(repaired, some))
+            jobs.append(
+                _Job(source, rows.select("link_id", SIDE, **columns), link_ids, some, folder)
+            )
+    return list(executor(_write_block, jobs))
+
+
+def partition_signals(
+    history: History,
+    signals: tuple[Signal, ...],
+    link_ids: pl.Series,
+    days: list[int],
+    folder: Path,
+) -> list[Block]:
+    if not signals:
+        return []
+    ends, blocks = history.ends.filter(pl.col("link_id").is_in(link_ids.implode())), []
+    keys = {"port": ["link_id", "side"], "device": ["device"]}
+    at_once = max(1, _ROWS_AT_ONCE // (len(history.links) * len(signals)))
+    for start in range(0, len(days), at_once):
+        some = days[start : start + at_once]
+        rows = _on_days(history.signals, some).with_columns(source=SOURCE)
+        by_signal = rows.collect().partition_by("name", "source", as_dict=True)
+        for number, signal in enumerate(signals):
+            if (own := by_signal.get((signal.name, signal.source))) is not None:
+                placed = ends.join(own, on=keys[signal.source], maintain_order="right").lazy()
+                selected = placed.select("link_id", SIDE, **readings.signal_readings(signal))
+                blocks.append(
+                    _write_block(_Job(f"signal{number}", selected, link_ids, some, folder))
+                )
+    return blocks
+
+
+def _on_days(rollup: Frame, days: list[int]) -> Frame:
+    return rollup.filter(pl.col("day").is_in([day_of(day) for day in days]))
+
+
+def _replaced(rollup: pl.LazyFrame, rows: pl.DataFrame, days: pl.DataFrame) -> pl.LazyFrame:
+    if days.is_empty():
+        return rollup
+    return pl.concat([rollup.join(days.lazy(), on=days.columns, how="anti"), rows.lazy()])
+
+
+def _write_block(job: _Job) -> Block:
+    link = pl.col("link_id").cast(pl.Enum(job.link_ids), strict=False).to_physical()
+    rows = job.rows.with_columns(link=link.cast(pl.Int32)).drop("link_id").collect()
+    rows = rows.drop_nulls("link") if rows["link"].has_nulls() else rows
+    cells, lanes, starts = _cells(rows, len(job.link_ids), job.days)
+    read = [column for column in rows.drop(_KEYS) if column.count()]
+    is_wide = any(column.dtype == pl.Float64 for column in read)
+    arrays = np.full((len(read) + 1, starts[-1]), np.nan, np.float64 if is_wide else np.float32)
+    for array, column in zip(arrays, read, strict=False):
+        array[cells] = column.to_numpy()
+    arrays[-1][cells] = 1
+    path = job.folder / f"{job.source}-{job.days[0]}.npy"
+    np.save(path, arrays)
+    names = [*(column.name for column in read), PRESENT]
+    return Block(job.source, path, names, arrays.dtype, job.days, len(rows), lanes, starts)
+
+
+def _cells(rows: pl.DataFrame, links: int, days: list[int]) -> tuple[Array, Array, Array]:
+    """Each row's cell, and a block's `lanes` and `starts`."""
+    link, side, day, lane = (rows[name].to_numpy() for name in _KEYS)
+    batch, row = np.divmod(link, BATCH_LINKS)
+    sizes = np.diff([*range(0, links, BATCH_LINKS), links])
+    lanes = np.zeros(len(sizes), lane.dtype)
+    np.maximum.at(lanes, batch, lane + 1)
+    starts = np.concatenate([[0], np.cumsum(len(days) * sizes * 2 * lanes)])
+    if len(days) > 1:
+        row = np.searchsorted(days, day) * sizes[batch] + row
+    return starts[batch] + (2 * row + side) * lanes[batch] + lane, lanes, starts
