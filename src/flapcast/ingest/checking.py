@@ -27,7 +27,7 @@ FOUND_REJECTS = pl.Schema(
     {**REJECTS.schema, "kind": TEXT, "device": TEXT, "port": TEXT, "ts": TIME}
 )
 
-_BATCH_ROWS = 1_000_000
+_BATCH_ROWS = 700_000
 
 
 class Piece(NamedTuple):

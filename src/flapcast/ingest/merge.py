@@ -35,20 +35,39 @@ STORED = {name: _stored(table) for name, table in INPUTS.items()}
 
 
 def number_events(events: pl.LazyFrame) -> pl.LazyFrame:
-    """Add `turn` and `occurrence`. Repeats of a state at one timestamp share both."""
-    newest_first = (pl.col("ts").diff() <= pl.duration()).all() & (pl.col("ts").n_unique() > 1)
-    timestamp = ("file_id", "device", "port", "ts")
-    return (
-        events.sort("file_id", "line", maintain_order=True)
-        .with_row_index("order")
-        .with_columns(pl.col("order") * pl.when(newest_first.over("file_id")).then(-1).otherwise(1))
-        .sort(*timestamp, "order")
+    """Add `turn` and `occurrence`. Repeats of a state at one timestamp share both.
+
+    Both are 1 for an event that is alone at its port and time, so only the others are sorted.
+    """
+    timestamp, ts = ("file_id", "device", "port", "ts"), pl.col("ts")
+    events, alone = (
+        events.with_columns(tie=pl.struct(timestamp).hash()),
+        {"turn": 1, "occurrence": 1},
+    )
+    ties = events.select("tie").sort("tie").filter(pl.col("tie") == pl.col("tie").shift()).collect()
+    if ties.is_empty():
+        return events.with_columns(**alone)
+    newest_first = (ts.diff() <= pl.duration()).all() & (ts.max() > ts.min())
+    directions = (
+        events.select("file_id", "line", "ts")
+        .sort("file_id", "line", maintain_order=True)
+        .group_by("file_id")
+        .agg(direction=pl.when(newest_first).then(-1).otherwise(1))
+    )
+    tied = (
+        events.with_row_index("row")
+        .join(ties.lazy(), on="tie", how="semi")
+        .join(directions.collect().lazy(), on="file_id")
+        .sort(*timestamp, pl.col("line", "row").cast(pl.Int64) * pl.col("direction"))
         .with_columns(turn=pl.struct(*timestamp, "state").rle_id())
         .with_columns(
             turn=pl.col("turn") - pl.col("turn").min().over(timestamp) + 1,
             occurrence=pl.col("turn").rank("dense").over(*timestamp, "state"),
         )
+        .drop("row", "direction")
     )
+    others = events.join(ties.lazy(), on="tie", how="anti").with_columns(**alone)
+    return pl.concat([others, tied], how="vertical_relaxed", parallel=False)
 
 
 def merge(

@@ -52,7 +52,7 @@ def read_in_key_order(table: Table, files: Sequence[StagedFile]) -> pl.DataFrame
     texts, numbers, run = _read(files)
     for name in set(table.key) - {*texts.columns, *numbers.columns}:
         numbers = numbers.with_columns(pl.lit(None, table.schema[name]).alias(name))
-    if table.key[-1] != "ts":
+    if "ts" not in table.key:
         return in_key_order(numbers.hstack(texts[run]), table.key)
     key = [ranks(texts[n])[run] if n in texts.columns else ranks(numbers[n]) for n in table.key]
     order = key_order(key)

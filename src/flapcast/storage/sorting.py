@@ -12,7 +12,7 @@ Indexes = NDArray[Any]
 
 def in_key_order(rows: pl.DataFrame, key: Sequence[str]) -> pl.DataFrame:
     """Samples are sorted by numbers that stand for their names, which is five times as fast."""
-    if key[-1] != "ts":
+    if "ts" not in key:
         return rows.sort(key)
     rows = rows.rechunk()
     return rows[key_order([ranks(rows[name]) for name in key])]

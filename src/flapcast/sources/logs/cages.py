@@ -17,6 +17,7 @@ def merge_adapter_names(events: pl.DataFrame) -> pl.DataFrame:
     """Linux may log one port twice: as mlx5_0, and as its Ethernet or IP-over-InfiniBand device."""
     if not events["cage"].count():
         return events
+    events = events.cast({pl.Categorical: pl.String})
     is_adapter = pl.col("reason").str.contains(": Port: ", literal=True)
     is_ipoib = pl.col("port").str.starts_with("ib")
     rank = pl.when(is_ipoib).then(0).when(is_adapter).then(1).when(~is_ipoib).then(2)
@@ -31,6 +32,7 @@ def expand_cages_to_ports(events: pl.DataFrame) -> pl.DataFrame:
     port, cage = pl.col("port"), pl.col("cage")
     if not events["port"].has_nulls():
         return events
+    events = events.cast({pl.Categorical: pl.String})
     named = events.select("device", "port", "cage").drop_nulls("port").unique()
     # A breakout port adds a number to its cage's: 0/0/0/8/1 on IOS-XR, 0/0/8:1 on Junos.
     cages = (cage, port.str.extract(r"(\d+(?:/\d+)+)"), port.str.extract(r"(\d+(?:/\d+){3})/\d"))

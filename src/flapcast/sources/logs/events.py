@@ -29,23 +29,36 @@ _NAME_SUFFIX = re.compile(
 
 
 def build_events(lines: pl.DataFrame, source: Source) -> Iterator[Item]:
-    """The lines come with `head`, `reason`, and the fields of PortState."""
+    """The lines come `with_clocks`, and with `reason` and the fields of PortState as categories."""
     events = with_headers(lines, source).with_columns(device=pl.coalesce("guid", "host"))
     events = expand_cages_to_ports(merge_adapter_names(_without_sonic_management(events)))
     events, repeated_hours = with_ts(events, source)
     events, jumps = with_clocks_set_right(events)
-    yield Rows(EVENTS, events.select(*EVENTS.names, "line", fault=_fault()).lazy())
+    rows = events.lazy().cast({pl.Categorical: TEXT})
+    yield Rows(EVENTS, rows.select(*EVENTS.names, "line", fault=_fault()))
     yield from (*repeated_hours, *jumps)
 
 
-def with_headers(lines: pl.DataFrame, source: Source) -> pl.DataFrame:
-    """What each line's `head` says: its `host`, and the parts of its time or their `fault`."""
-    clock = pl.col("head").str.extract(CLOCK, 0).str.replace("[, ]", ".")
-    lines = lines.with_columns(
-        header=pl.col("head").str.replace_all(VOLATILE, MASK),
-        clock=clock.str.to_time("%H:%M:%S%.f", strict=False).cast(pl.Duration("us")),
+def with_clocks(lines: pl.DataFrame) -> pl.DataFrame:
+    """Split each line's `head` into its `clock`, and a `header` that many lines share."""
+    clock = pl.col("head").str.extract(CLOCK, 0).str.replace_many([",", " "], [".", "."])
+    return (
+        lines.lazy()
+        .with_columns(
+            header=pl.col("head").str.replace_all(VOLATILE, MASK),
+            clock=clock.str.to_time("%H:%M:%S%.f", strict=False, cache=False).cast(
+                pl.Duration("us")
+            ),
+        )
+        .collect()
     )
-    return lines.join(_parse_headers(lines["header"], source), "header", maintain_order="left")
+
+
+def with_headers(lines: pl.DataFrame, source: Source) -> pl.DataFrame:
+    """What each line's `header` says: its `host`, and the parts of its day or their `fault`."""
+    headers = _parse_headers(lines["header"], source).cast({TEXT: lines["header"].dtype})
+    parts = lines.select("header").join(headers, "header", "left", maintain_order="left")
+    return lines.drop("header").hstack(parts.drop("header"))
 
 
 def _parse_headers(masked: pl.Series, source: Source) -> pl.DataFrame:
@@ -62,7 +75,7 @@ def _without_sonic_management(events: pl.DataFrame) -> pl.DataFrame:
     """eth0 manages a SONiC switch, but may be a Linux host's uplink."""
     if not events["is_sonic"].any():
         return events
-    is_management = pl.col("port").str.contains(r"^(?:eth|usb)\d$").fill_null(False)
+    is_management = pl.col("port").cast(TEXT).str.contains(r"^(?:eth|usb)\d$").fill_null(False)
     return events.filter(~(is_management & pl.col("is_sonic").any().over("device")))
 
 

@@ -18,7 +18,7 @@ from flapcast.sources.logs.complaints import (
     parse_complaint,
 )
 from flapcast.sources.logs.dates import with_ts
-from flapcast.sources.logs.events import with_headers
+from flapcast.sources.logs.events import with_clocks, with_headers
 from flapcast.sources.logs.job_ids import STATED_ID, job_id_of
 from flapcast.sources.logs.port_errors import port_events
 from flapcast.sources.reader import Item, Rows, Source, Unread
@@ -74,7 +74,7 @@ def _with_times(complaints: pl.DataFrame, source: Source) -> pl.DataFrame:
     last = source.at or max(dated.cast(TIME).drop_nulls().unique(), default=None)
     # A job's number in the file's name may look like a date.
     at = last or (written if job_id_of(source.path) else None)
-    timed, _ = with_ts(with_headers(stamped, replace(source, at=at)), source)
+    timed, _ = with_ts(with_headers(with_clocks(stamped), replace(source, at=at)), source)
     untimed = complaints.filter(col("head").is_null())
     return pl.concat([timed, untimed], how="diagonal").sort("line", maintain_order=True)
 

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 import polars as pl
 
 from flapcast.sources.lines import cut_line_warning, scan_lines, unfinished_line
-from flapcast.sources.logs.events import build_events
+from flapcast.sources.logs.events import build_events, with_clocks
 from flapcast.sources.logs.header import CLOCK, DATE
 from flapcast.sources.logs.job_errors import read_complaints
 from flapcast.sources.logs.messages import MARKER, PortState, parse_message
@@ -43,6 +44,7 @@ _NOT_AN_EVENT = (
 _PRIORITY = re.compile(r"<\d{1,3}>")
 _COLOUR = r"\x1b\[[0-9;]*[mK]"
 _SAMPLE_LINES = 200
+_LINES_AT_ONCE = 250_000
 _MESSAGE_CHARS = 1000
 
 _PORT_STATES = pl.Schema(dict.fromkeys(("reason", *PortState._fields), pl.String))
@@ -65,30 +67,35 @@ def _read(source: Source) -> Iterator[Item]:
 
 def read_link_events(source: Source, *, of_any_program: bool = False) -> Iterator[Item]:
     """What any program prints may resemble an event, so only definite ones are rejects there."""
-    lines = _candidate_lines(source)
-    messages = lines["reason"].unique().to_list()
-    port_states = [(text, *port_state) for text in messages for port_state in parse_message(text)]
-    parsed = pl.DataFrame(port_states, _PORT_STATES, orient="row")
-    state_lines = lines.join(parsed.drop_nulls("state"), on="reason", maintain_order="left_right")
-    if (last := _cut_line(source, lines, state_lines)) is not None:
+    found, unread, last_line = [], list[Unread](), None
+    for lines in _candidate_lines(source):
+        messages = lines["reason"].unique().to_list()
+        port_states = [(text, *state) for text in messages for state in parse_message(text)]
+        parsed = pl.DataFrame(port_states, _PORT_STATES, orient="row")
+        states = lines.join(parsed.drop_nulls("state"), on="reason", maintain_order="left_right")
+        # Millions of lines have few distinct texts, which fit in memory as categories.
+        found.append(with_clocks(states).drop("head").cast({pl.String: pl.Categorical}))
+        if not all(map(parse_message, messages)):
+            unread += _unrecognised_events(lines.join(parsed, on="reason", how="anti"))
+        last_line = lines.row(-1) if len(lines) else last_line
+    state_lines = pl.concat(found)
+    if last_line and (last := _cut_line(source, last_line, state_lines)) is not None:
         state_lines = state_lines.remove(line=last)
         yield cut_line_warning(source, "is not read")
     yield from build_events(state_lines, source)
-    if not all(map(parse_message, messages)):
-        unread = _unrecognised_events(lines.join(parsed, on="reason", how="anti"))
-        yield from (u for u in unread if not of_any_program or re.search(_DEFINITE_EVENT, u.text))
+    yield from (u for u in unread if not of_any_program or re.search(_DEFINITE_EVENT, u.text))
 
 
-def _cut_line(source: Source, lines: pl.DataFrame, state_lines: pl.DataFrame) -> int | None:
+def _cut_line(source: Source, last_line: tuple[Any, ...], state_lines: pl.DataFrame) -> int | None:
     """A last line without a line end may stop within its port's name, or before its state.
 
     One that ends an outage of that very port is whole. So is a single message saved as it
     was sent, with its priority, since the network carries no line end.
     """
     text = unfinished_line(source).rstrip()
-    if not text or lines.is_empty():
+    if not text:
         return None
-    number, head, reason = lines.row(-1)
+    number, head, reason = last_line
     if (number == 1 and _PRIORITY.match(text)) or not text.endswith(reason or head):
         return None
     own = state_lines.filter(line=number)
@@ -100,20 +107,22 @@ def _cut_line(source: Source, lines: pl.DataFrame, state_lines: pl.DataFrame) ->
     return int(number) if port and text.endswith(port) and not comes_back else None
 
 
-def _candidate_lines(source: Source) -> pl.DataFrame:
+def _candidate_lines(source: Source) -> Iterator[pl.DataFrame]:
     """Lines cut in two at a pattern's marker, where they have one: `head` and `reason`."""
     text, head = pl.col("text"), pl.col("head")
     lines = scan_lines(source)
     if "\x1b[" in source.head or "\xa0" in source.head:  # Saved from a terminal or a web page.
         lines = lines.with_columns(text.str.replace_all(_COLOUR, "").str.replace_all("\xa0", " "))
-    return (
+    candidates = (
         lines.filter(text.str.contains(_KEYWORDS))
         .with_columns(head=text.str.replace(f"(?:{MARKER}).*", ""))
         .with_columns(reason=text.str.strip_prefix(head).str.strip_chars_end())
         .filter((pl.col("reason") != "") | text.str.contains(_POSSIBLE_EVENT))
         .select("line", "head", pl.col("reason").str.head(_MESSAGE_CHARS))
-        .collect()
     )
+    batches = iter(candidates.collect_batches(chunk_size=_LINES_AT_ONCE))
+    yield next(batches, candidates.collect_schema().to_frame())
+    yield from batches
 
 
 def _unrecognised_events(lines: pl.DataFrame) -> Iterator[Unread]:
