@@ -1,6 +1,8 @@
 """Simulated inputs for the benchmarks of speed. Each is made once, and kept in its folder."""
 
+import compileall
 import shutil
+import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
@@ -11,6 +13,7 @@ import polars as pl
 from benchmarks.servers import load_prometheus
 from flapcast.pipeline.writing import ingest_and_log
 from flapcast.simulate.exporters import write_openmetrics, write_sacct
+from flapcast.simulate.files import write_days
 from flapcast.simulate.fleet import Fleet
 from flapcast.simulate.jobs.cluster import Cluster
 from flapcast.simulate.jobs.workload import Workload
@@ -20,7 +23,8 @@ from flapcast.storage.workspace import Workspace
 _SEED = 1000
 _TONIGHT = date(2025, 6, 1)
 _STAMP = "%Y-%m-%dT%H:%M:%SZ"
-_MLXLINK = Path(__file__).parents[1] / "tests/sources/fixtures/mlxlink/active.json"
+_ROOT = Path(__file__).parents[1]
+_MLXLINK = _ROOT / "tests/sources/fixtures/mlxlink/active.json"
 _SCRAPED = ("optics", "counters")
 _WORKLOAD = Workload(time_scale=0.42)
 """A million runs in two months of 100,000 links."""
@@ -40,11 +44,28 @@ class Case:
         return once(folder / self._name(), self._make)
 
     def jobs_in(self, folder: Path) -> Path:
-        """The same fleet's jobs from `sacct`: `past.txt`, `last-day.txt` and `all.txt`.
+        """The same fleet's jobs from `sacct`: `past.txt` and `last-day.txt`.
 
         `kills.parquet` is the truth about them.
         """
         return once(folder / f"{self._name()}-jobs", self._make_jobs)
+
+    def hours_in(self, folder: Path) -> Path:
+        """The same day's optics and events in a folder for each hour. The first has the rest."""
+
+        def make(into: Path) -> None:
+            hour = pl.col("ts").str.slice(len("2025-06-01T"), 2)
+            for file in (self.made_in(folder) / "day").iterdir():
+                if file.stem in ("optics", "events"):
+                    rows = pl.read_csv(file, infer_schema=False)
+                    for (name,), part in rows.group_by(hour):
+                        (into / name).mkdir(exist_ok=True)
+                        part.write_csv(into / name / file.name)
+                elif file.stem != "counters":
+                    (into / "00").mkdir(exist_ok=True)
+                    shutil.copy(file, into / "00")
+
+        return once(folder / f"{self._name()}-hours", make)
 
     def _name(self) -> str:
         return f"{self.links}-links-{self.days}-days-{self.samples}"
@@ -72,12 +93,34 @@ class Case:
         cluster = Cluster(fleet, _WORKLOAD)
         for _ in range(self.days):
             fleet.step()
-        write_sacct(past := cluster.catch_up()["jobs"], folder / "past.txt")
+        write_sacct(cluster.catch_up()["jobs"], folder / "past.txt")
         fleet.samples_per_day = self.samples
         fleet.step()
-        write_sacct(last_day := cluster.catch_up()["jobs"], folder / "last-day.txt")
-        write_sacct(pl.concat([past.drop_nulls("end_ts"), last_day]), folder / "all.txt")
+        write_sacct(cluster.catch_up()["jobs"], folder / "last-day.txt")
         cluster.kills().write_parquet(folder / "kills.parquet")
+
+
+def small_fleet(folder: Path) -> Path:
+    """64 links: a month in `past/`, and the next day in `day/`."""
+
+    def make(into: Path) -> None:
+        fleet = Fleet(_SEED, 64, start=_TONIGHT - timedelta(30), samples_per_day=24)
+        write_days(fleet, 30, into / "past")
+        write_days(fleet, 1, into / "day")
+
+    return once(folder / "64-links", make)
+
+
+def release(folder: Path, commit: str) -> Path:
+    """An earlier release's `src/`, compiled as an installed one is."""
+
+    def make(into: Path) -> None:
+        archive = ["git", "-C", _ROOT, "archive", "--output", into / "src.tar", commit, "src"]
+        subprocess.run(archive, check=True)
+        shutil.unpack_archive(into / "src.tar", into, filter="data")
+        compileall.compile_dir(into, quiet=1)
+
+    return once(folder / commit, make)
 
 
 def prometheus_blocks(folder: Path, links: int, days: int, samples: int) -> Path:
@@ -95,16 +138,16 @@ def prometheus_blocks(folder: Path, links: int, days: int, samples: int) -> Path
     return once(folder / f"prometheus-{links}-links-{days}-days-{samples}-{today}", make)
 
 
-def syslog(folder: Path, lines: int) -> Path:
-    """A day of 2,000 switches' log, in which one line in twenty tells of a link."""
+def syslog(folder: Path, lines: int, one_in: int) -> Path:
+    """A day of 2,000 switches' log, in which one line in so many tells of a link."""
 
     def make(into: Path) -> None:
         line = pl.int_range(lines)
-        state = pl.when(line % 40 == 0).then(pl.lit("down")).otherwise(pl.lit("up"))
+        state = pl.when(line % (2 * one_in) == 0).then(pl.lit("down")).otherwise(pl.lit("up"))
         event = pl.format(
             "Ebra: %LINEPROTO-5-UPDOWN: Line protocol on Interface Ethernet{}/1, "
             "changed state to {}",
-            line // 80_000 % 32 + 1,
+            line // (4000 * one_in) % 32 + 1,
             state,
         )
         start = datetime.combine(_TONIGHT, datetime.min.time())
@@ -112,12 +155,12 @@ def syslog(folder: Path, lines: int) -> Path:
         text = pl.format(
             "{} leaf{} {}",
             stamp.dt.strftime("%Y-%m-%dT%H:%M:%S%.6f+00:00"),
-            line // 40 % 2000,
-            pl.when(line % 20 == 0).then(event).otherwise(pl.lit(_CHATTER)),
+            line // (2 * one_in) % 2000,
+            pl.when(line % one_in == 0).then(event).otherwise(pl.lit(_CHATTER)),
         )
         pl.select(text).write_csv(into / "syslog", include_header=False, quote_style="never")
 
-    return once(folder / f"{lines}-lines", make)
+    return once(folder / f"{lines}-lines-{one_in}", make)
 
 
 def mlxlink(folder: Path, files: int) -> Path:
@@ -132,11 +175,11 @@ def mlxlink(folder: Path, files: int) -> Path:
 
 
 def _tables(fleet: Fleet) -> dict[str, pl.DataFrame]:
-    """The next day without its counters, and without the columns that nothing reports."""
+    """The next day, without the columns that nothing reports."""
     return {
         name: rows.select(column.name for column in rows if column.count())
         for name, rows in fleet.step().items()
-        if name != "counters" and len(rows)
+        if len(rows)
     }
 
 

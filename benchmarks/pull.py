@@ -16,7 +16,7 @@ import httpx
 
 import flapcast
 from benchmarks import inputs, servers
-from benchmarks.speed import FLAPCAST, Cost, Row, cost_of, row
+from benchmarks.costs import FLAPCAST, Cost, Row, cost_of, row
 from flapcast.cli.output import print_rows
 from tests.pull.proxy import proxy_to
 

@@ -215,7 +215,7 @@ def test_a_cluster_that_loses_a_worker_publishes_the_same(
 ):
     """The last week is ingested in shards, and the worker dies halfway through it."""
     address = f"tcp://127.0.0.1:{free_port()}"
-    dask = (sys.executable, Path(__file__).with_name("dask_node.py"))
+    dask = (sys.executable, ROOT / "benchmarks/dask_node.py")
     local = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
     last_week = sorted(fleet_files.glob("*-2025-03-15.*"))
     ingest(workspace, sorted(set(fleet_files.iterdir()) - set(last_week)))

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 @prefect_option
 def demo(workspace: "Workspace", prefect: bool) -> None:
     """Simulate a fleet, and run the night on it."""
-    from flapcast.flows import launch
+    from flapcast.flows import server
     from flapcast.pipeline.request import Request
     from flapcast.simulate.demo import DAYS, LINKS, write_demo
 
@@ -33,7 +33,7 @@ def demo(workspace: "Workspace", prefect: bool) -> None:
         start = _claim(workspace, DAYS)
         with progress(f"Simulating {DAYS} days of {LINKS} links into {inputs}"):
             write_demo(start, inputs)
-        with launch.server_starting() if prefect else nullcontext():
+        with server.server_starting() if prefect else nullcontext():
             _score_earlier_days(workspace, inputs)
     result = start_night(workspace, Request((inputs,)), prefect)
     say(f"{result.summary}\n\nThe worst links of the simulated fleet:")

@@ -1,5 +1,6 @@
 """The `flapcast` command, and how its failures reach the user."""
 
+import atexit
 import errno
 import gc
 import logging
@@ -53,8 +54,9 @@ for command in (
 
 def main() -> None:
     # Imports and a large night make millions of lasting objects. By default the collector walks
-    # them all again and again, for a third of the time that Python takes.
+    # them all again and again, and once more at exit.
     gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     log.handlers = [MessageHandler()]
     log.setLevel(logging.INFO)
     log.propagate = False

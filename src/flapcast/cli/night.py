@@ -2,6 +2,7 @@
 
 import sys
 from datetime import date
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -62,6 +63,10 @@ def run(
 
 def start_night(workspace: "Workspace", request: "Request", prefect: bool) -> "RunResult":
     if prefect:
+        from flapcast.flows.server import server_starting
+
+        with server_starting():
+            import_module("flapcast.pipeline.runs")
         from flapcast.flows import launch
 
         return launch.night(workspace, request)

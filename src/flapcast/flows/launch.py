@@ -1,16 +1,12 @@
 """Starting a flow from the command line."""
 
 import logging
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from datetime import date
 
-from prefect import flow, get_client
-from prefect.settings import get_current_settings
+from prefect import flow
 
-from flapcast.errors import UsageError
 from flapcast.flows import orchestration
+from flapcast.flows.server import configured_server
 from flapcast.pipeline.failures import reporting_failure
 from flapcast.pipeline.request import Request, RunResult
 from flapcast.storage.workspace import Workspace
@@ -39,26 +35,6 @@ def night(workspace: Workspace, request: Request) -> RunResult:
 def backfill(workspace: Workspace, first: date, last: date, every: int) -> list[date]:
     _prepare(workspace)
     return orchestration.backfill(workspace.root, first, last, every)
-
-
-@contextmanager
-def server_starting() -> Iterator[None]:
-    """Let the temporary server, if one is needed, start while other work goes on."""
-    with ThreadPoolExecutor(1) as pool:
-        pool.submit(get_client, sync_client=True)
-        yield
-
-
-def configured_server() -> str | None:
-    """The address of the Prefect API that the user has set, once it has answered."""
-    if address := get_current_settings().api.url:
-        with get_client(sync_client=True) as client:
-            if error := client.api_healthcheck():
-                raise UsageError(
-                    f"The Prefect server at {address} does not answer ({error}). Nothing was "
-                    "changed. Start it, unset PREFECT_API_URL, or use `flapcast run --no-prefect`."
-                )
-    return address
 
 
 def _prepare(workspace: Workspace) -> None:

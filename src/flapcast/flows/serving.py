@@ -19,8 +19,8 @@ from prefect.types.entrypoint import EntrypointType
 from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_fixed
 
 from flapcast.errors import FlapcastError, UsageError
-from flapcast.flows.launch import configured_server
 from flapcast.flows.orchestration import FLOWS, nightly, pull
+from flapcast.flows.server import configured_server
 from flapcast.pull.run import check_sources
 from flapcast.storage.workspace import Workspace
 

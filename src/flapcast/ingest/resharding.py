@@ -8,7 +8,7 @@ import polars as pl
 
 from flapcast.ingest.merge import STORED, unmerged
 from flapcast.ingest.staged_files import StagedFile, read, write_by_shard
-from flapcast.storage.lake import scan_files
+from flapcast.storage.lake import may_have_claims, scan_files
 
 
 class SplitJob(NamedTuple):
@@ -24,6 +24,10 @@ def split(job: SplitJob) -> list[StagedFile]:
     if isinstance(job.file, StagedFile):
         return write_by_shard(read(job.file), job.shards, job.folder)
     table = STORED[job.table_name]
-    rows = unmerged(scan_files(table, [job.file]).collect(), list(table.key))
+    stored = scan_files(table, [job.file])
+    if may_have_claims(job.file):
+        rows = unmerged(stored.collect(), list(table.key))
+    else:
+        rows = stored.drop("claims").collect()
     rows = rows.remove(pl.col("file_id").is_in(list(job.leaving))) if job.leaving else rows
     return write_by_shard(rows, job.shards, job.folder)

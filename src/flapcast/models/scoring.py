@@ -64,7 +64,9 @@ def score(history: History, folder: Path, settings: Settings, executor: Executor
         telling_signals(model.classifier, features)
     )
     features = with_unusual_facts(features, peers)
+    del parts, peers
     risk = _risk(history, features, model, settings.model)
+    del features
     flagged = _diagnosed(timeline, risk.filter(pl.col("status") != Status.OK))
     causes = flagged.select("link_id", "cause", *(column.name for column in SUSPECT))
     tables = {

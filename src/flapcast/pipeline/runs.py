@@ -16,7 +16,7 @@ from flapcast.links.history import History
 from flapcast.links.loading import default_as_of
 from flapcast.models.scoring import Scores
 from flapcast.pipeline import monitoring, stages
-from flapcast.pipeline.engine import PLAIN, Engine
+from flapcast.pipeline.engine import PLAIN, Engine, release_memory
 from flapcast.pipeline.failures import kind_of_run, reporting_failure
 from flapcast.pipeline.pulling import pull_sources
 from flapcast.pipeline.request import Request, RunResult
@@ -122,7 +122,9 @@ def _advise(
     call, executor = engine
     history = call(stages.load_history, workspace, as_of)
     models = call(stages.train, workspace, history, retrain, executor)
+    release_memory()
     scores = call(stages.score, workspace, history, models, executor)
+    release_memory()
     jobs = call(stages.assess_jobs, workspace, history, scores)
     return history, scores, call(stages.recommend, workspace, history, scores, jobs), jobs
 

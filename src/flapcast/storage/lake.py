@@ -25,6 +25,7 @@ UNDATED = "all"
 
 _EXPIRED = "expired"
 _MERGING = ".merging"
+_CLAIMED_BY = "claims.list.element.file_id"
 _ROW_GROUP = 250_000
 
 
@@ -162,7 +163,9 @@ def _write_parquet(table: Table, rows: pl.DataFrame, path: Path, metadata: dict[
         compression="zstd",
         compression_level=1,
         use_dictionary=repeating,
-        write_statistics=["ts", "device", "file_id"] if table.key[-1:] == ("ts",) else True,
+        write_statistics=["ts", "device", "file_id", _CLAIMED_BY]
+        if table.key[-1:] == ("ts",)
+        else True,
         write_batch_size=16_384,
         store_schema=False,
     ) as writer:
@@ -174,6 +177,15 @@ def thinned(days: list[date], recent: int, older: int) -> list[date]:
     """So many recent days, after at most so many older ones at even steps."""
     before = days[:-recent]
     return [*before[:: len(before) // older + 1], *days[-recent:]]
+
+
+def may_have_claims(file: Path) -> bool:
+    """Whether any rows were merged. Even empty, `claims` take longer to read than all the rest."""
+    footer = pq.read_metadata(file)
+    groups = map(footer.row_group, range(footer.num_row_groups))
+    columns = (group.column(n) for group in groups for n in range(group.num_columns))
+    found = [each.statistics for each in columns if each.path_in_schema == _CLAIMED_BY]
+    return not found or any(each is None or each.num_values for each in found)
 
 
 def count_rows(files: list[Path]) -> int:

@@ -1,6 +1,7 @@
 """The findings about a diagnosed link, strongest first."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import polars as pl
 
@@ -53,7 +54,34 @@ def find_evidence(links: pl.DataFrame) -> dict[str, list[Finding]]:
 
 def as_facts(links: pl.DataFrame) -> Iterator[Facts]:
     shown = links.with_columns(each.shows.alias(f"shows_{name}") for name, each in SYMPTOMS.items())
-    return shown.iter_rows(named=True)
+    columns = _Columns(shown)
+    return (_Row(columns, number) for number in range(len(shown)))
+
+
+class _Columns(dict[str, list[Any]]):
+    """Each becomes Python's objects when it is first read. Findings read few of the features."""
+
+    def __init__(self, frame: pl.DataFrame) -> None:
+        self.frame, self.names = frame, dict.fromkeys(frame.columns)
+
+    def __missing__(self, name: str) -> list[Any]:
+        if name not in self.names:
+            raise KeyError(name)
+        return self.setdefault(name, self.frame[name].to_list())
+
+
+class _Row(Facts):
+    def __init__(self, columns: _Columns, number: int) -> None:
+        self._columns, self._number = columns, number
+
+    def __getitem__(self, name: str) -> Any:
+        return self._columns[name][self._number]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._columns.names)
+
+    def __len__(self) -> int:
+        return len(self._columns.names)
 
 
 def symptoms_of(link: Facts) -> list[Finding]:

@@ -17,6 +17,7 @@ _OF_FLAPS = ("link_id", "episode_id", "since_ts", "down_ts", "duration_s", "stil
 _OF_RUNS = ("run", "step_id", "start_ts", "end_ts", "stalled_ts", "ended_badly")
 _BLIP_SHARE = 0.25  # Jobs on an older NCCL survive only a quarter as long as those on a newer.
 _BEFORE_STALL_S, _AFTER_STALL_S = 120, 40
+_USES_AT_ONCE = 500_000
 
 col = pl.col
 
@@ -48,8 +49,18 @@ def find_exposures(workload: Workload, flaps: pl.DataFrame, settings: JobSetting
         "run", "hostlist", start="start_ts", end=col("end_ts") + timedelta(seconds=CLOCK_SLACK_S)
     )
     uses = workload.uses.join(outages, on="zone", how="semi").sort("zone")
-    spans = uses.join(ended, on="hostlist", maintain_order="left")
-    pairs = meeting(outages.with_columns(start="since_ts", end=end), spans, by="zone")
+    uses = uses.with_columns(part=pl.row_index() // _USES_AT_ONCE)
+    outages = outages.with_columns(start="since_ts", end=end)
+    # Most of a zone's runs meet no outage, so only some zones' runs are in memory at a time.
+    some_zones = uses.partition_by("part", include_key=False) or [uses.drop("part")]
+    pairs = pl.concat(
+        meeting(
+            outages.join(some, on="zone", how="semi"),
+            some.join(ended, on="hostlist", maintain_order="left"),
+            by="zone",
+        )
+        for some in some_zones
+    )
     return (
         with_reach(pairs)
         .join(workload.runs.select(_OF_RUNS), on="run")
