@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime, time, timedelta
 import polars as pl
 
 from flapcast.findings import Template
+from flapcast.links.daily_rows import DailyRows
 from flapcast.links.flaps import with_still_down
 from flapcast.links.history import History
 from flapcast.links.modules import with_swaps
@@ -148,8 +149,8 @@ class Bench:
             repairs=repairs,
             restarts=RESTARTS.frame(),
             quarantines=quarantines,
-            optics=pl.LazyFrame(),
-            counters=pl.LazyFrame(),
+            daily_optics=DailyRows(pl.LazyFrame()),
+            daily_counters=DailyRows(pl.LazyFrame()),
             signals=pl.LazyFrame(),
             signal_names=(),
             signal_ports=pl.DataFrame(),

@@ -16,7 +16,6 @@ READINGS = {
 }
 """The input columns that the gate watches, and their names in the rollups."""
 
-_DIGITS = 9  # Further ones depend on the order of the rows, and so on the shards.
 _COLUMNS = (
     DAY,
     Column("ports", INT, "Ports that reported."),
@@ -46,7 +45,7 @@ _IS_INVENTORY = pl.all_horizontal(
 
 
 def summarise(daily: pl.LazyFrame) -> pl.DataFrame:
-    """Sum up one day of a daily rollup."""
+    """Sum up one day of a daily rollup. Sorted, its sums do not depend on how it is sharded."""
     statistics: dict[str, pl.Expr] = {}
     for name, rolled in READINGS.items():
         if rolled in daily.collect_schema():
@@ -59,8 +58,8 @@ def summarise(daily: pl.LazyFrame) -> pl.DataFrame:
             statistics |= {
                 f"{name}_null_share": absent.mean(),
                 f"{name}_median": value.median(),
-                f"{name}_mean": value.mean().round_sig_figs(_DIGITS),
-                f"{name}_sd": value.std().round_sig_figs(_DIGITS),
+                f"{name}_mean": value.sort().mean(),
+                f"{name}_sd": value.sort().std(),
                 f"{name}_positive_share": (value > 0).mean(),
             }
     if "rx_mean_dbm" in daily.collect_schema():
@@ -70,4 +69,4 @@ def summarise(daily: pl.LazyFrame) -> pl.DataFrame:
         ports=pl.struct("device", "port").n_unique(),
         series=pl.len(),
         **statistics,
-    ).collect()
+    ).collect(engine="in-memory")
