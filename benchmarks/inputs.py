@@ -38,6 +38,7 @@ class Case:
     links: int
     days: int = 60
     samples: int = 24
+    fault_scale: float = 1
 
     def made_in(self, folder: Path) -> Path:
         """A folder that holds `workspace/` and `day/`."""
@@ -68,10 +69,14 @@ class Case:
         return once(folder / f"{self._name()}-hours", make)
 
     def _name(self) -> str:
-        return f"{self.links}-links-{self.days}-days-{self.samples}"
+        scale = f"-faults-{self.fault_scale}" if self.fault_scale != 1 else ""
+        return f"{self.links}-links-{self.days}-days-{self.samples}{scale}"
 
     def _fleet(self) -> Fleet:
-        return Fleet(_SEED, self.links, start=_TONIGHT - timedelta(self.days), samples_per_day=1)
+        start = _TONIGHT - timedelta(self.days)
+        return Fleet(
+            _SEED, self.links, start=start, samples_per_day=1, fault_scale=self.fault_scale
+        )
 
     def _make(self, folder: Path) -> None:
         fleet = self._fleet()

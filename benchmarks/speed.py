@@ -39,6 +39,8 @@ from flapcast.pipeline.runs import run_retrain
 from flapcast.storage.workspace import Workspace
 run_retrain(Workspace(pathlib.Path(sys.argv[1])))"""
 TINY = Case(16, days=2)
+FIELD_RATE = 0.01
+"""Of the simulator's faults. It gives about 10,000 FIT of episodes, the order that vendors cite."""
 
 
 class Speed:
@@ -73,10 +75,14 @@ class Speed:
 
     def history(self) -> Iterator[Row]:
         """A tenth of the fleet, young and old."""
-        cases = {str(days): Case(self.links // 10, days) for days in (60, 400)}
+        cases = {
+            str(days): Case(self.links // 10, days, fault_scale=FIELD_RATE) for days in (60, 400)
+        }
         night = partial(self.night, with_jobs=False)
         costs = self.medians({days: partial(self.net, night, of) for days, of in cases.items()})
-        yield row(f"The night of {self.links // 10:,} links, without jobs", costs["60"])
+        yield row(
+            f"The night of {self.links // 10:,} links at field rates, without jobs", costs["60"]
+        )
         yield _ratio("The same with 400 days of history", costs["400"], costs["60"], "60 days")
 
     def logs(self) -> Iterator[Row]:

@@ -16,6 +16,7 @@ from filelock import FileLock
 import flapcast
 from flapcast.cli.main import flapcast as group
 from flapcast.flows.orchestration import FLOWS
+from flapcast.ingest.files import ingest
 from flapcast.publish.catalog import PUBLISHED
 from flapcast.settings.file import headings
 from flapcast.tickets import outbox
@@ -54,7 +55,10 @@ def test_the_public_surface_only_grows():
 
 @pytest.mark.parametrize("archive", sorted(HERE.glob("workspaces/*.tar.xz")), ids=lambda p: p.name)
 def test_a_released_workspace_opens_whole(archive, workspace):
-    """It holds the inputs beside it, after one night and with a `clean` marked."""
+    """It holds the inputs beside it, after one night and with a `clean` marked.
+
+    From format 2 on, one row of optics came after that night, and is in an appended file.
+    """
     shutil.unpack_archive(archive, workspace.root)
     ticket = flapcast.table(workspace.root, "tickets").row(0, named=True)
     flapcast.run(workspace.root, LATER)
@@ -63,6 +67,7 @@ def test_a_released_workspace_opens_whole(archive, workspace):
         return len(flapcast.table(workspace.root, table))
 
     stored = {"links": 2, "aliases": 1, "optics": 7, "counters": 4, "events": 12, "actions": 1}
+    stored["optics"] += "format-1" not in archive.name  # An impossible value once cost its row.
     assert {table: count(table) for table in stored} == stored
     assert (count("maintenance"), count("rejects"), count("runs")) == (1, 1, 2)
     assert flapcast.table(workspace.root, "flaps")["planned"].value_counts(sort=True).rows() == [
@@ -93,6 +98,17 @@ def test_a_released_workspace_can_be_read_before_its_next_night(format_1, cli, b
     kinds = [text.partition(":")[0] for text in story["advice_findings"][:2]]
     assert kinds == ["heavy offender", "held by capacity"]
     assert (format_1.database.read_bytes() == released) == busy
+
+
+def test_a_migration_that_is_cut_short_loses_nothing(format_1, lake_of, monkeypatch):
+    before, lake = lake_of(format_1), format_1.lake
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", lambda *_: sys.exit("killed"))
+        with pytest.raises(SystemExit):
+            ingest(format_1)
+    assert (lake.format_version(), lake_of(format_1)) == (1, before)
+    ingest(format_1)
+    assert (lake.format_version(), lake_of(format_1)) == (2, before)
 
 
 def test_a_released_workspace_resends_no_ticket(format_1, monkeypatch):

@@ -15,7 +15,6 @@ _RANGES = rf"\[{_SPAN}(?:,{_SPAN})*\]"
 _ITEM = rf"(?:{NAME}|{_RANGES})+"
 _HOSTLIST = rf"^[,\s]*{_ITEM}(?:[,\s]+{_ITEM})*[,\s]*$"
 _LAST_RANGES = r"^(?<prefix>.*)\[(?<span>[^\]]*)\](?<suffix>.*)$"
-_ITEMS_AT_ONCE = 100_000
 
 col = pl.col
 
@@ -38,7 +37,7 @@ def expand(hostlists: pl.Series) -> pl.DataFrame:
         .select("row", node=col("nodes").str.extract_all(_ITEM))
         .explode("node")
     )
-    return pl.concat(map(_unfolded, [items.clear(), *items.iter_slices(_ITEMS_AT_ONCE)]))
+    return _unfolded(items)
 
 
 def fold(names: Iterable[str]) -> str:

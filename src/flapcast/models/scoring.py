@@ -102,7 +102,11 @@ def _by_lane(batch: Batch, found: Columns, table: Table) -> pl.DataFrame:
 
 
 def _at_ends(parts: Sequence[pl.DataFrame], timeline: Timeline) -> pl.DataFrame:
-    return pl.concat(parts).join(timeline.ends, on=["link", "side"], maintain_order="left")
+    rows, ends = (
+        pl.concat(parts),
+        timeline.ends["link", "side", "link_id", "device", "port", "serial"],
+    )
+    return rows.join(ends, on=["link", "side"], maintain_order="left")
 
 
 def _risk(

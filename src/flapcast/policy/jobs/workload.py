@@ -16,6 +16,8 @@ from flapcast.tables.schema import INT
 
 REACH = pl.Enum(Reach)
 
+_LISTS_AT_ONCE = 50_000  # A million runs name ten million nodes.
+
 col = pl.col
 
 
@@ -45,10 +47,18 @@ def place_runs(
 ) -> Workload:
     hostlists = runs.select(col("nodes").unique()).with_row_index("hostlist")
     runs = runs.with_row_index("run").join(hostlists, on="nodes")
-    nodes = expand(hostlists["nodes"]).rename({"row": "hostlist"})
-    spelled = pl.concat([nodes["node"].unique(), errors["device"], errors["peer"]])
-    named = hosts_named(spelled, links, aliases, settings.scripts)
-    nodes = _once_each(nodes.join(named, on="node", how="left"))
+    starts = range(0, len(hostlists) or 1, _LISTS_AT_ONCE)
+    parts = [
+        expand(hostlists["nodes"].slice(start, _LISTS_AT_ONCE)).select(
+            "node", hostlist=col("row") + start
+        )
+        for start in starts
+    ]
+    spelled = pl.concat(
+        [*(part["node"].unique() for part in parts), errors["device"], errors["peer"]]
+    )
+    named = hosts_named(spelled.unique(), links, aliases, settings.scripts)
+    nodes = pl.concat([_once_each(parts.pop().join(named, on="node", how="left")) for _ in starts])
     hosts, gpus = nodes.drop_nulls("host").drop("node"), host_gpus(units)
     respelled = col("device", "peer").replace(named["node"], named["host"])
     errors = errors_of_runs(errors.with_columns(respelled), runs, hosts)
