@@ -12,7 +12,7 @@ _MOST_THREADS = 4
 
 
 class Executor(Protocol):
-    """Like `map`. Work is a top-level function, jobs are small, and either may run twice."""
+    """Like `map`. What all jobs share belongs in `work`. A job may run twice, and elsewhere."""
 
     def __call__(
         self, work: Callable[[Job], Result], jobs: Iterable[Job], /

@@ -97,7 +97,7 @@ def _engine(workspace: Workspace) -> Iterator[Engine]:
     log.setLevel(logging.INFO)
     try:
         if address := workspace.settings.cluster.scheduler:
-            with cluster(address) as executor:
+            with cluster(address, workspace.scratch) as executor:
                 yield Engine(as_task, executor)
         else:
             yield Engine(as_task)

@@ -3,8 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import copy_context
+from functools import lru_cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, ParamSpec, TypeVar
 
+import cloudpickle
 from prefect import State, Task
 from prefect.cache_policies import NO_CACHE
 
@@ -35,7 +39,7 @@ def as_task(stage: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
 
 
 @contextmanager
-def cluster(address: str) -> Iterator[Executor]:
+def cluster(address: str, scratch: Path) -> Iterator[Executor]:
     """Run shards on a Dask cluster, which runs a lost worker's shards again."""
     try:
         from prefect_dask.task_runners import DaskTaskRunner
@@ -43,15 +47,20 @@ def cluster(address: str) -> Iterator[Executor]:
         raise UsageError("[cluster] scheduler needs Dask. Install flapcast[dask].") from None
 
     # A task is sent with its caller's context. A stage's would hold this executor and its client.
-    in_flow = copy_context()
+    in_flow, shard = copy_context(), _task(_run_saved, name="shard")
 
     def executor(work: Callable[[Job], T], jobs: Iterable[Job], /) -> Iterator[T]:
-        # The job is bound here, or Prefect would search its frames for upstream results.
-        shards = [_task(_bound(work, job), name="shard") for job in jobs]
-        futures = in_flow.run(lambda: [runner.submit(shard, {}) for shard in shards])
-        for future in futures:  # No shard may still be writing when a failure is retried.
-            future.wait()
+        scratch.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=scratch) as folder:
+            shared = _saved(work, Path(folder, "work"))
+            files = (_saved(job, Path(folder, str(number))) for number, job in enumerate(jobs))
+            futures = in_flow.run(lambda: [submit(shared, file) for file in files])
+            for future in futures:  # No shard may still be writing when a failure is retried.
+                future.wait()
         return (future.result() for future in futures)
+
+    def submit(work: Path, job: Path) -> Any:
+        return runner.submit(shard, {"work": work, "job": job})
 
     with DaskTaskRunner(address=address, client_kwargs={"timeout": _CLUSTER_WAIT_S}) as runner:
         try:
@@ -64,5 +73,16 @@ def cluster(address: str) -> Iterator[Executor]:
         yield executor
 
 
-def _bound(work: Callable[[Job], T], job: Job) -> Callable[[], T]:
-    return lambda: work(job)
+def _saved(value: object, path: Path) -> Path:
+    """Workers read their work from the workspace. Dask would copy and hash it for every task."""
+    path.write_bytes(cloudpickle.dumps(value))
+    return path
+
+
+def _run_saved(work: Path, job: Path) -> Any:
+    return _saved_work(work)(cloudpickle.loads(job.read_bytes()))
+
+
+@lru_cache(maxsize=1)
+def _saved_work(path: Path) -> Any:
+    return cloudpickle.loads(path.read_bytes())

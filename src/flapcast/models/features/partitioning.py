@@ -1,5 +1,6 @@
 """The rollups' readings as dense arrays in scratch files, from which each batch takes its part."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from flapcast.executor import Executor
+from flapcast.links.daily_rows import DailyRows
 from flapcast.links.history import History
 from flapcast.models.features import readings
 from flapcast.models.features.series import Array, Columns
@@ -44,36 +46,48 @@ class Block(NamedTuple):
         return dict(zip(self.names, np.asarray(cells).reshape(shape), strict=True))
 
 
-class _Job(NamedTuple):
-    """It may be repeated, and may run on another machine."""
+class _Rollup(NamedTuple):
+    daily: DailyRows
+    after_repairs: pl.DataFrame
+    readings: dict[str, pl.Expr]
 
-    source: str
-    rows: pl.LazyFrame
+
+@dataclass(frozen=True)
+class _RollupWriter:
+    rollups: dict[str, _Rollup]
+    repaired: pl.DataFrame
+    """The links and days for which `after_repairs` stand in."""
     link_ids: pl.Series
-    days: list[int]
+    only_some_links: bool
     folder: Path
+
+    def __call__(self, job: tuple[str, list[int]]) -> Block:
+        source, days = job
+        daily, after_repairs, columns = self.rollups[source]
+        rows = daily.scan(list(map(day_of, days)))
+        if self.only_some_links:
+            rows = rows.filter(pl.col("link_id").is_in(self.link_ids.implode()))
+        rows = _replaced(rows, _on_days(after_repairs, days), _on_days(self.repaired, days))
+        selected = rows.select("link_id", SIDE, **columns)
+        return _write_block(source, selected, self.link_ids, days, self.folder)
 
 
 def partition_rollups(
     history: History, link_ids: pl.Series, days: list[int], folder: Path, executor: Executor
 ) -> list[Block]:
     """The batches hold these links, in this order."""
+    rollups = {
+        "lanes": _Rollup(
+            history.daily_optics, history.optics_after_repairs, readings.LANE_READINGS
+        ),
+        "ports": _Rollup(
+            history.daily_counters, history.counters_after_repairs, readings.PORT_READINGS
+        ),
+    }
+    repaired, only_some = history.days_read_after_repairs, len(link_ids) < len(history.links)
     at_once = max(1, _ROWS_AT_ONCE // (len(link_ids) * ROWS_PER_LINK or 1))
-    repaired, jobs = history.days_read_after_repairs, []
-    is_few = len(link_ids) < len(history.links)
-    own = pl.col("link_id").is_in(link_ids.implode()) if is_few else pl.lit(True)
-    for source, rollup, after_repairs, columns in (
-        ("lanes", history.daily_optics, history.optics_after_repairs, readings.LANE_READINGS),
-        ("ports", history.daily_counters, history.counters_after_repairs, readings.PORT_READINGS),
-    ):
-        for start in range(0, len(days), at_once):
-            some = days[start : start + at_once]
-            rows = rollup.scan(list(map(day_of, some))).filter(own)
-            rows = _replaced(rows, _on_days(after_repairs, some), _on_days(repaired, some))
-            jobs.append(
-                _Job(source, rows.select("link_id", SIDE, **columns), link_ids, some, folder)
-            )
-    return list(executor(_write_block, jobs))
+    jobs = [(name, days[n : n + at_once]) for name in rollups for n in range(0, len(days), at_once)]
+    return list(executor(_RollupWriter(rollups, repaired, link_ids, only_some, folder), jobs))
 
 
 def partition_signals(
@@ -96,9 +110,7 @@ def partition_signals(
             if (own := by_signal.get((signal.name, signal.source))) is not None:
                 placed = ends.join(own, on=keys[signal.source], maintain_order="right").lazy()
                 selected = placed.select("link_id", SIDE, **readings.signal_readings(signal))
-                blocks.append(
-                    _write_block(_Job(f"signal{number}", selected, link_ids, some, folder))
-                )
+                blocks.append(_write_block(f"signal{number}", selected, link_ids, some, folder))
     return blocks
 
 
@@ -112,21 +124,23 @@ def _replaced(rollup: pl.LazyFrame, rows: pl.DataFrame, days: pl.DataFrame) -> p
     return pl.concat([rollup.join(days.lazy(), on=days.columns, how="anti"), rows.lazy()])
 
 
-def _write_block(job: _Job) -> Block:
-    link = pl.col("link_id").cast(pl.Enum(job.link_ids), strict=False).to_physical()
-    rows = job.rows.with_columns(link=link.cast(pl.Int32)).drop("link_id").collect()
+def _write_block(
+    source: str, by_link: pl.LazyFrame, link_ids: pl.Series, days: list[int], folder: Path
+) -> Block:
+    link = pl.col("link_id").cast(pl.Enum(link_ids), strict=False).to_physical()
+    rows = by_link.with_columns(link=link.cast(pl.Int32)).drop("link_id").collect()
     rows = rows.drop_nulls("link") if rows["link"].has_nulls() else rows
-    cells, lanes, starts = _cells(rows, len(job.link_ids), job.days)
+    cells, lanes, starts = _cells(rows, len(link_ids), days)
     read = [column for column in rows.drop(_KEYS) if column.count()]
     is_wide = any(column.dtype == pl.Float64 for column in read)
     arrays = np.full((len(read) + 1, starts[-1]), np.nan, np.float64 if is_wide else np.float32)
     for array, column in zip(arrays, read, strict=False):
         array[cells] = column.to_numpy()
     arrays[-1][cells] = 1
-    path = job.folder / f"{job.source}-{job.days[0]}.npy"
+    path = folder / f"{source}-{days[0]}.npy"
     np.save(path, arrays)
     names = [*(column.name for column in read), PRESENT]
-    return Block(job.source, path, names, arrays.dtype, job.days, len(rows), lanes, starts)
+    return Block(source, path, names, arrays.dtype, days, len(rows), lanes, starts)
 
 
 def _cells(rows: pl.DataFrame, links: int, days: list[int]) -> tuple[Array, Array, Array]:
