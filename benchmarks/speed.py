@@ -40,7 +40,7 @@ from flapcast.storage.workspace import Workspace
 run_retrain(Workspace(pathlib.Path(sys.argv[1])))"""
 TINY = Case(16, days=2)
 FIELD_RATE = 0.01
-"""Of the simulator's faults. It gives about 10,000 FIT of episodes, the order that vendors cite."""
+"""Of the simulator's faults. It gives some 30,000 FIT of episodes; vendors cite 7,500."""
 
 
 class Speed:
@@ -119,10 +119,12 @@ class Speed:
 
         def night(api: str) -> Cost:
             files, workspace = self.tonight(Case(self.links), with_jobs=True)
+            for file in files:  # Workers read only what is in the workspace.
+                (workspace / "data/inbox" / file.name).hardlink_to(file)
             with dask_cluster(self.folder / "dask", api) as (address, worker_seconds):
                 (workspace / "flapcast.toml").write_text(f'[cluster]\nscheduler = "{address}"')
                 idle = worker_seconds()
-                cost = cost_of(*FLAPCAST, "run", *files, "-w", workspace, PREFECT_API_URL=api)
+                cost = cost_of(*FLAPCAST, "run", "-w", workspace, PREFECT_API_URL=api)
                 shares.append(cost.cpu_seconds / (cost.cpu_seconds + worker_seconds() - idle))
             return cost
 

@@ -4,6 +4,7 @@ import itertools
 import os
 import random
 import shutil
+import sys
 from datetime import date
 from pathlib import Path
 
@@ -12,7 +13,9 @@ import pytest
 
 import flapcast
 from flapcast.ingest.files import forget, ingest, merge_days
+from flapcast.quality.freshness import newest_rows
 from flapcast.sources import lines
+from flapcast.storage.lake import Lake
 from flapcast.storage.workspace import Workspace
 from flapcast.tables.inputs import COUNTERS, OPTICS
 from flapcast.tables.records import REJECTS
@@ -166,13 +169,52 @@ def test_a_lost_appended_file_is_named(morning, cli):
     assert str(lost) in outcome.err
 
 
+def test_readers_keep_the_day_while_it_is_merged(morning):
+    seen = []
+
+    def watching(work, jobs):
+        for job in jobs:
+            yield work(job)
+            seen.append((len(morning.lake.scan(OPTICS).collect()), rolled_up_samples(morning)))
+
+    merge_days(morning, executor=watching)
+    assert set(seen) == {(6 * 30, 4 * 30)}
+
+
+def test_a_file_that_is_lost_during_a_merge_is_named_and_can_be_read_again(
+    morning, cli, tmp_path, monkeypatch
+):
+    with monkeypatch.context() as patch:
+        patch.setattr(Lake, "reveal", lambda *_: sys.exit("killed"))
+        with pytest.raises(SystemExit):
+            merge_days(morning)
+    (lost := morning.lake.merging(OPTICS)[0]).unlink()
+    assert lost.stem in cli("ingest", "-w", morning.root).err
+    assert "four.csv" in cli("repair", "-w", morning.root).err
+    ingest(morning, sorted(tmp_path.glob("*.csv")))
+    merge_days(morning)
+    assert len(morning.lake.scan(OPTICS).collect()) == rolled_up_samples(morning) == 6 * 30
+
+
+def test_the_newest_row_may_be_an_appended_one(morning):
+    assert newest_rows(morning.lake)["optics"].hour == 5
+
+
+def test_a_file_outside_the_workspace_is_not_left_to_workers(workspace, hours, monkeypatch):
+    monkeypatch.setattr(lines, "FIRST_BLOCK_BYTES", 100)
+    monkeypatch.setattr(lines, "BLOCK_BYTES", 7000)
+    file = hours("local", range(24), devices=range(200))
+    [outcome] = ingest(workspace, [file], executor=lambda *_: pytest.fail("they may not see it"))
+    assert outcome.row_count == 24 * 200
+
+
 def test_a_file_in_pieces_gives_the_same_rows_and_rejects(
     hours, write, workspace, sharded, lake_of, monkeypatch
 ):
-    rows = hours("plain", range(30)).read_text().splitlines()
+    rows = hours("plain", range(90)).read_text().splitlines()
     rows[200], rows[450], rows[800] = "x,y", rows[450][:-1] + "?", rows[0]
     rows[600] = rows[600].replace(",e1,", ',"e\n1",')
-    file = write("dirty.csv", "\ufeff# An export\n" + "\n".join(rows) + "\n")
+    file = write("sharded/dirty.csv", "\ufeff# An export\n" + "\n".join(rows) + "\n")
     ingest(workspace, [file])
     monkeypatch.setattr(lines, "FIRST_BLOCK_BYTES", 100)
     monkeypatch.setattr(lines, "BLOCK_BYTES", 700)

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from contextvars import copy_context
 from functools import lru_cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, ParamSpec, TypeVar
+from uuid import uuid4
 
 import cloudpickle
 from prefect import State, Task
@@ -15,6 +15,7 @@ from prefect.cache_policies import NO_CACHE
 from flapcast.errors import FlapcastError, UsageError
 from flapcast.executor import Executor, Job
 from flapcast.flows.artifacts import with_artifact
+from flapcast.storage.atomic import empty_folder
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -50,10 +51,9 @@ def cluster(address: str, scratch: Path) -> Iterator[Executor]:
     in_flow, shard = copy_context(), _task(_run_saved, name="shard")
 
     def executor(work: Callable[[Job], T], jobs: Iterable[Job], /) -> Iterator[T]:
-        scratch.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=scratch) as folder:
-            shared = _saved(work, Path(folder, "work"))
-            files = (_saved(job, Path(folder, str(number))) for number, job in enumerate(jobs))
+        with empty_folder(scratch / uuid4().hex) as folder:
+            shared = _saved(work, folder / "work")
+            files = (_saved(job, folder / str(number)) for number, job in enumerate(jobs))
             futures = in_flow.run(lambda: [submit(shared, file) for file in files])
             for future in futures:  # No shard may still be writing when a failure is retried.
                 future.wait()

@@ -30,9 +30,9 @@ def append(job: AppendJob) -> None:
     table, lake = STORED[job.table_name], job.lake
     key = list(table.key)
     rows = read_in_key_order(table, job.staged_files)
-    for file in lake.files(table, job.day) if len(rows) else ():
+    for file in lake.files(table, job.day):
         shard = Shard.of_file(file)
-        if shard == job.shard or not shard.overlaps(job.shard):
+        if rows.is_empty() or shard == job.shard or not shard.overlaps(job.shard):
             continue
         late = scan_files(table, [file]).filter(pl.col("ts") >= rows["ts"].min()).select(key)
         if (held := late.collect()).is_empty():

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from flapcast.errors import NoRowsError, RefusedError, UsageError
-from flapcast.executor import Executor
+from flapcast.executor import Executor, thread_map
 from flapcast.ingest import intake
 from flapcast.ingest.known_inventory import KnownInventory
 from flapcast.ingest.known_runs import KnownRuns
@@ -164,8 +164,7 @@ class _Writer:
         self.versions = Versions(db)
         self._inventory_of = cache(partial(KnownInventory, workspace.lake, db))
         self._known_runs = KnownRuns(workspace.lake)
-        shard_rows = workspace.settings.lake.shard_rows
-        self.staging = StagingArea(workspace.scratch, self.now, shard_rows, executor)
+        self.staging = StagingArea(workspace.scratch, self.now, workspace.settings.lake.shard_rows)
 
     def stage(self, found: intake.InputFile) -> FileOutcome:
         path, options, workspace = found.path, found.options, self.workspace
@@ -189,7 +188,10 @@ class _Writer:
                 if outcome.format == KUBERNETES.name:
                     items = list(self._known_runs.aligned(items))
                 outcome.known = not items
-                self.staging.add(outcome, items, source.plain.stat().st_size)
+                # A cluster's workers are only known to see the workspace.
+                is_shared = source.plain.resolve().is_relative_to(workspace.root)
+                executor = self._executor if is_shared else thread_map
+                self.staging.add(outcome, items, source.plain.stat().st_size, executor)
         except RefusedError as error:
             outcome.refusal = str(error)
         except (PermissionError, FileNotFoundError) as error:

@@ -40,8 +40,11 @@ def find_losses(workspace: Workspace, db: sqlite3.Connection) -> Losses:
     agreed_before, agreed = set(cache.read_bytes().split() if cache.exists() else ()), set()
     listed, known = ledger.files_by_partition(db), ledger.all_ids(db)
     found = {Partition(*file.parts[-3:-1]) for t in STORED.values() for file in lake.files(t)}
-    unfinished = ledger.unfinished(db)[1] | interrupted_merges(lake)
-    for partition in sorted((found | listed.keys()) - unfinished):
+    (leaving, unfinished), interrupted = ledger.unfinished(db), interrupted_merges(lake)
+    for partition in interrupted:
+        if lake.lost_in_merge(STORED[partition.table_name], partition.name):
+            losses.rows[partition] = listed.get(partition, set()) - leaving
+    for partition in sorted((found | listed.keys()) - unfinished - interrupted):
         table, expected = STORED[partition.table_name], listed.get(partition, set())
         if missing := [file for file in _rollup_files(lake, partition) if not file.exists()]:
             losses.rollups[partition] = missing

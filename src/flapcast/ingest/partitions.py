@@ -3,7 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from functools import partial
 from pathlib import Path
@@ -44,7 +44,7 @@ class Rewriter:
         for partition in sorted(staged):
             if partition.table_name not in ROLLUPS:
                 self._rebuild(partition, staged[partition], None)
-                self._finish_merge(partition)
+                self.lake.finish_merge(STORED[partition.table_name], partition.name)
         for name, rollup in ROLLUPS.items():
             days = {date.fromisoformat(p.name): staged[p] for p in staged if p.table_name == name}
             if days and not self._append(rollup.source, days):
@@ -106,35 +106,37 @@ class Rewriter:
         carry = digests and hashlib.sha256(digests.encode()).hexdigest()
         metadata = {"built_on": built_on, "carry": carry}
         self.lake.write(summary, day, summarise(daily), metadata=metadata)
-        self._finish_merge(partition)
+        self.lake.finish_merge(STORED[partition.table_name], partition.name)
         return True
 
     def _rebuild(
         self, partition: Partition, staged: Staged, previous_day: date | None
     ) -> list[Rebuilt]:
         table, lake = STORED[partition.table_name], self.lake
-        shards = self._shards(partition, staged)
-        for file in lake.files(table, partition.name):
-            if Shard.of_file(file) not in shards:
-                lake.start_merging(file)
-        if merging := lake.merging(table, partition.name):
-            self._drop_other_rollups(partition, shards)
-        if staged is not None or merging:
-            staged = self._split(partition, [*(staged or ()), *merging], len(shards))
-        job = partial(ShardJob, lake, partition, self.leaving, self.versions, previous_day)
+        rollup, shards = ROLLUPS.get(table.name), self._shards(partition, staged)
+        tables = [table, *rollup.outputs, rollup.carry] if rollup else [table]
+        for each in tables:
+            lake.drop_hidden(each, partition.name)
+        old = [f for f in lake.files(table, partition.name) if Shard.of_file(f) not in shards]
+        moving = [*old, *lake.merging(table, partition.name)]
+        if staged is not None or moving:
+            staged = self._split(partition, [*(staged or ()), *moving], len(shards))
+        # Readers go on with the old files until all the new ones are written.
+        target = replace(lake, hidden=bool(moving))
+        job = partial(ShardJob, target, partition, self.leaving, self.versions, previous_day)
         jobs = [
             job(shard, staged and [file for file in staged if shard.overlaps(file.shard)])
             for shard in shards
         ]
         rebuilt = self._run(rebuild, jobs)
+        if moving:
+            lake.start_merge(table, partition.name, old)
+            for each in tables:
+                lake.reveal(each, partition.name, shards)
         if not any(shard.rows for shard in rebuilt):
+            lake.finish_merge(table, partition.name)
             lake.drop(table, partition.name)
         return rebuilt
-
-    def _finish_merge(self, partition: Partition) -> None:
-        """Until then a crash shows, and the next writer merges the same rows again."""
-        for file in self.lake.merging(STORED[partition.table_name], partition.name):
-            file.unlink()
 
     def _shards(self, partition: Partition, staged: Staged) -> list[Shard]:
         """They double whenever a day outgrows them."""
@@ -147,13 +149,6 @@ class Rewriter:
         return max(
             shards_for(present, 1), shards_for(rows, most_rows(table, self.shard_rows)), key=len
         )
-
-    def _drop_other_rollups(self, partition: Partition, shards: list[Shard]) -> None:
-        rollup = ROLLUPS.get(partition.table_name)
-        for table in (*rollup.outputs, rollup.carry) if rollup else ():
-            for file in self.lake.files(table, partition.name):
-                if Shard.of_file(file) not in shards:
-                    file.unlink()
 
     def _split(
         self, partition: Partition, files: Sequence[StagedFile | Path], shards: int
@@ -173,7 +168,7 @@ class Rewriter:
 
 
 def interrupted_merges(lake: Lake) -> set[Partition]:
-    return {Partition(t.name, file.parent.name) for t in DATED for file in lake.merging(t)}
+    return {Partition(table.name, day) for table in DATED for day in lake.interrupted_merges(table)}
 
 
 def appended_days(lake: Lake) -> set[Partition]:

@@ -2,7 +2,7 @@
 
 import logging
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,6 @@ from flapcast.ingest.damage import drop_damaged_cache, is_unreadable
 from flapcast.ingest.losses import Losses, find_losses, missing_records, missing_shards
 from flapcast.ingest.merge import STORED
 from flapcast.ingest.partitions import Rewriter, interrupted_merges
-from flapcast.ingest.rebuild import Staged
 from flapcast.storage import ledger
 from flapcast.storage.atomic import empty_folder
 from flapcast.storage.lake import Lake
@@ -79,7 +78,6 @@ def repair(workspace: Workspace) -> Iterator[str]:
     yield from drop_damaged_cache(workspace)
     yield from (_set_aside(workspace, file) for file in lake.all_files() if is_unreadable(file))
     with workspace.state() as db:
-        _rewrite(workspace, db, dict.fromkeys(interrupted_merges(lake), ()))
         losses = find_losses(workspace, db)
         if state_was_lost or losses.unlisted:
             yield _relist(workspace, db, losses.unlisted)
@@ -140,9 +138,12 @@ def _accept_lost_rows(lake: Lake, db: sqlite3.Connection, losses: Losses) -> Ite
         with db:
             ledger.expect_no_rows(db, partition, file_ids)
             paths |= ledger.reopen(db, file_ids)
+        table = STORED[partition.table_name]
+        if partition in interrupted_merges(lake):  # The next writer merges what is left.
+            lake.forget_merge_list(table, partition.name)
+            continue
         # An empty file keeps the day's shards as they were, and its rollups stand.
         for shard in missing_shards(lake, partition):
-            table = STORED[partition.table_name]
             lake.write(table, partition.name, table.frame(), shard)
     for day in (day for day in losses.rollups if _is_expired(lake, day)):
         with db:
@@ -158,20 +159,14 @@ def _rebuild_rollups(workspace: Workspace, db: sqlite3.Connection, losses: Losse
     lake = workspace.lake
     if not (days := [day for day in losses.rollups if not _is_expired(lake, day)]):
         return []
-    _rewrite(workspace, db, dict.fromkeys(days))
+    shard_rows, versions = workspace.settings.lake.shard_rows, Versions(db).ranks()
+    with empty_folder(workspace.scratch) as scratch:
+        lake.migrate()
+        Rewriter(lake, scratch, shard_rows, versions).rewrite(dict.fromkeys(days))
     rebuilt = [file for day in days for file in losses.rollups[day] if file.exists()]
     return (
         [f"Rebuilt what was missing from the raw samples: {first_few(rebuilt)}."] if rebuilt else []
     )
-
-
-def _rewrite(
-    workspace: Workspace, db: sqlite3.Connection, days: Mapping[Partition, Staged]
-) -> None:
-    shard_rows, versions = workspace.settings.lake.shard_rows, Versions(db).ranks()
-    with empty_folder(workspace.scratch) as scratch:
-        workspace.lake.migrate()
-        Rewriter(workspace.lake, scratch, shard_rows, versions).rewrite(days)
 
 
 def _accept_lost_record(lake: Lake, file: Path) -> str:
@@ -189,6 +184,8 @@ def _is_expired(lake: Lake, partition: Partition) -> bool:
 def _lost_place(lake: Lake, partition: Partition) -> Path:
     """The first file that is missing, or else the partition's folder."""
     table, shards = STORED[partition.table_name], missing_shards(lake, partition)
+    if lost := lake.lost_in_merge(table, partition.name):
+        return lost[0]
     if not shards and lake.files(table, partition.name):
         return lake.path(table, partition.name).parent
     return lake.path(table, partition.name, shards[0] if shards else WHOLE)

@@ -37,7 +37,7 @@ def write_by_shard(rows: pl.DataFrame, shards: int, folder: Path) -> list[Staged
     first_rows = starts.to_series().arg_true()
     lengths = np.diff(first_rows.to_numpy(), append=len(rows))
     texts = rows.select(text)[first_rows].with_columns(run_length=lengths.astype(np.uint32))
-    numbers = rows.drop(text)
+    numbers = rows.with_columns(row=True).drop(text)  # Without a column it would have no rows.
     if shards == 1:
         return [_write(folder, Shard(), texts, numbers)]
     indexes = shard_indexes(texts["device"], shards).to_numpy()
@@ -89,4 +89,4 @@ def _read(files: Sequence[StagedFile]) -> tuple[pl.DataFrame, pl.DataFrame, Inde
         pl.concat(of, how="diagonal", rechunk=True) for of in zip(*frames, strict=True)
     )
     run = np.repeat(np.arange(len(texts), dtype=np.uint32), texts["run_length"].to_numpy())
-    return texts.drop("run_length"), numbers, run
+    return texts.drop("run_length"), numbers.drop("row"), run

@@ -31,13 +31,11 @@ _SMALL_BYTES = 64_000
 class StagingArea:
     """The rows of many small files are checked together: a query costs more than such a file."""
 
-    def __init__(
-        self, folder: Path, now: datetime, shard_rows: int, executor: Executor = map
-    ) -> None:
+    def __init__(self, folder: Path, now: datetime, shard_rows: int) -> None:
         self.outcomes: dict[int, FileOutcome] = {}
         self.partitions: defaultdict[Partition, list[StagedFile]] = defaultdict(list)
         self._folders = (folder / str(number) for number in count())
-        self._now, self._shard_rows, self._executor = now, shard_rows, executor
+        self._now, self._shard_rows = now, shard_rows
         self._records: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
         self._small: defaultdict[str, list[pl.DataFrame]] = defaultdict(list)
         self._waiting = 0
@@ -46,7 +44,9 @@ class StagingArea:
         self._rejects: list[pl.DataFrame] = []
         self._spans = [SPANS.to_frame()]
 
-    def add(self, outcome: FileOutcome, items: list[Item], size: int = 0) -> None:
+    def add(
+        self, outcome: FileOutcome, items: list[Item], size: int = 0, executor: Executor = map
+    ) -> None:
         """Stage all of a file, or raise RefusedError and stage none of it."""
         file_id = outcome.file_id
         frames = [(i.table, _labelled(i, file_id)) for i in items if isinstance(i, Rows)]
@@ -55,7 +55,7 @@ class StagingArea:
         pieces = [self._piece(table, rows, expected) for table, rows in large]
         with _refusing():
             collected = [(table, rows.collect()) for table, rows in small]
-            checked = list((self._executor if len(pieces) > 1 else map)(check_and_stage, pieces))
+            checked = list((executor if len(pieces) > 1 else map)(check_and_stage, pieces))
         self.outcomes[file_id] = outcome
         for staged, rejects in checked:
             self._register(staged, rejects)

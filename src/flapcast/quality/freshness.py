@@ -9,7 +9,7 @@ import polars as pl
 from flapcast.ingest.summaries import DAY_SUMMARIES
 from flapcast.storage.lake import Lake, scan_files
 from flapcast.storage.workspace import Workspace
-from flapcast.tables.inputs import EVENTS, OBSERVATIONS
+from flapcast.tables.inputs import EVENTS, INPUTS, OBSERVATIONS
 
 STALE_AFTER = timedelta(days=2)
 
@@ -30,8 +30,11 @@ def newest_rows(lake: Lake, before: date | None = None) -> dict[str, datetime]:
     for name in (table.name for table in OBSERVATIONS):
         table, column = columns.get(name, (EVENTS, "ts"))
         if days := [day for day in lake.days(table) if before is None or day < before]:
-            rows = scan_files(table, lake.files(table, days[-1]))
-            if last := rows.select(pl.col(column).max()).collect().item():
+            stamps = [scan_files(table, lake.files(table, days[-1])).select(ts=column)]
+            stamps.append(
+                scan_files(INPUTS[name], lake.appended(INPUTS[name], days[-1])).select("ts")
+            )
+            if last := pl.concat(stamps).max().collect().item():
                 newest[name] = last.astimezone(UTC)
     return newest
 

@@ -12,7 +12,7 @@ from datetime import UTC
 from io import BufferedIOBase
 from json import JSONDecodeError
 from pathlib import Path
-from tempfile import NamedTemporaryFile
+from uuid import uuid4
 
 import polars as pl
 
@@ -106,7 +106,7 @@ def _decompress(path: Path, scratch: Path) -> Path:
     if opener is None:
         return path
     compressed_bytes = path.stat().st_size
-    with opener(path) as compressed, NamedTemporaryFile(dir=scratch, delete=False) as plain:
+    with opener(path) as compressed, (scratch / uuid4().hex).open("wb") as plain:
         while chunk := _read_chunk(compressed):
             plain.write(chunk)
             check_expansion(compressed_bytes, plain.tell())

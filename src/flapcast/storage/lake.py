@@ -4,9 +4,11 @@ import glob
 import hashlib
 import json
 import shutil
+import sys
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
+from functools import lru_cache
 from pathlib import Path
 
 import polars as pl
@@ -24,7 +26,7 @@ UNDATED = "all"
 """The one partition of a table that is not kept by day."""
 
 _EXPIRED = "expired"
-_MERGING = ".merging"
+_MERGING, _NEW, _MERGE_LIST = ".merging", ".new", "merging.txt"
 _CLAIMED_BY = "claims.list.element.file_id"
 _ROW_GROUP = 250_000
 
@@ -32,6 +34,8 @@ _ROW_GROUP = 250_000
 @dataclass(frozen=True)
 class Lake:
     root: Path
+    hidden: bool = False
+    """What it writes stays out of sight until `reveal`."""
 
     @property
     def format_file(self) -> Path:
@@ -71,7 +75,7 @@ class Lake:
         return self.root / table.name / str(partition) / shard.file_name
 
     def files(self, table: Table, partition: date | str = "*") -> list[Path]:
-        return sorted((self.root / table.name).glob(f"{partition}/*.parquet"))
+        return sorted((self.root / table.name).glob(f"{partition}/*.parquet"), key=str)
 
     def all_files(self) -> list[Path]:
         return sorted([*self.root.glob("*/*/*.parquet"), *self.root.glob(f"*/*/*{_MERGING}")])
@@ -84,8 +88,47 @@ class Lake:
         """The files whose rows are moving into other shards. No reader sees them."""
         return sorted((self.root / table.name).glob(f"{partition}/*{_MERGING}"))
 
-    def start_merging(self, file: Path) -> None:
-        file.rename(file.with_name(file.name + _MERGING))
+    def start_merge(self, table: Table, partition: str, leaving: list[Path]) -> None:
+        """Hide these files. The list of all that hold rows shows if a crash then loses one."""
+        files = (*self.files(table, partition), *self.merging(table, partition))
+        with replacing(self._merge_list(table, partition)) as draft:
+            draft.write_text("\n".join(file.name.removesuffix(_MERGING) for file in files))
+        for file in leaving:
+            file.rename(file.with_name(file.name + _MERGING))
+
+    def finish_merge(self, table: Table, partition: str) -> None:
+        """Until then a crash shows, and the next writer merges the same rows again."""
+        self.forget_merge_list(table, partition)
+        for file in self.merging(table, partition):
+            file.unlink()
+
+    def lost_in_merge(self, table: Table, partition: str) -> list[Path]:
+        listed = self._merge_list(table, partition)
+        files = map(listed.with_name, listed.read_text().split() if listed.exists() else ())
+        return [f for f in files if not (f.exists() or f.with_name(f.name + _MERGING).exists())]
+
+    def forget_merge_list(self, table: Table, partition: str) -> None:
+        self._merge_list(table, partition).unlink(missing_ok=True)
+
+    def interrupted_merges(self, table: Table) -> set[str]:
+        lists = (self.root / table.name).glob(f"*/{_MERGE_LIST}")
+        return {file.parent.name for file in (*lists, *self.merging(table))}
+
+    def _merge_list(self, table: Table, partition: str) -> Path:
+        return self.path(table, partition).with_name(_MERGE_LIST)
+
+    def reveal(self, table: Table, partition: str, shards: list[Shard]) -> None:
+        """Swap in these hidden shards, for all that the partition has."""
+        paths = [self.path(table, partition, shard) for shard in shards]
+        for file in set(self.files(table, partition)) - set(paths):
+            file.unlink()
+        for path in paths:
+            path.with_name(path.name + _NEW).replace(path)
+
+    def drop_hidden(self, table: Table, partition: str) -> None:
+        """What a crash left."""
+        for file in self.path(table, partition).parent.glob(f"*{_NEW}"):
+            file.unlink()
 
     def days(self, table: Table) -> list[date]:
         return sorted({date.fromisoformat(file.parent.name) for file in self.files(table)})
@@ -108,7 +151,7 @@ class Lake:
         """Whether some partition was written before the table gained a column."""
         for file in (self.root / table.name).glob("*/001-of-*.parquet"):
             with suppress(ValueError, OSError):  # Damage is reported by whoever reads it.
-                if not set(pq.read_schema(file).names) >= set(table.names):
+                if not _columns(file, file.stat().st_mtime_ns) >= set(table.names):
                     return True
         return False
 
@@ -133,7 +176,8 @@ class Lake:
         shard: Shard = WHOLE,
         metadata: dict[str, str] | None = None,
     ) -> None:
-        with replacing(self.path(table, partition, shard)) as draft:
+        path = self.path(table, partition, shard)
+        with replacing(path.with_name(path.name + _NEW) if self.hidden else path) as draft:
             _write_parquet(table, rows, draft, metadata or {})
 
     def drop(self, table: Table, partition: date | str) -> None:
@@ -148,6 +192,11 @@ class Lake:
 
     def is_expired(self, table: Table, day: date | str) -> bool:
         return self.path(table, day).with_name(_EXPIRED).exists()
+
+
+@lru_cache(maxsize=20_000)
+def _columns(file: Path, mtime_ns: int) -> frozenset[str]:
+    return frozenset(map(sys.intern, pq.read_schema(file).names))
 
 
 def _write_parquet(table: Table, rows: pl.DataFrame, path: Path, metadata: dict[str, str]) -> None:
