@@ -8,7 +8,7 @@ import pytest
 from flapcast.publish import wording
 from flapcast.publish.report.alarms import worst_alarms
 from flapcast.publish.report.link_charts import chart_data
-from flapcast.publish.series import lanes_by_day, series_of
+from flapcast.publish.series import series_by_link
 from flapcast.publish.story import Story
 
 AS_OF = date(2026, 3, 31)
@@ -30,7 +30,8 @@ def lane(number, **columns):
 
 
 def series(readings, lasers=()):
-    return series_of(lanes_by_day(pl.DataFrame(readings, READINGS), list(lasers), DAYS[0]), DAYS)
+    rows, as_of = pl.DataFrame(readings, READINGS), DAYS[-1] + timedelta(1)
+    return series_by_link(rows, list(lasers), DAYS[0], as_of)[PLACE["link_id"]]
 
 
 def story_of(readings, ber_forecasts=()):
