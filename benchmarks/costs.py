@@ -23,11 +23,7 @@ class Cost(NamedTuple):
     cpu_seconds: float = 0
 
     def net_of(self, start_up: "Cost") -> "Cost":
-        seconds, cpu_seconds = (
-            self.seconds - start_up.seconds,
-            self.cpu_seconds - start_up.cpu_seconds,
-        )
-        return Cost(seconds, self.gib, cpu_seconds)
+        return self._replace(seconds=self.seconds - start_up.seconds)
 
 
 class Row(NamedTuple):

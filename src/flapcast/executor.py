@@ -1,7 +1,7 @@
 """How shards of work are run: on this machine's threads, or on a cluster."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol, TypeVar
 
@@ -23,3 +23,10 @@ def thread_map(work: Callable[[Job], Result], jobs: Iterable[Job], /) -> list[Re
     """Polars has threads of its own, so a few shards at once fill the cores; more cost memory."""
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
         return list(pool.map(work, jobs))
+
+
+def run_jobs(
+    executor: Executor, work: Callable[[Job], Result], jobs: Sequence[Job]
+) -> list[Result]:
+    """A single job is not worth sending anywhere."""
+    return list((executor if len(jobs) > 1 else map)(work, jobs))

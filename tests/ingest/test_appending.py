@@ -13,6 +13,7 @@ import pytest
 
 import flapcast
 from flapcast.ingest.files import forget, ingest, merge_days
+from flapcast.ingest.partitions import interrupted_merges
 from flapcast.quality.freshness import newest_rows
 from flapcast.sources import lines
 from flapcast.storage.lake import Lake
@@ -107,7 +108,7 @@ def test_a_crash_at_any_rename_loses_and_doubles_nothing(
     def finished(workspace):
         act(workspace)
         merge_days(workspace)
-        assert not workspace.lake.merging(OPTICS)
+        assert not interrupted_merges(workspace.lake)
         return lake_of(workspace)
 
     def crashes(workspace, at):
@@ -188,7 +189,7 @@ def test_a_file_that_is_lost_during_a_merge_is_named_and_can_be_read_again(
         patch.setattr(Lake, "reveal", lambda *_: sys.exit("killed"))
         with pytest.raises(SystemExit):
             merge_days(morning)
-    (lost := morning.lake.merging(OPTICS)[0]).unlink()
+    (lost := min(morning.lake.root.glob("optics/*/*.merging"))).unlink()
     assert lost.stem in cli("ingest", "-w", morning.root).err
     assert "four.csv" in cli("repair", "-w", morning.root).err
     ingest(morning, sorted(tmp_path.glob("*.csv")))

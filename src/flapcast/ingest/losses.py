@@ -11,7 +11,7 @@ import polars as pl
 
 from flapcast.ingest.damage import UNREADABLE
 from flapcast.ingest.merge import STORED, unmerged
-from flapcast.ingest.partitions import interrupted_merges
+from flapcast.ingest.partitions import interrupted_merges, merge_of
 from flapcast.ingest.rollups import ROLLUPS
 from flapcast.ingest.summaries import DAY_SUMMARIES
 from flapcast.storage import ledger
@@ -42,7 +42,7 @@ def find_losses(workspace: Workspace, db: sqlite3.Connection) -> Losses:
     found = {Partition(*file.parts[-3:-1]) for t in STORED.values() for file in lake.files(t)}
     (leaving, unfinished), interrupted = ledger.unfinished(db), interrupted_merges(lake)
     for partition in interrupted:
-        if lake.lost_in_merge(STORED[partition.table_name], partition.name):
+        if merge_of(lake, partition).lost:
             losses.rows[partition] = listed.get(partition, set()) - leaving
     for partition in sorted((found | listed.keys()) - unfinished - interrupted):
         table, expected = STORED[partition.table_name], listed.get(partition, set())

@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from functools import partial
@@ -10,7 +10,7 @@ from pathlib import Path
 
 import polars as pl
 
-from flapcast.executor import Executor, Job, Result
+from flapcast.executor import Executor, run_jobs
 from flapcast.ingest.appending import AppendJob, append, ends_the_day
 from flapcast.ingest.merge import STORED
 from flapcast.ingest.rebuild import Rebuilt, ShardJob, Staged, rebuild
@@ -20,6 +20,7 @@ from flapcast.ingest.staged_files import StagedFile
 from flapcast.ingest.summaries import DAY_SUMMARIES, summarise
 from flapcast.storage.lake import Lake, count_rows, scan_files
 from flapcast.storage.ledger import Partition
+from flapcast.storage.merges import Merge, interrupted
 from flapcast.storage.shards import WHOLE, Shard, most_rows, shards_for
 from flapcast.tables.inputs import DATED, INPUTS
 from flapcast.tables.schema import Table
@@ -44,7 +45,7 @@ class Rewriter:
         for partition in sorted(staged):
             if partition.table_name not in ROLLUPS:
                 self._rebuild(partition, staged[partition], None)
-                self.lake.finish_merge(STORED[partition.table_name], partition.name)
+                merge_of(self.lake, partition).finish()
         for name, rollup in ROLLUPS.items():
             days = {date.fromisoformat(p.name): staged[p] for p in staged if p.table_name == name}
             if days and not self._append(rollup.source, days):
@@ -56,7 +57,13 @@ class Rewriter:
         """Only to the newest day, while it goes on, and once it is too large to rewrite."""
         (day, staged), lake = min(days.items()), self.lake
         files = lake.files(table, day)
-        if self.leaving or len(days) > 1 or not (staged and files) or lake.merging(table, day):
+        partition = Partition(table.name, str(day))
+        if (
+            self.leaving
+            or len(days) > 1
+            or not (staged and files)
+            or merge_of(lake, partition).moving
+        ):
             return False
         stored = scan_files(table, files).select(pl.len(), pl.col("ts").max())
         count, (rows, last_ts) = Shard.of_file(files[0]).count, stored.collect().row(0)
@@ -68,11 +75,15 @@ class Rewriter:
             or ends_the_day(day, last_ts, max(file.last_ts or last_ts for file in staged))
         ):
             return False
-        staged = self._split(Partition(table.name, str(day)), staged, count)
+        staged = self._split(partition, staged, count)
         part = 1 + max(Shard.of_file(file).part for file in files)
         job = partial(AppendJob, lake, table.name, day, self.versions)
         shards = (Shard(index, count, part) for index in range(count))
-        self._run(append, [job(s, [f for f in staged if s.overlaps(f.shard)]) for s in shards])
+        run_jobs(
+            self.executor,
+            append,
+            [job(s, [f for f in staged if s.overlaps(f.shard)]) for s in shards],
+        )
         return True
 
     def _rewrite_days(self, rollup: Rollup, changed: Mapping[date, Staged]) -> None:
@@ -106,7 +117,7 @@ class Rewriter:
         carry = digests and hashlib.sha256(digests.encode()).hexdigest()
         metadata = {"built_on": built_on, "carry": carry}
         self.lake.write(summary, day, summarise(daily), metadata=metadata)
-        self.lake.finish_merge(STORED[partition.table_name], partition.name)
+        merge_of(self.lake, partition).finish()
         return True
 
     def _rebuild(
@@ -116,9 +127,10 @@ class Rewriter:
         rollup, shards = ROLLUPS.get(table.name), self._shards(partition, staged)
         tables = [table, *rollup.outputs, rollup.carry] if rollup else [table]
         for each in tables:
-            lake.drop_hidden(each, partition.name)
+            Merge(lake, each, partition.name).drop_hidden()
         old = [f for f in lake.files(table, partition.name) if Shard.of_file(f) not in shards]
-        moving = [*old, *lake.merging(table, partition.name)]
+        merge = merge_of(lake, partition)
+        moving = [*old, *merge.moving]
         if staged is not None or moving:
             staged = self._split(partition, [*(staged or ()), *moving], len(shards))
         # Readers go on with the old files until all the new ones are written.
@@ -128,13 +140,13 @@ class Rewriter:
             job(shard, staged and [file for file in staged if shard.overlaps(file.shard)])
             for shard in shards
         ]
-        rebuilt = self._run(rebuild, jobs)
+        rebuilt = run_jobs(self.executor, rebuild, jobs)
         if moving:
-            lake.start_merge(table, partition.name, old)
+            merge.start(old)
             for each in tables:
-                lake.reveal(each, partition.name, shards)
+                Merge(lake, each, partition.name).reveal(shards)
         if not any(shard.rows for shard in rebuilt):
-            lake.finish_merge(table, partition.name)
+            merge.finish()
             lake.drop(table, partition.name)
         return rebuilt
 
@@ -143,7 +155,7 @@ class Rewriter:
         table = STORED[partition.table_name]
         if INPUTS[table.name] not in DATED:
             return [WHOLE]
-        files = [*self.lake.files(table, partition.name), *self.lake.merging(table, partition.name)]
+        files = [*self.lake.files(table, partition.name), *merge_of(self.lake, partition).moving]
         present = max((Shard.of_file(file).count for file in files), default=1)
         rows = count_rows(files) + sum(file.rows for file in staged or ())
         return max(
@@ -161,14 +173,15 @@ class Rewriter:
             for number, file in enumerate(files)
             if not isinstance(file, StagedFile) or file.shard.count < shards
         ]
-        return ready + [file for parts in self._run(split, jobs) for file in parts]
+        return ready + [file for parts in run_jobs(self.executor, split, jobs) for file in parts]
 
-    def _run(self, work: Callable[[Job], Result], jobs: list[Job]) -> list[Result]:
-        return list((self.executor if len(jobs) > 1 else map)(work, jobs))
+
+def merge_of(lake: Lake, partition: Partition) -> Merge:
+    return Merge(lake, STORED[partition.table_name], partition.name)
 
 
 def interrupted_merges(lake: Lake) -> set[Partition]:
-    return {Partition(table.name, day) for table in DATED for day in lake.interrupted_merges(table)}
+    return {Partition(table.name, day) for table in DATED for day in interrupted(lake, table)}
 
 
 def appended_days(lake: Lake) -> set[Partition]:

@@ -13,7 +13,7 @@ from flapcast.errors import RECOVERY, DamageError
 from flapcast.ingest.damage import drop_damaged_cache, is_unreadable
 from flapcast.ingest.losses import Losses, find_losses, missing_records, missing_shards
 from flapcast.ingest.merge import STORED
-from flapcast.ingest.partitions import Rewriter, interrupted_merges
+from flapcast.ingest.partitions import Rewriter, interrupted_merges, merge_of
 from flapcast.storage import ledger
 from flapcast.storage.atomic import empty_folder
 from flapcast.storage.lake import Lake
@@ -140,7 +140,7 @@ def _accept_lost_rows(lake: Lake, db: sqlite3.Connection, losses: Losses) -> Ite
             paths |= ledger.reopen(db, file_ids)
         table = STORED[partition.table_name]
         if partition in interrupted_merges(lake):  # The next writer merges what is left.
-            lake.forget_merge_list(table, partition.name)
+            merge_of(lake, partition).forget_list()
             continue
         # An empty file keeps the day's shards as they were, and its rollups stand.
         for shard in missing_shards(lake, partition):
@@ -184,7 +184,7 @@ def _is_expired(lake: Lake, partition: Partition) -> bool:
 def _lost_place(lake: Lake, partition: Partition) -> Path:
     """The first file that is missing, or else the partition's folder."""
     table, shards = STORED[partition.table_name], missing_shards(lake, partition)
-    if lost := lake.lost_in_merge(table, partition.name):
+    if lost := merge_of(lake, partition).lost:
         return lost[0]
     if not shards and lake.files(table, partition.name):
         return lake.path(table, partition.name).parent

@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from flapcast.errors import RefusedError
-from flapcast.executor import Executor
+from flapcast.executor import Executor, run_jobs
 from flapcast.ingest.checking import FOUND_REJECTS, KEPT, SPANS, Checked, Piece, check_and_stage
 from flapcast.ingest.file_warnings import clock_warnings, reject_warnings
 from flapcast.ingest.staged_files import StagedFile
@@ -55,7 +55,7 @@ class StagingArea:
         pieces = [self._piece(table, rows, expected) for table, rows in large]
         with _refusing():
             collected = [(table, rows.collect()) for table, rows in small]
-            checked = list((executor if len(pieces) > 1 else map)(check_and_stage, pieces))
+            checked = run_jobs(executor, check_and_stage, pieces)
         self.outcomes[file_id] = outcome
         for staged, rejects in checked:
             self._register(staged, rejects)

@@ -6,7 +6,7 @@ import polars as pl
 
 from flapcast.ingest.rollups import Rollup
 from flapcast.links.daily_rows import DailyRows
-from flapcast.links.port_map import PortMap
+from flapcast.links.port_map import PortMap, near_ports
 from flapcast.links.repairs import AROUND_REPAIR
 from flapcast.storage.lake import Lake
 from flapcast.tables.schema import Table
@@ -53,15 +53,9 @@ def samples_of(
     lake: Lake, table: Table, port_map: PortMap, links: pl.DataFrame, day: date
 ) -> pl.DataFrame:
     """A day's raw samples of these links, joined to them."""
-    ports = port_map.ports.join(links, on="link_id")
-    of_ports = pl.all_horizontal(pl.col(n).is_in(ports[n].implode()) for n in ("device", "port"))
-    raw = lake.scan(table, day, day + timedelta(1)).filter(of_ports)
-    return (
-        PortMap(port_map.ports.join(links, on="link_id", how="semi"))
-        .assign(raw, "ts")
-        .collect()
-        .join(links, on="link_id")
-    )
+    ports = port_map.ports.join(links, on="link_id", how="semi")
+    raw = lake.scan(table, day, day + timedelta(1)).filter(near_ports(ports))
+    return PortMap(ports).assign(raw, "ts").collect().join(links, on="link_id")
 
 
 def _roll_up(rollup: Rollup, samples: pl.DataFrame, day: date) -> pl.DataFrame:

@@ -8,6 +8,7 @@ import polars as pl
 from flapcast.links.daily_rows import DailyRows
 from flapcast.links.history import History
 from flapcast.links.modules import with_swaps
+from flapcast.links.port_map import near_ports
 from flapcast.tables.schema import TIME, midnight
 
 col = pl.col
@@ -36,7 +37,7 @@ def aligned(history: History, moments: pl.DataFrame, ages: list[int]) -> History
         moments.with_columns(day=as_of - timedelta(age) - col("shift")) for age in ages
     )
 
-    theirs = history.at_ports_of(moments["link_id"])
+    theirs = near_ports(history.ports.join(moments, on="link_id", how="semi"))
 
     def readings(daily: DailyRows) -> pl.LazyFrame:
         wanted = daily.scan(days["day"].unique().to_list()).filter(theirs)

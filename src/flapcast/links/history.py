@@ -85,11 +85,6 @@ class History:
         flaps = self.flaps.remove(pl.col("down_ts").dt.date().is_in(days))
         return replace(self, **daily, flaps=flaps, left_out=self.left_out | days)
 
-    def at_ports_of(self, link_ids: pl.Series) -> pl.Expr:
-        """Keeps these links' rows of a rollup and few others, before the rest are decoded."""
-        ports = self.ports.filter(pl.col("link_id").is_in(link_ids.implode()))
-        return pl.all_horizontal(pl.col(n).is_in(ports[n].unique().implode()) for n in PORT_KEY)
-
     @cached_property
     def ends(self) -> pl.DataFrame:
         """Each link's `side`, `device` and `port`, with the module that is fitted there."""

@@ -1,7 +1,7 @@
 """Putting rows, which are stored by port as their source named it, on their links."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import polars as pl
 
@@ -26,9 +26,7 @@ class PortMap:
         names = rows.collect_schema().names()
         located = self.locate(rows, ts)
         # Where a name stays as it is, a filter on it reaches the files.
-        for name in PORT_KEY:
-            if (self.ports[name] != self.ports[f"canonical_{name}"]).any():
-                located = located.with_columns(pl.col(f"canonical_{name}").alias(name))
+        located = located.with_columns(pl.col(f"canonical_{n}").alias(n) for n in self._respelled)
         if "lane" in names and self.ports["lane_offset"].abs().sum():
             located = located.with_columns(pl.col("lane") + pl.col("lane_offset"))
         return located.select(*names, "link_id", "side")
@@ -50,6 +48,15 @@ class PortMap:
         return (
             assigned.then(partial(_once_each, table=table, twice=twice)) if len(twice) else assigned
         )
+
+    @cached_property
+    def _respelled(self) -> list[str]:
+        return [n for n in PORT_KEY if (self.ports[n] != self.ports[f"canonical_{n}"]).any()]
+
+
+def near_ports(ports: pl.DataFrame) -> pl.Expr:
+    """Keeps these ports' rows and few others, before the rest of a file is decoded."""
+    return pl.all_horizontal(pl.col(n).is_in(ports[n].unique().implode()) for n in PORT_KEY)
 
 
 def _once_each(rows: pl.LazyFrame, table: Table, twice: pl.DataFrame) -> pl.LazyFrame:

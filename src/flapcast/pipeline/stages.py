@@ -151,8 +151,9 @@ def add_to_history(
 def record_tickets(
     workspace: Workspace, history: Result[History], scores: Result[Scores], advice: Result[Advice]
 ) -> Result[Ticketed]:
+    facts, policy = history.value, workspace.settings.policy
     with workspace.state() as db:
-        return Result(_record(db, workspace, history.value, scores.value, advice.value))
+        return Result(lifecycle.record_tickets(db, facts, scores.value, advice.value, policy))
 
 
 def record_modules(workspace: Workspace, history: Result[History]) -> Result[Modules]:
@@ -167,10 +168,11 @@ def preview_tickets(
     workspace: Workspace, history: Result[History], scores: Result[Scores], advice: Result[Advice]
 ) -> list[str]:
     """What would be sent, worked out on a copy of the state."""
+    settings = workspace.settings
     with workspace.state() as db, closing(sqlite3.connect(":memory:")) as copy:
         db.backup(copy)
-        _record(copy, workspace, history.value, scores.value, advice.value)
-        return outbox.preview(copy, workspace.settings)
+        lifecycle.record_tickets(copy, history.value, scores.value, advice.value, settings.policy)
+        return outbox.preview(copy, settings)
 
 
 def publish(
@@ -216,9 +218,3 @@ def send_tickets(workspace: Workspace, published: Published) -> list[str]:
 
 def expire_samples(workspace: Workspace, published: Published) -> None:
     expire_raw(workspace.lake, published.as_of, workspace.settings.lake.keep_raw_days)
-
-
-def _record(
-    db: sqlite3.Connection, workspace: Workspace, history: History, scores: Scores, advice: Advice
-) -> Ticketed:
-    return lifecycle.record_tickets(db, history, scores, advice, workspace.settings.policy)

@@ -25,8 +25,10 @@ FORMAT_VERSION = 2
 UNDATED = "all"
 """The one partition of a table that is not kept by day."""
 
+MERGING, NEW = ".merging", ".new"
+"""The endings that keep a file out of sight while its day is resharded."""
+
 _EXPIRED = "expired"
-_MERGING, _NEW, _MERGE_LIST = ".merging", ".new", "merging.txt"
 _CLAIMED_BY = "claims.list.element.file_id"
 _ROW_GROUP = 250_000
 
@@ -35,7 +37,7 @@ _ROW_GROUP = 250_000
 class Lake:
     root: Path
     hidden: bool = False
-    """What it writes stays out of sight until `reveal`."""
+    """What it writes stays out of sight until `Merge.reveal`."""
 
     @property
     def format_file(self) -> Path:
@@ -78,57 +80,11 @@ class Lake:
         return sorted((self.root / table.name).glob(f"{partition}/*.parquet"), key=str)
 
     def all_files(self) -> list[Path]:
-        return sorted([*self.root.glob("*/*/*.parquet"), *self.root.glob(f"*/*/*{_MERGING}")])
+        return sorted([*self.root.glob("*/*/*.parquet"), *self.root.glob(f"*/*/*{MERGING}")])
 
     def appended(self, table: Table, partition: date | str = "*") -> list[Path]:
         """The files whose rows are in no rollup yet."""
         return sorted((self.root / table.name).glob(f"{partition}/*+*.parquet"))
-
-    def merging(self, table: Table, partition: date | str = "*") -> list[Path]:
-        """The files whose rows are moving into other shards. No reader sees them."""
-        return sorted((self.root / table.name).glob(f"{partition}/*{_MERGING}"))
-
-    def start_merge(self, table: Table, partition: str, leaving: list[Path]) -> None:
-        """Hide these files. The list of all that hold rows shows if a crash then loses one."""
-        files = (*self.files(table, partition), *self.merging(table, partition))
-        with replacing(self._merge_list(table, partition)) as draft:
-            draft.write_text("\n".join(file.name.removesuffix(_MERGING) for file in files))
-        for file in leaving:
-            file.rename(file.with_name(file.name + _MERGING))
-
-    def finish_merge(self, table: Table, partition: str) -> None:
-        """Until then a crash shows, and the next writer merges the same rows again."""
-        self.forget_merge_list(table, partition)
-        for file in self.merging(table, partition):
-            file.unlink()
-
-    def lost_in_merge(self, table: Table, partition: str) -> list[Path]:
-        listed = self._merge_list(table, partition)
-        files = map(listed.with_name, listed.read_text().split() if listed.exists() else ())
-        return [f for f in files if not (f.exists() or f.with_name(f.name + _MERGING).exists())]
-
-    def forget_merge_list(self, table: Table, partition: str) -> None:
-        self._merge_list(table, partition).unlink(missing_ok=True)
-
-    def interrupted_merges(self, table: Table) -> set[str]:
-        lists = (self.root / table.name).glob(f"*/{_MERGE_LIST}")
-        return {file.parent.name for file in (*lists, *self.merging(table))}
-
-    def _merge_list(self, table: Table, partition: str) -> Path:
-        return self.path(table, partition).with_name(_MERGE_LIST)
-
-    def reveal(self, table: Table, partition: str, shards: list[Shard]) -> None:
-        """Swap in these hidden shards, for all that the partition has."""
-        paths = [self.path(table, partition, shard) for shard in shards]
-        for file in set(self.files(table, partition)) - set(paths):
-            file.unlink()
-        for path in paths:
-            path.with_name(path.name + _NEW).replace(path)
-
-    def drop_hidden(self, table: Table, partition: str) -> None:
-        """What a crash left."""
-        for file in self.path(table, partition).parent.glob(f"*{_NEW}"):
-            file.unlink()
 
     def days(self, table: Table) -> list[date]:
         return sorted({date.fromisoformat(file.parent.name) for file in self.files(table)})
@@ -177,7 +133,7 @@ class Lake:
         metadata: dict[str, str] | None = None,
     ) -> None:
         path = self.path(table, partition, shard)
-        with replacing(path.with_name(path.name + _NEW) if self.hidden else path) as draft:
+        with replacing(path.with_name(path.name + NEW) if self.hidden else path) as draft:
             _write_parquet(table, rows, draft, metadata or {})
 
     def drop(self, table: Table, partition: date | str) -> None:
