@@ -86,6 +86,15 @@ def test_a_bad_row_is_named_and_spoils_no_other(read, row, reason):
     assert reading["optics"]["vendor"].to_list() == ["Acme", "Acme"]
 
 
+@pytest.mark.parametrize("extra", [",more", ","])
+@pytest.mark.parametrize("order", [(0, 1, 2), (1, 0, 2), (2, 0, 1), (2, 1, 0)])
+def test_a_short_row_is_found_although_a_long_one_makes_up_for_it(read, extra, order):
+    rows = [ROW.replace(",Acme", ""), ROW.replace("Acme", "Acme" + extra), ROW]
+    reading = read(HEADER + "".join(rows[at] for at in order))
+    assert (order.index(0) + 2, "the row has 4 cells where the header has 5") in reading.rejects
+    assert set(reading["optics"]["vendor"]) == {"Acme"}
+
+
 def test_a_bad_cell_costs_only_that_cell(read):
     reading = read(HEADER + ROW.replace("-2.5", "low"))
     assert reading.rejects == [(2, "rx_power_dbm 'low' is not a number")]

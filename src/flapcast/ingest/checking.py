@@ -89,8 +89,12 @@ def _by_partition(table: Table, rows: pl.DataFrame) -> Iterator[tuple[str, pl.Da
 def _spans(table: Table, rows: pl.DataFrame) -> pl.DataFrame:
     if table not in DATED:
         return SPANS.to_frame()
-    spans = rows.group_by("file_id", "device").agg(
-        table_name=pl.lit(table.name), first_ts=pl.col("ts").min(), last_ts=pl.col("ts").max()
+    key, ts = pl.col("file_id", "device", "ts"), pl.col("ts")
+    spans = (
+        rows.select(key)
+        .filter(pl.any_horizontal(key.ne_missing(key.shift())))
+        .group_by("file_id", "device")
+        .agg(table_name=pl.lit(table.name), first_ts=ts.min(), last_ts=ts.max())
     )
     return spans[SPANS.names()]
 

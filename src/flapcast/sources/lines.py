@@ -51,8 +51,15 @@ def byte_ranges(source: Source) -> list[ByteRange]:
     for number, (start, block) in enumerate(_blocks_from(source, 0, quoting=True)):
         if number % BLOCKS_A_RANGE == 0:
             ranges.append(ByteRange(start, line))
-        line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+        line += count_of("\n", block)
     return ranges
+
+
+def count_of(character: str, block: bytes) -> int:
+    """Several times as fast as `bytes.count`, in parts that stay in the processor's cache."""
+    codes = np.frombuffer(block, np.uint8)
+    parts = (codes[start : start + MB] for start in range(0, len(codes), MB))
+    return sum(int(np.count_nonzero(part == ord(character))) for part in parts)
 
 
 def blocks_of(source: Source, byte_range: ByteRange) -> Iterator[bytes]:

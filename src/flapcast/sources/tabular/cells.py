@@ -63,6 +63,11 @@ def holds_numbers(cells: pl.Series) -> bool | None:
     return 2 * numbers >= len(filled) if filled else None
 
 
+def distinct(cells: pl.Series) -> pl.Series:
+    """A port's rows repeat their names, and neighbours are quicker to compare than to hash."""
+    return cells.filter((cells != cells.shift()).fill_null(True)).unique()
+
+
 def _expected(column: Column, formats: ValueFormats) -> str:
     if column.name in formats.conversions:
         return "a number in the unit that the mapping gives"
@@ -98,16 +103,14 @@ def _texts(cells: pl.Series, column: Column, formats: ValueFormats) -> tuple[pl.
         return None if text in _NULL_TEXTS else text
 
     numeric, cells = cells.dtype.is_float(), cells.cast(TEXT)
-    is_label, seen = (
-        column.name.endswith(("port", "date_code", "job_id", "raw_id", "step_id")),
-        cells.unique(),
-    )
+    is_label = column.name.endswith(("port", "date_code", "job_id", "raw_id", "step_id"))
+    seen = distinct(cells)
     if not (numeric or column.choices):
-        odd = ~seen.str.contains(_CLEAN_ASCII) | seen.str.contains(FLOAT_PORT)
-        seen = seen.filter(odd | seen.is_in(list(_NULL_TEXTS)))
-    distinct = seen.drop_nulls().to_list()
-    changes = {text: cleaned for text in distinct if (cleaned := clean(text)) != text}
-    garbled = [text for text in distinct if _NOT_UTF8 in text and column.required]
+        odd = ~seen.str.contains(_CLEAN_ASCII) | seen.is_in(list(_NULL_TEXTS))
+        seen = seen.filter(odd | seen.str.contains(FLOAT_PORT) if is_label else odd)
+    texts = seen.drop_nulls().to_list()
+    changes = {text: cleaned for text in texts if (cleaned := clean(text)) != text}
+    garbled = [text for text in texts if _NOT_UTF8 in text and column.required]
     return cells.replace(changes) if changes else cells, garbled
 
 

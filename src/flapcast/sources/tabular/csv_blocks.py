@@ -12,8 +12,9 @@ from typing import NamedTuple
 
 import polars as pl
 
-from flapcast.sources.lines import MAX_LINES_PER_ROW, ByteRange, blocks, blocks_of
+from flapcast.sources.lines import MAX_LINES_PER_ROW, ByteRange, blocks, blocks_of, count_of
 from flapcast.sources.reader import Source
+from flapcast.sources.tabular.cells import distinct
 from flapcast.sources.tabular.sheet import Types, with_line_numbers
 
 _BYTES = bytes(range(256))
@@ -64,20 +65,33 @@ def csv_batches(
 
 def _parse_regular(block: bytes, dialect: Dialect, types: Types) -> pl.DataFrame | None:
     """The cells of a block whose every line is a whole row, as in nearly every export."""
+    is_quoted = b'"' in block
+    if not (_has_whole_rows(block, dialect) if is_quoted else _adds_up(block, dialect)):
+        return None
+    with suppress(pl.exceptions.ComputeError, pl.exceptions.SchemaError):
+        cells = _parse(block, dialect, types)
+        # Where no row is short of its last cell, the separators cannot add up by chance.
+        if not is_quoted and cells[:, -1].has_nulls() and not _has_whole_rows(block, dialect):
+            return None
+        first_column = cells.to_series().cast(pl.String)
+        first_cells = map(_strip_cell, distinct(first_column).drop_nulls().to_list())
+        if not any(_COMMENT.match(cell) or cell == dialect.header[0] for cell in first_cells):
+            return cells
+    return None
+
+
+def _adds_up(block: bytes, dialect: Dialect) -> bool:
+    """Whether the lines have the header's cells on average. That is far quicker to count."""
+    return count_of(dialect.separator, block) == (len(dialect.header) - 1) * count_of("\n", block)
+
+
+def _has_whole_rows(block: bytes, dialect: Dialect) -> bool:
     separator = dialect.separator.encode()
     delimiters = block.translate(None, _BYTES.translate(None, separator + b'"\n'))
     if b'"' in delimiters and b' "' not in block:
         delimiters = _QUOTED.sub(b"", delimiters.replace(b'""', b""))
     row = separator * (len(dialect.header) - 1) + b"\n"
-    if delimiters != row * (len(delimiters) // len(row)):
-        return None
-    with suppress(pl.exceptions.ComputeError):
-        cells = _parse(block, dialect, types)
-        first_column = cells.to_series().cast(pl.String)
-        first_cells = map(_strip_cell, first_column.unique().drop_nulls().to_list())
-        if not any(_COMMENT.match(cell) or cell == dialect.header[0] for cell in first_cells):
-            return cells
-    return None
+    return delimiters == row * (len(delimiters) // len(row))
 
 
 def _strip_cell(cell: str) -> str:
