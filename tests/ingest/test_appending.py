@@ -16,7 +16,7 @@ from flapcast.ingest.files import forget, ingest, merge_days
 from flapcast.ingest.partitions import interrupted_merges
 from flapcast.quality.freshness import newest_rows
 from flapcast.sources import lines
-from flapcast.storage.lake import Lake
+from flapcast.storage.merges import Merge
 from flapcast.storage.workspace import Workspace
 from flapcast.tables.inputs import COUNTERS, OPTICS
 from flapcast.tables.records import REJECTS
@@ -186,7 +186,7 @@ def test_a_file_that_is_lost_during_a_merge_is_named_and_can_be_read_again(
     morning, cli, tmp_path, monkeypatch
 ):
     with monkeypatch.context() as patch:
-        patch.setattr(Lake, "reveal", lambda *_: sys.exit("killed"))
+        patch.setattr(Merge, "reveal", lambda *_: sys.exit("killed"))
         with pytest.raises(SystemExit):
             merge_days(morning)
     (lost := min(morning.lake.root.glob("optics/*/*.merging"))).unlink()

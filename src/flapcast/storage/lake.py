@@ -3,6 +3,7 @@
 import glob
 import hashlib
 import json
+import os
 import shutil
 import sys
 from contextlib import suppress
@@ -76,18 +77,21 @@ class Lake:
     def path(self, table: Table, partition: date | str, shard: Shard = WHOLE) -> Path:
         return self.root / table.name / str(partition) / shard.file_name
 
-    def files(self, table: Table, partition: date | str = "*") -> list[Path]:
-        return sorted((self.root / table.name).glob(f"{partition}/*.parquet"), key=str)
+    def files(self, table: Table, partition: date | str | None = None) -> list[Path]:
+        return _listed(self.root / table.name, partition, ".parquet")
 
     def all_files(self) -> list[Path]:
-        return sorted([*self.root.glob("*/*/*.parquet"), *self.root.glob(f"*/*/*{MERGING}")])
+        tables = (self.root / name for name in _names(self.root))
+        return [file for table in tables for file in _listed(table, None, ".parquet", MERGING)]
 
-    def appended(self, table: Table, partition: date | str = "*") -> list[Path]:
+    def appended(self, table: Table, partition: date | str | None = None) -> list[Path]:
         """The files whose rows are in no rollup yet."""
-        return sorted((self.root / table.name).glob(f"{partition}/*+*.parquet"))
+        found = _entries(self.root / table.name, partition, ".parquet")
+        return [self.root.joinpath(table.name, day, name) for day, name in found if "+" in name]
 
     def days(self, table: Table) -> list[date]:
-        return sorted({date.fromisoformat(file.parent.name) for file in self.files(table)})
+        found = _entries(self.root / table.name, None, ".parquet")
+        return sorted(map(date.fromisoformat, {day for day, _ in found}))
 
     def digests(self, tables: list[Table], days: list[date], salt: str) -> dict[date, str]:
         """For each day, one that changes with any file of the days up to it."""
@@ -148,6 +152,27 @@ class Lake:
 
     def is_expired(self, table: Table, day: date | str) -> bool:
         return self.path(table, day).with_name(_EXPIRED).exists()
+
+
+def _listed(folder: Path, partition: date | str | None, *endings: str) -> list[Path]:
+    return [folder.joinpath(*entry) for entry in _entries(folder, partition, *endings)]
+
+
+def _entries(folder: Path, partition: date | str | None, *endings: str) -> list[tuple[str, str]]:
+    """A table's files by partition and name. `Path.glob` takes several times as long."""
+    return [
+        (day, name)
+        for day in (_names(folder) if partition is None else [str(partition)])
+        for name in _names(f"{folder}/{day}")
+        if name.endswith(endings)
+    ]
+
+
+def _names(folder: Path | str) -> list[str]:
+    try:
+        return sorted(entry.name for entry in os.scandir(folder))
+    except (FileNotFoundError, NotADirectoryError):
+        return []
 
 
 @lru_cache(maxsize=20_000)
