@@ -106,6 +106,15 @@ def test_expired_samples_change_no_score(copy):
     assert after == before
 
 
+def test_a_mistake_in_the_settings_is_named_before_a_server_starts(cli, copy, monkeypatch):
+    started = []
+    monkeypatch.setattr("flapcast.flows.server.get_client", lambda **_: started.append(True))
+    (copy.root / "flapcast.toml").write_text("[lake]\nkeep_raw_dys = 3")
+    outcome = cli("run", "--prefect")
+    assert (outcome.code, started) == (2, [])
+    assert "keep_raw_dys" in outcome.err
+
+
 def test_a_day_in_the_future_is_refused(cli, copy):
     assert cli("run", "--as-of", "2999-01-01").code == 2
 

@@ -1,6 +1,7 @@
 """The commands of the night: run, backfill and schedule, and validate for its gate alone."""
 
 import sys
+from contextlib import nullcontext
 from datetime import date
 from importlib import import_module
 from pathlib import Path
@@ -11,7 +12,7 @@ import click
 from flapcast.cli import options
 from flapcast.cli.options import day, prefect_option, workspace_option
 from flapcast.cli.output import say
-from flapcast.errors import RefusedError, SinkError
+from flapcast.errors import RefusedError, SinkError, UsageError
 from flapcast.text import counted
 
 if TYPE_CHECKING:
@@ -65,7 +66,7 @@ def start_night(workspace: "Workspace", request: "Request", prefect: bool) -> "R
     if prefect:
         from flapcast.flows.server import server_starting
 
-        with server_starting():
+        with server_starting() if _has_valid_settings(workspace) else nullcontext():
             import_module("flapcast.pipeline.runs")
         from flapcast.flows import launch
 
@@ -73,6 +74,14 @@ def start_night(workspace: "Workspace", request: "Request", prefect: bool) -> "R
     from flapcast.pipeline.runs import run_night
 
     return run_night(workspace, request)
+
+
+def _has_valid_settings(workspace: "Workspace") -> bool:
+    """If not, the night says so and records its failure, without the wait for a server."""
+    try:
+        return bool(workspace.settings)
+    except UsageError:
+        return False
 
 
 @click.command()
