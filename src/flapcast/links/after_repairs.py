@@ -42,7 +42,9 @@ def rolled_up_since(
             continue
         rows = daily.conform(_roll_up(rollup, samples, day))
         # What was left out of the whole day, such as a sick collector's values, stays out.
-        whole = usable.scan([day]).join(rows.lazy(), on=daily.key, suffix="_after")
+        whole = usable.scan([day]).join(
+            rows.lazy(), on=daily.key, suffix="_after", maintain_order="left"
+        )
         values = [name for name in daily.names if name not in daily.key]
         after = (pl.when(pl.col(n).is_not_null()).then(f"{n}_after").alias(n) for n in values)
         parts.append(whole.with_columns(after).select(parts[0].columns).collect())

@@ -8,7 +8,7 @@ import polars as pl
 from flapcast.links.daily_rows import DailyRows
 from flapcast.links.history import History
 from flapcast.links.modules import with_swaps
-from flapcast.links.port_map import near_ports
+from flapcast.links.port_map import link_code, near_ports
 from flapcast.tables.schema import TIME, midnight
 
 col = pl.col
@@ -41,8 +41,10 @@ def aligned(history: History, moments: pl.DataFrame, ages: list[int]) -> History
 
     def readings(daily: DailyRows) -> pl.LazyFrame:
         wanted = daily.scan(days["day"].unique().to_list()).filter(theirs)
-        rows = wanted.join(days.lazy(), on=["link_id", "day"]).collect(engine="streaming")
-        return rows.lazy().with_columns(col("day") + col("shift"), **own_names)
+        rows = wanted.join(days.lazy(), on=["link_id", "day"], maintain_order="left")
+        rows = rows.collect(engine="streaming").lazy()
+        rows = rows.with_columns(col("day") + col("shift"), **own_names)
+        return rows.with_columns(link_code(moments["moment"]))
 
     flaps = moved(history.flaps, "down_ts")
     reaches_cutoff = col("still_down") | (col("duration_s").is_not_null() & col("up_ts").is_null())

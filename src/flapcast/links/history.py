@@ -36,9 +36,9 @@ class History:
     quarantines: pl.DataFrame
     """`link_id`, `start_ts`, and `end_ts`, which is null while the quarantine stands."""
     daily_optics: DailyRows
-    """The `optics_daily` table, with `link_id` and `side`."""
+    """The `optics_daily` table, with `link_id`, `link_code` and `side`."""
     daily_counters: DailyRows
-    """The `counters_daily` table, with `link_id` and `side`."""
+    """The same for `counters_daily`."""
     signals: pl.LazyFrame
     """The `signals_daily` rows of `signal_names`, with `link_id` and `side`.
 

@@ -17,26 +17,28 @@ class PortMap:
 
     def locate(self, rows: pl.LazyFrame, ts: str) -> pl.LazyFrame:
         """Add the columns of `ports` that held at each row's time."""
-        joined = rows.join(self.ports.lazy(), on=PORT_KEY)
+        # Given no order to keep, a join first holds millions of rows to see which side is smaller.
+        joined = rows.join(self.ports.lazy(), on=PORT_KEY, maintain_order="left")
         recabled = self.ports.select(pl.col("valid_from", "valid_to").count()).row(0)
         return joined.filter(valid_at(ts)) if any(recabled) else joined
 
-    def assign(self, rows: pl.LazyFrame, ts: str) -> pl.LazyFrame:
-        """Add `link_id` and `side`, and respell the port as its link does."""
+    def assign(self, rows: pl.LazyFrame, ts: str, also: tuple[str, ...] = ()) -> pl.LazyFrame:
+        """Add `link_id`, `side` and `also`, and respell the port as its link does."""
         names = rows.collect_schema().names()
         located = self.locate(rows, ts)
         # Where a name stays as it is, a filter on it reaches the files.
         located = located.with_columns(pl.col(f"canonical_{n}").alias(n) for n in self._respelled)
         if "lane" in names and self.ports["lane_offset"].abs().sum():
             located = located.with_columns(pl.col("lane") + pl.col("lane_offset"))
-        return located.select(*names, "link_id", "side")
+        return located.select(*names, "link_id", "side", *also)
 
     def assign_daily(self, rows: DailyRows, table: Table, spelled: pl.DataFrame) -> DailyRows:
         """Place a rollup that holds the ports `spelled`, with one row per key even then.
 
         Where two sources spell one port differently, the fuller one's columns come first.
         """
-        assigned = rows.then(partial(self.assign, ts="last_ts"))
+        coded = PortMap(self.ports.with_columns(link_code(self.ports["link_id"])))
+        assigned = rows.then(partial(coded.assign, ts="last_ts", also=("link_code",)))
         canonical = ["canonical_device", "canonical_port"]
         twice = (
             self.ports.join(spelled, on=PORT_KEY, how="semi")
@@ -52,6 +54,11 @@ class PortMap:
     @cached_property
     def _respelled(self) -> list[str]:
         return [n for n in PORT_KEY if (self.ports[n] != self.ports[f"canonical_{n}"]).any()]
+
+
+def link_code(link_ids: pl.Series) -> pl.Expr:
+    """`link_id` as an Enum. Looking up each row's text costs more than reading its numbers."""
+    return pl.col("link_id").cast(pl.Enum(link_ids.unique().sort())).alias("link_code")
 
 
 def near_ports(ports: pl.DataFrame) -> pl.Expr:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import polars as pl
@@ -50,6 +50,7 @@ class _Rollup(NamedTuple):
     daily: DailyRows
     after_repairs: pl.DataFrame
     readings: dict[str, pl.Expr]
+    """With each row's `link`."""
 
 
 @dataclass(frozen=True)
@@ -68,19 +69,23 @@ class _RollupWriter:
         if self.only_some_links:
             rows = rows.filter(pl.col("link_id").is_in(self.link_ids.implode()))
         rows = _replaced(rows, _on_days(after_repairs, days), _on_days(self.repaired, days))
-        selected = rows.select("link_id", SIDE, **columns)
-        return _write_block(source, selected, self.link_ids, days, self.folder)
+        selected = rows.select(SIDE, **columns)
+        return _write_block(source, selected, len(self.link_ids), days, self.folder)
 
 
 def partition_rollups(
     history: History, link_ids: pl.Series, days: list[int], folder: Path, executor: Executor
 ) -> list[Block]:
     """The batches hold these links, in this order."""
+
+    def rollup(daily: DailyRows, after_repairs: pl.DataFrame, read: dict[str, pl.Expr]) -> _Rollup:
+        codes = cast(pl.Enum, daily.scan([]).collect_schema()["link_code"]).categories
+        link = pl.lit(_numbers(codes, link_ids)).gather(pl.col("link_code").to_physical())
+        return _Rollup(daily, after_repairs, {"link": link, **read})
+
     rollups = {
-        "lanes": _Rollup(
-            history.daily_optics, history.optics_after_repairs, readings.LANE_READINGS
-        ),
-        "ports": _Rollup(
+        "lanes": rollup(history.daily_optics, history.optics_after_repairs, readings.LANE_READINGS),
+        "ports": rollup(
             history.daily_counters, history.counters_after_repairs, readings.PORT_READINGS
         ),
     }
@@ -99,7 +104,8 @@ def partition_signals(
 ) -> list[Block]:
     if not signals:
         return []
-    ends, blocks = history.ends.filter(pl.col("link_id").is_in(link_ids.implode())), []
+    ends = history.ends.with_columns(link=_numbers(history.ends["link_id"], link_ids))
+    ends, blocks = ends.drop_nulls("link"), []
     keys = {"port": ["link_id", "side"], "device": ["device"]}
     at_once = max(1, _ROWS_AT_ONCE // (len(history.links) * len(signals)))
     for start in range(0, len(days), at_once):
@@ -109,9 +115,16 @@ def partition_signals(
         for number, signal in enumerate(signals):
             if (own := by_signal.get((signal.name, signal.source))) is not None:
                 placed = ends.join(own, on=keys[signal.source], maintain_order="right").lazy()
-                selected = placed.select("link_id", SIDE, **readings.signal_readings(signal))
-                blocks.append(_write_block(f"signal{number}", selected, link_ids, some, folder))
+                selected = placed.select("link", SIDE, **readings.signal_readings(signal))
+                blocks.append(
+                    _write_block(f"signal{number}", selected, len(link_ids), some, folder)
+                )
     return blocks
+
+
+def _numbers(of: pl.Series, link_ids: pl.Series) -> pl.Series:
+    """Each one's place among `link_ids`, or null."""
+    return of.cast(pl.Enum(link_ids), strict=False).to_physical().cast(pl.Int32)
 
 
 def _on_days(rollup: Frame, days: list[int]) -> Frame:
@@ -125,12 +138,11 @@ def _replaced(rollup: pl.LazyFrame, rows: pl.DataFrame, days: pl.DataFrame) -> p
 
 
 def _write_block(
-    source: str, by_link: pl.LazyFrame, link_ids: pl.Series, days: list[int], folder: Path
+    source: str, by_link: pl.LazyFrame, links: int, days: list[int], folder: Path
 ) -> Block:
-    link = pl.col("link_id").cast(pl.Enum(link_ids), strict=False).to_physical()
-    rows = by_link.with_columns(link=link.cast(pl.Int32)).drop("link_id").collect()
+    rows = by_link.collect()
     rows = rows.drop_nulls("link") if rows["link"].has_nulls() else rows
-    cells, lanes, starts = _cells(rows, len(link_ids), days)
+    cells, lanes, starts = _cells(rows, links, days)
     read = [column for column in rows.drop(_KEYS) if column.count()]
     is_wide = any(column.dtype == pl.Float64 for column in read)
     arrays = np.full((len(read) + 1, starts[-1]), np.nan, np.float64 if is_wide else np.float32)
