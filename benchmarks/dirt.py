@@ -59,7 +59,7 @@ class Site:
         if train:
             models = stages.train(workspace, history, False, map)
         scores = stages.score(workspace, history, models, map)
-        jobs = stages.assess_jobs(workspace, history, scores)
+        jobs = stages.assess_jobs(workspace, history)
         results = history, scores, stages.recommend(workspace, history, scores, jobs)
         stages.add_to_history(workspace, *results)
         self.warnings.append(history.value.warnings.with_columns(as_of=as_of))

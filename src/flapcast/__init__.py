@@ -21,7 +21,9 @@ os.environ.setdefault("PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY", "false")
 os.environ.setdefault("PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS", "180")
 # By default Polars' allocator gives each large column back to the system at once, and the page
 # faults of taking it again are a fifth of a large night's CPU time.
-os.environ.setdefault("_RJEM_MALLOC_CONF", "oversize_threshold:0,narenas:1,dirty_decay_ms:2000")
+os.environ.setdefault(
+    "_RJEM_MALLOC_CONF", "oversize_threshold:0,narenas:1,dirty_decay_ms:1000,muzzy_decay_ms:0"
+)
 
 
 def __getattr__(name: str) -> object:

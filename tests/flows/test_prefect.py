@@ -152,7 +152,7 @@ def test_a_refused_file_fails_the_night_after_its_whole_graph(schedule, workspac
         "load_history": {"validate"},
         "train": {"load_history"},
         "score": {"load_history", "train"},
-        "assess_jobs": {"load_history", "score"},
+        "assess_jobs": {"load_history"},
         "recommend": {"load_history", "score", "assess_jobs"},
         "record_tickets": {"load_history", "score", "recommend"},
         "record_modules": {"load_history"},

@@ -30,7 +30,7 @@ def dirty_night(root, seed, forms):
     scores = stages.score(
         workspace, history, stages.Trained(fleet.today, workspace.models, None), map
     )
-    jobs = stages.assess_jobs(workspace, history, scores)
+    jobs = stages.assess_jobs(workspace, history)
     results = history, scores, stages.recommend(workspace, history, scores, jobs)
     return result_tables(*(each.value for each in results), {}), collector.planted()
 

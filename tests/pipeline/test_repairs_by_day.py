@@ -73,7 +73,7 @@ def advice_on(tmp_path_factory):
         scores = stages.score(
             workspace, history, stages.Trained(as_of, workspace.models, None), map
         )
-        jobs = stages.assess_jobs(workspace, history, scores)
+        jobs = stages.assess_jobs(workspace, history)
         results = history, scores, stages.recommend(workspace, history, scores, jobs)
         tables = result_tables(*(each.value for each in results), {})
         rows = tables["recommendations"].join(tables["risk"]["link_id", "cause"], on="link_id")

@@ -1,6 +1,7 @@
 """A night's risks, forecasts and cohorts."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from flapcast.enums import Cause, Status
 from flapcast.executor import Executor
 from flapcast.findings import Finding
 from flapcast.links.history import History
+from flapcast.memory import release_memory
 from flapcast.models.diagnosis.causes import diagnose, with_down_and_out_of_limits
 from flapcast.models.diagnosis.evidence import find_evidence
 from flapcast.models.diagnosis.limits import beyond_limits
@@ -23,6 +25,7 @@ from flapcast.models.features.forecasts import Forecasts
 from flapcast.models.features.levels import end_levels
 from flapcast.models.features.panel import load_panel
 from flapcast.models.features.peers import comparisons
+from flapcast.models.features.saved_measures import SavedMeasures
 from flapcast.models.features.series import Columns
 from flapcast.models.features.timeline import Timeline, build_timeline, day_number
 from flapcast.models.risk.attribution import telling_signals
@@ -53,20 +56,21 @@ def score(history: History, folder: Path, settings: Settings, executor: Executor
     if history.links.is_empty():
         return Scores({table.name: table.frame() for table in SCORES}, {})
     timeline, as_of = build_timeline(history), day_number(history.as_of)
-    with batches_of(
-        timeline, timeline.links, as_of, settings, folder / SCRATCH, None, executor
-    ) as batches:
-        parts, levels, ber, lasers = zip(*executor(_score_batch, batches), strict=True)
-    model = model_in_use(folder, history.as_of)
-    limits = beyond_limits(pl.concat(levels), timeline, load_profiles(settings))
-    features, peers = fleet_features(parts, timeline)
-    features = features.hstack(limits.drop("link")).hstack(
-        telling_signals(model.classifier, features)
-    )
-    features = with_unusual_facts(features, peers)
-    del parts, peers
+    model, scratch = model_in_use(folder, history.as_of), folder / SCRATCH
+    with batches_of(timeline, timeline.links, as_of, settings, scratch, None, executor) as batches:
+        scored = executor(partial(_score_batch, scratch=scratch), batches)
+        parts, levels, ber, lasers = zip(*scored, strict=True)
+        release_memory()
+        limits = beyond_limits(pl.concat(levels), timeline, load_profiles(settings))
+        features, peers = fleet_features(parts, timeline)
+        features = features.hstack(limits.drop("link")).hstack(
+            telling_signals(model.classifier, features)
+        )
+        features = with_unusual_facts(features, peers)
+    del scored, parts, levels, peers
     risk = _risk(history, features, model, settings.model)
     del features
+    release_memory()
     flagged = _diagnosed(timeline, risk.filter(pl.col("status") != Status.OK))
     causes = flagged.select("link_id", "cause", *(column.name for column in SUSPECT))
     tables = {
@@ -83,11 +87,15 @@ def score(history: History, folder: Path, settings: Settings, executor: Executor
     )
 
 
-def _score_batch(batch: Batch) -> tuple[BatchFeatures, pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+def _score_batch(
+    batch: Batch, scratch: Path
+) -> tuple[BatchFeatures, pl.DataFrame, pl.DataFrame, pl.DataFrame]:
     forecasts = Forecasts(load_panel(batch))
     ber = _by_lane(batch, forecasts.ber, BER_FORECAST).with_columns(pl.col("lane").replace(0, None))
     lasers = _by_lane(batch, forecasts.lasers, LASER_FORECAST).with_columns(pl.col("lane") + 1)
-    return batch_features(forecasts), end_levels(forecasts.panel), ber, lasers
+    rows, measured = batch_features(forecasts)
+    saved = SavedMeasures(measured, scratch / f"measures-{batch.number}")
+    return BatchFeatures(rows, saved), end_levels(forecasts.panel), ber, lasers
 
 
 def _by_lane(batch: Batch, found: Columns, table: Table) -> pl.DataFrame:

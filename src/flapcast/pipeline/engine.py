@@ -4,8 +4,6 @@ import operator
 from collections.abc import Callable
 from typing import NamedTuple, ParamSpec, Protocol, TypeVar
 
-import pyarrow as pa
-
 from flapcast.executor import Executor, thread_map
 
 P = ParamSpec("P")
@@ -26,9 +24,3 @@ class Engine(NamedTuple):
 
 
 PLAIN = Engine()
-
-
-def release_memory() -> None:
-    """NumPy, Arrow and Polars each have an allocator, and none can use what another keeps idle."""
-    pa.default_memory_pool().release_unused()
-    pa.system_memory_pool().release_unused()

@@ -14,9 +14,10 @@ from flapcast.ingest.files import merge_days
 from flapcast.ingest.recovery import warn_of_gaps
 from flapcast.links.history import History
 from flapcast.links.loading import default_as_of
+from flapcast.memory import release_memory
 from flapcast.models.scoring import Scores
 from flapcast.pipeline import monitoring, stages
-from flapcast.pipeline.engine import PLAIN, Engine, release_memory
+from flapcast.pipeline.engine import PLAIN, Engine
 from flapcast.pipeline.failures import kind_of_run, reporting_failure
 from flapcast.pipeline.pulling import pull_sources
 from flapcast.pipeline.request import Request, RunResult
@@ -65,6 +66,7 @@ def _run_night(workspace: Workspace, request: Request, engine: Engine) -> RunRes
             )
             call(monitoring.measure_fleet, workspace, history, published)
             del history, scores, advice, tickets, jobs, modules  # The report needs their memory.
+            release_memory()
             call(stages.write_report, workspace, published, executor)
             run.published = True
             failures = call(stages.send_tickets, workspace, published)
@@ -121,11 +123,13 @@ def _advise(
 ) -> tuple[Result[History], Result[Scores], Result[Advice], Result[JobImpact]]:
     call, executor = engine
     history = call(stages.load_history, workspace, as_of)
+    release_memory()
+    jobs = call(stages.assess_jobs, workspace, history)  # Before the scores take up memory.
+    release_memory()
     models = call(stages.train, workspace, history, retrain, executor)
     release_memory()
     scores = call(stages.score, workspace, history, models, executor)
     release_memory()
-    jobs = call(stages.assess_jobs, workspace, history, scores)
     return history, scores, call(stages.recommend, workspace, history, scores, jobs), jobs
 
 

@@ -123,10 +123,8 @@ def score(
     return Result(scores)
 
 
-def assess_jobs(
-    workspace: Workspace, history: Result[History], scores: Result[Scores]
-) -> Result[JobImpact]:
-    found = impact.assess_jobs(workspace, history.value, scores.value.tables[RISK.name])
+def assess_jobs(workspace: Workspace, history: Result[History]) -> Result[JobImpact]:
+    found = impact.assess_jobs(workspace, history.value)
     for detail in found.warnings["detail"]:
         log.warning("%s", detail)
     return Result(found)

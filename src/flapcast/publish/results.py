@@ -11,6 +11,7 @@ from flapcast.links.history import History
 from flapcast.models.scoring import Scores
 from flapcast.policy.advice import Recommendation
 from flapcast.policy.jobs.impact import JobImpact
+from flapcast.policy.jobs.node_risk import node_risk
 from flapcast.policy.reasons import Cost, Held, Why
 from flapcast.tables.advice import FINDINGS, RECOMMENDATIONS
 from flapcast.tables.data_warnings import DATA_WARNINGS
@@ -23,6 +24,7 @@ from flapcast.tables.facts import (
     SIGNAL_NAMES,
     SIGNAL_PORTS,
 )
+from flapcast.tables.jobs import NODE_RISK
 from flapcast.tables.schema import TEXT
 from flapcast.tables.scores import RISK
 
@@ -40,9 +42,13 @@ def result_tables(
     texts = {link_id: joined(findings) for link_id, findings in scores.evidence.items()}
     reasons = pl.col("link_id").replace_strict(texts, default=None, return_dtype=TEXT)
     recommendations = RECOMMENDATIONS.frame(_recommendation(each, ticket_keys) for each in advice)
+    nodes = NODE_RISK.frame()
+    if jobs.hosts is not None:
+        nodes = node_risk(scores.tables[RISK.name], jobs.hosts, history.as_of)
     return {
         **scores.tables,
         **jobs.tables,
+        NODE_RISK.name: nodes,
         RISK.name: scores.tables[RISK.name].with_columns(reasons=reasons),
         RECOMMENDATIONS.name: recommendations.with_columns(as_of=history.as_of),
         FINDINGS.name: FINDINGS.frame(_findings(scores, advice)).with_columns(as_of=history.as_of),

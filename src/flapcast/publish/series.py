@@ -73,7 +73,7 @@ def decades(ber: float) -> float:
 def series_by_link(
     readings: pl.DataFrame, lasers: list[Row], since: date, as_of: date
 ) -> dict[str, list[Series]]:
-    """From `daily_readings`."""
+    """From `Readings.with_swap_days`."""
     calendar = [since + timedelta(day) for day in range((as_of - since).days)]
     lanes, series = _lanes_by_day(readings, lasers, since), defaultdict(list)
     for signal in SIGNALS:

@@ -10,12 +10,10 @@ from itertools import chain
 from operator import itemgetter
 from typing import Self
 
-import polars as pl
-
 from flapcast.publish.other_signals import OtherSignal, other_signal
 from flapcast.publish.series import Series, series_by_link
 from flapcast.queries.results import Results, Row
-from flapcast.queries.story import daily_readings, story_rows
+from flapcast.queries.story import Readings, daily_readings, story_rows
 
 
 @dataclass(frozen=True)
@@ -90,22 +88,21 @@ class StoryRows:
     as_of: date
     rows: dict[str, dict[str, list[Row]]]
     """By the story's field, then by link."""
-    readings: pl.DataFrame | None
+    readings: Readings | None
 
     def split(self, size: int) -> Iterator[Self]:
         for start in range(0, len(self.links), size):
             links = self.links[start : start + size]
             ids = [link["link_id"] for link in links]
             rows = {name: {id_: of[id_] for id_ in ids} for name, of in self.rows.items()}
-            own = pl.col("link_id").is_in(ids)
-            readings = None if self.readings is None else self.readings.filter(own)
+            readings = None if self.readings is None else self.readings.of_links(ids)
             yield replace(self, links=links, rows=rows, readings=readings)
 
     def stories(self) -> Iterator[Story]:
         series = {}
         if self.readings is not None:
             lasers = list(chain.from_iterable(self.rows["laser_forecasts"].values()))
-            series = series_by_link(self.readings, lasers, self.since, self.as_of)
+            series = series_by_link(self.readings.with_swap_days(), lasers, self.since, self.as_of)
         for link in self.links:
             rows = {name: of[link["link_id"]] for name, of in self.rows.items()}
             own = series.get(link["link_id"], [])

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from datetime import date
+from typing import NamedTuple
 
 import polars as pl
 
@@ -119,13 +120,24 @@ def story_rows(
     }
 
 
-def daily_readings(results: Results, link_ids: list[str], since: date) -> pl.DataFrame:
-    """By lane and day, with the `swap_day` on which the module then in the port had arrived."""
-    rows = results.frame(_READINGS, links=link_ids, since=since, as_of=results.run["as_of"])
-    return rows.sort("day").join_asof(
-        results.frame(_SWAPS, links=link_ids),
-        left_on="day",
-        right_on="swap_day",
-        by=["link_id", "side"],
-        check_sortedness=False,
-    )
+class Readings(NamedTuple):
+    daily: pl.DataFrame
+    swaps: pl.DataFrame
+
+    def of_links(self, link_ids: list[str]) -> "Readings":
+        return Readings(*(rows.filter(pl.col("link_id").is_in(link_ids)) for rows in self))
+
+    def with_swap_days(self) -> pl.DataFrame:
+        """By lane and day, with the `swap_day` on which the module then in the port had arrived."""
+        return self.daily.sort("day").join_asof(
+            self.swaps,
+            left_on="day",
+            right_on="swap_day",
+            by=["link_id", "side"],
+            check_sortedness=False,
+        )
+
+
+def daily_readings(results: Results, link_ids: list[str], since: date) -> Readings:
+    daily = results.frame(_READINGS, links=link_ids, since=since, as_of=results.run["as_of"])
+    return Readings(daily, results.frame(_SWAPS, links=link_ids))

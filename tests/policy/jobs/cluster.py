@@ -3,14 +3,11 @@
 from collections import defaultdict
 from datetime import UTC, date, datetime, timedelta
 
-import polars as pl
-
 from flapcast.links.loading import load_history
 from flapcast.pipeline.writing import ingest_and_log
 from flapcast.policy.jobs.impact import assess_jobs
 from flapcast.sources.reader import ReadOptions
 from flapcast.tables.inputs import INPUTS
-from flapcast.tables.scores import RISK
 
 NOON = datetime(2025, 3, 10, 12, tzinfo=UTC)
 TONIGHT = date(2025, 3, 11)
@@ -80,9 +77,7 @@ class Cluster:
         return self
 
     def impact(self, as_of=TONIGHT):
-        history = load_history(self.ingest().workspace, as_of)
-        risk = RISK.conform(history.links.with_columns(status=pl.lit("ok")))
-        return assess_jobs(self.workspace, history, risk)
+        return assess_jobs(self.workspace, load_history(self.ingest().workspace, as_of))
 
     def interruptions(self, as_of=TONIGHT):
         return self.impact(as_of).tables["interruptions"]

@@ -1,6 +1,6 @@
 """The one way from a history to features, for scoring, training and backtests alike."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import polars as pl
@@ -20,7 +20,7 @@ from flapcast.models.features.timeline import Timeline
 class BatchFeatures(NamedTuple):
     rows: pl.DataFrame
     """One for each of a batch's links."""
-    measured: dict[Signal, Measured]
+    measured: Mapping[Signal, Measured]
     """What becomes features once it is compared across the fleet."""
 
 

@@ -3,7 +3,7 @@
 The results are scores in standard deviations, so that one rule serves every unit.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from enum import StrEnum, auto
 from typing import NamedTuple
 
@@ -71,7 +71,7 @@ class Peers:
 
     def __init__(
         self,
-        batches: Sequence[tuple[pl.DataFrame, dict[Signal, Measured]]],
+        batches: Sequence[tuple[pl.DataFrame, Mapping[Signal, Measured]]],
         timeline: Timeline,
         cutoff: int,
     ) -> None:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import partial
 from typing import NamedTuple
 
 import polars as pl
@@ -10,7 +11,7 @@ from flapcast.links.history import History
 from flapcast.links.records import in_order_read
 from flapcast.policy.jobs.blame import blame
 from flapcast.policy.jobs.interruptions import as_interruptions, suspect_links
-from flapcast.policy.jobs.node_risk import node_risk
+from flapcast.policy.jobs.node_risk import describe_hosts, network_hosts
 from flapcast.policy.jobs.runs import read_runs
 from flapcast.policy.jobs.stakes import Stake, find_stakes
 from flapcast.policy.jobs.warnings import job_warnings
@@ -25,7 +26,6 @@ from flapcast.tables.jobs import (
     INTERRUPTIONS,
     JOB_RESULTS,
     JOB_SETTINGS,
-    NODE_RISK,
 )
 from flapcast.tables.schema import TEXT, midnight
 
@@ -48,24 +48,21 @@ class JobImpact:
     stakes: dict[str, Stake] = field(default_factory=dict)
     """By link, for those behind which a job has run lately."""
     killed: dict[str, Killed] = field(default_factory=dict)
+    hosts: pl.DataFrame | None = None
+    """With the links' risks, they make the `node_risk` table."""
 
 
-def assess_jobs(workspace: Workspace, history: History, risk: pl.DataFrame) -> JobImpact:
+def assess_jobs(workspace: Workspace, history: History) -> JobImpact:
     settings, now = workspace.settings, midnight(history.as_of)
-    network = Network(history, settings.policy)
-
-    def nodes(named: pl.DataFrame) -> dict[str, pl.DataFrame]:
-        gpus_per_host = settings.policy.gpus_per_host
-        return {NODE_RISK.name: node_risk(risk, network, named, history.as_of, gpus_per_host)}
-
+    gpus = network_hosts(Network(history, settings.policy))
+    hosts = partial(describe_hosts, gpus, gpus_per_host=settings.policy.gpus_per_host)
     if (runs := read_runs(workspace.lake, now)).is_empty():
-        return JobImpact(
-            JobImpact().tables | nodes(pl.DataFrame(schema={"node": TEXT, "host": TEXT}))
-        )
+        return JobImpact(hosts=hosts(pl.DataFrame(schema={"node": TEXT, "host": TEXT})))
     errors = workspace.lake.scan(JOB_ERRORS).remove(col("ts") >= now).collect()
     aliases = in_order_read(workspace, ALIASES)
-    workload = place_runs(runs, errors, history.links, network.units, aliases, settings)
-    _, suspects, rates = blame(workload, history.flaps, settings.jobs)
+    workload = place_runs(runs, errors, history.links, gpus.drop("out"), aliases, settings)
+    del runs
+    suspects, rates = blame(workload, history.flaps, settings.jobs)[1:]
     interruptions = as_interruptions(suspect_links(suspects, workload.runs, settings.jobs))
     stakes = find_stakes(workload, history.flaps, rates, now, settings.jobs)
     recent = interruptions.filter(col("end_ts") >= now - timedelta(COST_DAYS))
@@ -74,11 +71,11 @@ def assess_jobs(workspace: Workspace, history: History, risk: pl.DataFrame) -> J
             INTERRUPTIONS.name: interruptions,
             **rates._asdict(),
             JOB_SETTINGS.name: JOB_SETTINGS.frame([settings.jobs.model_dump()]),
-            **nodes(workload.nodes.select("node", "host").drop_nulls().unique()),
         },
         job_warnings(workload, history.as_of),
         {link_id: Stake(*row) for link_id, *row in stakes["link_id", *Stake._fields].rows()},
         _killed(recent),
+        hosts(workload.nodes.select("node", "host").drop_nulls().unique()),
     )
 
 

@@ -13,6 +13,7 @@ from flapcast.links.resolving import resolve, resolve_cabling, seen_without_samp
 from flapcast.policy.jobs.blame import COMPARED_WITHIN, blame
 from flapcast.policy.jobs.delays import CLOCK_SLACK_S
 from flapcast.policy.jobs.exposures import length_of_flap
+from flapcast.policy.jobs.hosts import host_gpus
 from flapcast.policy.jobs.interruptions import suspect_links
 from flapcast.policy.jobs.intervals import seconds
 from flapcast.policy.jobs.rates import Rates
@@ -124,7 +125,7 @@ def inquire(
             with_others.result(),
             workspace.lake.scan(JOB_ERRORS).collect(),
             cabling.links,
-            units_and_fabric(cabled, settings.policy)[0],
+            host_gpus(units_and_fabric(cabled, settings.policy)[0]),
             records.aliases,
             settings,
         )

@@ -17,14 +17,26 @@ _SURE = 1 - 1e-9
 col = pl.col
 
 
-def node_risk(
-    risk: pl.DataFrame, network: Network, named: pl.DataFrame, as_of: date, gpus_per_host: int
-) -> pl.DataFrame:
+def network_hosts(network: Network) -> pl.DataFrame:
+    """`host_gpus`, and whether each host is `out`."""
+    out = [host for unit in network.units_out for host in unit.hosts]
+    return host_gpus(network.units).with_columns(out=col("host").is_in(out))
+
+
+def describe_hosts(hosts: pl.DataFrame, named: pl.DataFrame, gpus_per_host: int) -> pl.DataFrame:
     """`named` holds the `node` and `host` of jobs, which make a host of a device with no role."""
     in_jobs = named.group_by("host").agg(node_in_jobs=col("node").min())
-    hosts = host_gpus(network.units).join(in_jobs, on="host", how="full", coalesce=True)
+    return hosts.join(in_jobs, on="host", how="full", coalesce=True).select(
+        "host",
+        "node_in_jobs",
+        col("out").fill_null(False),
+        gpus=col("host_gpus").fill_null(gpus_per_host),
+    )
+
+
+def node_risk(risk: pl.DataFrame, hosts: pl.DataFrame, as_of: date) -> pl.DataFrame:
+    """`hosts` are as `describe_hosts` gives them."""
     status = col("status").cast(pl.Enum(Status))
-    out = [host for unit in network.units_out for host in unit.hosts]
     return NODE_RISK.conform(
         ends_of(risk)
         .select("link_id", host="device")
@@ -35,12 +47,7 @@ def node_risk(
         .group_by("host")
         .agg(col("link_id").first(), col("status").min(), *(_any_of(p) for p in _HORIZONS))
         .join(hosts, on="host")
-        .with_columns(
-            as_of=as_of,
-            node="host",
-            out=col("host").is_in(out),
-            gpus=col("host_gpus").fill_null(gpus_per_host),
-        )
+        .with_columns(as_of=as_of, node="host")
         .sort("node")
     )
 

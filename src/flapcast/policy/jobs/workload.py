@@ -7,10 +7,9 @@ import polars as pl
 from flapcast.enums import Reach
 from flapcast.hostlists import expand
 from flapcast.policy.jobs.errors import errors_of_runs, stalls
-from flapcast.policy.jobs.hosts import host_gpus, hosts_named
+from flapcast.policy.jobs.hosts import hosts_named
 from flapcast.policy.jobs.runs import FAILED
 from flapcast.policy.jobs.zones import Zones, find_zones
-from flapcast.policy.topologies import Unit
 from flapcast.settings import Settings
 from flapcast.tables.schema import INT
 
@@ -41,10 +40,11 @@ def place_runs(
     runs: pl.DataFrame,
     errors: pl.DataFrame,
     links: pl.DataFrame,
-    units: list[Unit],
+    gpus: pl.DataFrame,
     aliases: pl.DataFrame,
     settings: Settings,
 ) -> Workload:
+    """`gpus` are as `host_gpus` gives them."""
     hostlists = runs.select(col("nodes").unique()).with_row_index("hostlist")
     runs = runs.with_row_index("run").join(hostlists, on="nodes")
     starts = range(0, len(hostlists) or 1, _LISTS_AT_ONCE)
@@ -59,7 +59,7 @@ def place_runs(
     )
     named = hosts_named(spelled.unique(), links, aliases, settings.scripts)
     nodes = pl.concat([_once_each(parts.pop().join(named, on="node", how="left")) for _ in starts])
-    hosts, gpus = nodes.drop_nulls("host").drop("node"), host_gpus(units)
+    hosts = nodes.drop_nulls("host").drop("node")
     respelled = col("device", "peer").replace(named["node"], named["host"])
     errors = errors_of_runs(errors.with_columns(respelled), runs, hosts)
     sizes = _sizes(nodes, gpus, settings.policy.gpus_per_host)
