@@ -10,7 +10,6 @@ import duckdb
 import polars as pl
 
 from flapcast.errors import RECOVERY, DamageError
-from flapcast.storage.passed import passed_stamps, stamp_of
 from flapcast.storage.workspace import Workspace
 
 UNREADABLE = (pl.exceptions.PolarsError, pl.exceptions.PanicException, duckdb.Error, OSError)
@@ -19,14 +18,9 @@ log = logging.getLogger(__name__)
 
 
 def warn_of_damage(workspace: Workspace) -> None:
-    """A look at the footer of every new or changed file, also if tonight will not read it."""
-    with passed_stamps(workspace.cache / "whole_files.txt") as (whole_before, whole):
-        for file in workspace.lake.all_files():
-            stamp = stamp_of(file.parts[-3:], [file])
-            if stamp in whole_before or not _is_truncated(file):
-                whole.add(stamp)
-            else:
-                log.warning("The lake file %s is damaged. %s", file, RECOVERY)
+    """A quick look at every file's footer, including those that tonight will not read."""
+    for file in filter(_is_truncated, workspace.lake.all_files()):
+        log.warning("The lake file %s is damaged. %s", file, RECOVERY)
     for message in drop_damaged_cache(workspace):
         log.warning("%s", message)
 

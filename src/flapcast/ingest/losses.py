@@ -1,5 +1,6 @@
 """Comparing the lake with the state, to find what either has lost."""
 
+import hashlib
 import sqlite3
 from collections import Counter, defaultdict
 from contextlib import suppress
@@ -14,9 +15,9 @@ from flapcast.ingest.partitions import interrupted_merges, merge_of
 from flapcast.ingest.rollups import ROLLUPS
 from flapcast.ingest.summaries import DAY_SUMMARIES
 from flapcast.storage import ledger
+from flapcast.storage.atomic import replacing
 from flapcast.storage.lake import Lake, scan_files
 from flapcast.storage.ledger import Partition
-from flapcast.storage.passed import passed_stamps, stamp_of
 from flapcast.storage.shards import WHOLE, Shard, shards_for
 from flapcast.storage.workspace import Workspace
 from flapcast.tables.records import RECOMMENDATIONS_HISTORY, REJECTS, RISK_HISTORY
@@ -35,14 +36,8 @@ class Losses:
 
 def find_losses(workspace: Workspace, db: sqlite3.Connection) -> Losses:
     """A partition is read only if it, or its part of the ledger, changed since it last agreed."""
-    with passed_stamps(workspace.cache / "agreed_partitions.txt") as (agreed_before, agreed):
-        return _losses(workspace.lake, db, agreed_before, agreed)
-
-
-def _losses(
-    lake: Lake, db: sqlite3.Connection, agreed_before: set[bytes], agreed: set[bytes]
-) -> Losses:
-    losses = Losses()
+    lake, losses, cache = workspace.lake, Losses(), workspace.cache / "agreed_partitions.txt"
+    agreed_before, agreed = set(cache.read_bytes().split() if cache.exists() else ()), set()
     listed, known = ledger.files_by_partition(db), ledger.all_ids(db)
     found = {Partition(*file.parts[-3:-1]) for t in STORED.values() for file in lake.files(t)}
     (leaving, unfinished), interrupted = ledger.unfinished(db), interrupted_merges(lake)
@@ -58,7 +53,7 @@ def _losses(
         if missing_shards(lake, partition):
             losses.rows[partition] = expected
         files = lake.files(table, partition.name)
-        if (stamp := stamp_of(partition, files, sorted(expected))) in agreed_before:
+        if (stamp := _stamp(partition, files, expected)) in agreed_before:
             agreed.add(stamp)
             continue
         with suppress(*UNREADABLE):  # Damage is reported by whoever needs the rows.
@@ -69,6 +64,9 @@ def _losses(
                 losses.unlisted[file_id][partition] = held[file_id]
             if not (lost or unlisted):
                 agreed.add(stamp)
+    if agreed != agreed_before:
+        with replacing(cache) as draft:
+            draft.write_bytes(b"\n".join(sorted(agreed)))
     return losses
 
 
@@ -109,6 +107,11 @@ def _rollup_files(lake: Lake, partition: Partition) -> list[Path]:
     shards = _shards(lake, partition) or [WHOLE]
     files = [lake.path(table, partition.name, shard) for table in tables for shard in shards]
     return [*files, lake.path(DAY_SUMMARIES[partition.table_name], partition.name)]
+
+
+def _stamp(partition: Partition, files: list[Path], expected: set[int]) -> bytes:
+    stats = [(stat.st_size, stat.st_mtime_ns) for stat in map(Path.stat, files)]
+    return hashlib.sha256(repr((partition, stats, sorted(expected))).encode()).hexdigest().encode()
 
 
 def _rows_by_file(table: Table, files: list[Path], expected: set[int]) -> Counter[int]:
