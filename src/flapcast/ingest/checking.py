@@ -14,6 +14,7 @@ from flapcast.ingest.staged_files import StagedFile, write_by_shard
 from flapcast.storage.lake import UNDATED
 from flapcast.storage.ledger import Partition
 from flapcast.storage.shards import most_rows, shards_for
+from flapcast.storage.sorting import differs_from_previous
 from flapcast.tables.inputs import DATED, DAY_COLUMNS, EVENTS, INPUTS
 from flapcast.tables.records import FILE_ID, REJECTS
 from flapcast.tables.schema import TEXT, TIME, Table
@@ -92,7 +93,7 @@ def _spans(table: Table, rows: pl.DataFrame) -> pl.DataFrame:
     key, ts = pl.col("file_id", "device", "ts"), pl.col("ts")
     spans = (
         rows.select(key)
-        .filter(pl.any_horizontal(key.ne_missing(key.shift())))
+        .filter(differs_from_previous(key))
         .group_by("file_id", "device")
         .agg(table_name=pl.lit(table.name), first_ts=ts.min(), last_ts=ts.max())
     )

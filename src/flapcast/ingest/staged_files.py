@@ -14,7 +14,7 @@ import polars as pl
 import pyarrow as pa
 
 from flapcast.storage.shards import Shard, shard_indexes
-from flapcast.storage.sorting import Indexes, in_key_order, key_order, ranks
+from flapcast.storage.sorting import Indexes, differs_from_previous, in_key_order, key_order, ranks
 from flapcast.tables.schema import Table
 
 
@@ -33,7 +33,7 @@ def write_by_shard(rows: pl.DataFrame, shards: int, folder: Path) -> list[Staged
     folder.mkdir(parents=True, exist_ok=True)
     rows = rows.select(column.name for column in rows if column.count())
     text = pl.selectors.string() | pl.selectors.by_name("file_id")
-    starts = rows.select(pl.any_horizontal(text.ne_missing(text.shift()), pl.row_index() == 0))
+    starts = rows.select(differs_from_previous(text) | (pl.row_index() == 0))
     first_rows = starts.to_series().arg_true()
     lengths = np.diff(first_rows.to_numpy(), append=len(rows))
     texts = rows.select(text)[first_rows].with_columns(run_length=lengths.astype(np.uint32))

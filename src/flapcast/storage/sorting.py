@@ -36,10 +36,13 @@ def previous_in(value: pl.Expr, *group: str) -> pl.Expr:
     return pl.when(same).then(value.shift())
 
 
+def differs_from_previous(columns: pl.Expr) -> pl.Expr:
+    return pl.any_horizontal(columns.ne_missing(columns.shift()))
+
+
 def run_of(*names: str) -> pl.Expr:
     """A number that rises whenever one of the columns changes."""
-    changed = (pl.col(name).ne_missing(pl.col(name).shift()) for name in names)
-    return pl.any_horizontal(changed).cum_sum().set_sorted().alias("run")
+    return differs_from_previous(pl.col(names)).cum_sum().set_sorted().alias("run")
 
 
 def next_after(rows: pl.DataFrame, at: str, events: pl.DataFrame, ts: str, *by: str) -> pl.Series:
