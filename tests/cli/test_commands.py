@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 import sys
@@ -136,6 +137,15 @@ def test_mark_works_while_an_analyst_has_the_database_locked(cli, write, workspa
         outcome = cli("mark", "a:e2", "clean")
         analyst.communicate(b"\n")
     assert (outcome.code, "Did you mean 'a:e1'?" in outcome.err) == (0, True)
+
+
+@pytest.mark.parametrize("output", ["csv", "table"])
+def test_names_are_printed_whole_where_the_locale_lacks_their_letters(published, output):
+    query = ["sql", "SELECT 'k' || chr(246) || 'ln' AS device", "-o", output, "-w", published.root]
+    printed = subprocess.check_output(
+        [sys.executable, "-m", "flapcast", *query], env=os.environ | {"PYTHONIOENCODING": "ascii"}
+    )
+    assert "köln" in printed.decode()
 
 
 def test_without_a_sink_no_ticket_is_unsent(cli, write, published):

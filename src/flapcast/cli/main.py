@@ -3,6 +3,7 @@
 import atexit
 import errno
 import gc
+import io
 import logging
 import os
 import sqlite3
@@ -57,6 +58,8 @@ def main() -> None:
     # them all again and again, and once more at exit.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # The locale may lack some name's letters.
+        sys.stdout.reconfigure(encoding="utf-8")
     log.handlers = [MessageHandler()]
     log.setLevel(logging.INFO)
     log.propagate = False
