@@ -4,8 +4,10 @@ from datetime import date
 import pytest
 
 from flapcast.ingest.files import ingest
+from flapcast.links import module_placements
 from flapcast.links.loading import load_history
 from flapcast.links.spelling import device_keys, port_key
+from flapcast.tables.rollups import OPTICS_DAILY
 
 
 def fall(port, day="01"):
@@ -99,3 +101,18 @@ def test_cached_stays_follow_late_files(workspace, fleet_files):
     fresh = load_history(workspace)
     assert cached.modules.equals(fresh.modules)
     assert cached.links.equals(fresh.links)
+
+
+def test_modules_read_a_shard_at_a_time_equal_those_read_at_once(
+    workspace, fleet_files, write, monkeypatch
+):
+    write(workspace.root / "flapcast.toml", "[lake]\nshard_rows = 1000")
+    ingest(workspace, fleet_files.glob("*-2025-03-0[18].*"))
+    assert len(workspace.lake.files(OPTICS_DAILY, date(2025, 3, 2))) > 1
+    at_once = load_history(workspace)
+    shutil.rmtree(workspace.cache)
+    monkeypatch.setattr(module_placements, "_READ_AT_ONCE_BYTES", 1)
+    by_shard = load_history(workspace)
+    assert at_once.modules["swapped_in"].any()
+    assert by_shard.modules.equals(at_once.modules)
+    assert by_shard.links.equals(at_once.links)

@@ -1,6 +1,8 @@
 """When each port reported, and which modules it held."""
 
+from collections.abc import Iterator
 from datetime import date, timedelta
+from itertools import accumulate, groupby
 from pathlib import Path
 
 import polars as pl
@@ -20,6 +22,7 @@ _SPAN = (pl.col("first_ts").min(), pl.col("last_ts", "read_ts").max())
 _CACHED_AFTER = timedelta(days=2)
 _CACHED = 3
 _READ_AT_ONCE_BYTES = 20_000_000
+_JOINED_AFTER_GROWTH = 3
 
 
 def module_placements(lake: Lake, rollup: Table, as_of: date, cache: Path) -> pl.DataFrame:
@@ -72,13 +75,20 @@ def _write_cache(rows: pl.DataFrame, entry: Path) -> None:
 
 
 def _extend(placements: pl.DataFrame, lake: Lake, rollup: Table, days: list[date]) -> pl.DataFrame:
-    batch: list[Path] = []
-    for day in days:
-        batch += lake.files(rollup, day)
-        if day == days[-1] or sum(file.stat().st_size for file in batch) > _READ_AT_ONCE_BYTES:
-            placements = _joined(pl.concat([placements, _daily_placements(rollup, batch)]))
-            batch = []
-    return placements
+    """Joining sorts the whole fleet, so it waits until several days of it have been read."""
+    parts = [placements]
+    for files in _in_batches([file for day in days for file in lake.files(rollup, day)]):
+        if sum(map(len, parts)) > _JOINED_AFTER_GROWTH * len(parts[0]):
+            parts = [_joined(pl.concat(parts))]
+        parts.append(_daily_placements(rollup, files))
+    return _joined(pl.concat(parts)) if days else placements
+
+
+def _in_batches(files: list[Path]) -> Iterator[list[Path]]:
+    """Many days of a small fleet, or some shards of one day of a large one."""
+    totals = accumulate(file.stat().st_size for file in files)
+    for _, batch in groupby(files, lambda _: next(totals) // _READ_AT_ONCE_BYTES):
+        yield list(batch)
 
 
 def _daily_placements(rollup: Table, files: list[Path]) -> pl.DataFrame:
