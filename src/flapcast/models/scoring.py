@@ -56,6 +56,7 @@ def score(history: History, folder: Path, settings: Settings, executor: Executor
     if history.links.is_empty():
         return Scores({table.name: table.frame() for table in SCORES}, {})
     timeline, as_of = build_timeline(history), day_number(history.as_of)
+    cohorts = compare_cohorts(timeline, as_of)  # Before the forecasts take up memory.
     model, scratch = model_in_use(folder, history.as_of), folder / SCRATCH
     with batches_of(timeline, timeline.links, as_of, settings, scratch, None, executor) as batches:
         scored = executor(partial(_score_batch, scratch=scratch), batches)
@@ -69,15 +70,16 @@ def score(history: History, folder: Path, settings: Settings, executor: Executor
         features = with_unusual_facts(features, peers)
     del scored, parts, levels, peers
     risk = _risk(history, features, model, settings.model)
+    flagged = _diagnosed(timeline, risk.filter(pl.col("status") != Status.OK))
+    risk = risk.select(name for name in RISK.names if name in risk.columns)
     del features
     release_memory()
-    flagged = _diagnosed(timeline, risk.filter(pl.col("status") != Status.OK))
     causes = flagged.select("link_id", "cause", *(column.name for column in SUSPECT))
     tables = {
         RISK: risk.join(causes, on="link_id", how="left").sort("rank"),
         BER_FORECAST: _at_ends(ber, timeline),
         LASER_FORECAST: _at_ends(lasers, timeline),
-        COHORTS: compare_cohorts(timeline, as_of),
+        COHORTS: cohorts,
     }
     inconclusive = flagged.filter(BER_MAY_BE_WANDER, symptom="ber", cause=Cause.BER_DRIFT)
     return Scores(

@@ -141,7 +141,8 @@ def _put_views(db: Database, workspace: Workspace) -> None:
 
 
 def _put(db: Database, table: Table, rows: pl.DataFrame) -> None:
-    db.register("incoming", table.conform(rows).to_arrow())
+    # At the newest level, Arrow shares Polars' texts instead of copying them.
+    db.register("incoming", table.conform(rows).to_arrow(compat_level=pl.CompatLevel.newest()))
     _create(db, "TABLE", table, "FROM incoming")
     db.unregister("incoming")
 

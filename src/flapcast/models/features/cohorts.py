@@ -20,7 +20,8 @@ def compare_cohorts(timeline: Timeline, as_of: int) -> pl.DataFrame:
     """The `cohorts` table, without `as_of`. A flap counts against the modules at both ends."""
     start = as_of - SPAN_DAYS
     days = pl.col("until").floor() + 1 - pl.col("time").floor().clip(start)
-    modules = timeline.modules.filter(pl.col("until") >= start).with_columns(days=days)
+    modules = timeline.modules.select("link", "side", "time", "until", *KIND, days=days)
+    modules = modules.filter(pl.col("until") >= start)
     episodes = timeline.episodes(as_of).filter(pl.col("start") >= start).select("link", "start")
     cohorts = _level(modules, episodes, list(KIND))
     for names in (list(KIND[:2]), list(KIND[:1])):

@@ -44,9 +44,10 @@ def find_stakes(
     """`link_id` and the fields of Stake, for the links behind which a job has run lately."""
     links = workload.zones.links.with_columns(kind=pl.struct(_KIND).hash())
     kinds = links.select("kind", *_KIND).unique()
-    runs = _recent_runs(
-        _without_lost_runs(workload), now, mean_delay_s(rates.kill_delays), settings
-    )
+    runs = workload.runs.filter(col("gpus") > 0, col("known_nodes") > 0, col("step_id").is_null())
+    runs = runs["hostlist", "start_ts", "end_ts", "gpus", "gpu_share"]
+    runs = _without_lost_runs(runs, workload.nodes)
+    runs = _recent_runs(runs, now, mean_delay_s(rates.kill_delays), settings)
     uses = workload.uses.join(runs, on="hostlist")
     hosts = workload.zones.members.group_by("zone").len("hosts")
     busy = col("busy") * col("inside") / col("hosts")
@@ -81,19 +82,20 @@ def find_stakes(
     )
 
 
-def _without_lost_runs(workload: Workload) -> pl.DataFrame:
+def _without_lost_runs(runs: pl.DataFrame, nodes: pl.DataFrame) -> pl.DataFrame:
     """A run whose end was never reported is over once another takes the GPUs that it had."""
-    runs = workload.runs.filter(col("gpus") > 0, col("step_id").is_null())
-    last = runs.group_by("hostlist").agg(taken_ts=col("start_ts").max())
+    is_open = col("end_ts").is_null() & (col("gpu_share") == 1)
+    hosts = nodes.lazy().select("hostlist", "host").drop_nulls()
+    last = runs.lazy().group_by("hostlist").agg(taken_ts=col("start_ts").max())
+    by_host = hosts.join(last, on="hostlist").group_by("host").agg(col("taken_ts").max())
     taken = (
-        workload.nodes.drop_nulls("host")
-        .join(last, on="hostlist")
-        .with_columns(col("taken_ts").max().over("host"))
+        hosts.join(runs.filter(is_open).lazy(), on="hostlist", how="semi")
+        .join(by_host, on="host")
         .group_by("hostlist")
         .agg(col("taken_ts").max())
     )
-    is_open = col("end_ts").is_null() & (col("gpu_share") == 1)
-    return runs.join(taken, on="hostlist").remove(is_open, col("start_ts") < col("taken_ts"))
+    runs = runs.join(taken.collect(), on="hostlist", how="left")
+    return runs.remove(is_open, col("start_ts") < col("taken_ts"))
 
 
 def _recent_runs(

@@ -28,7 +28,7 @@ SIGNAL_LINKS = 500
 """The stories that also have supply voltage and the user's own signals."""
 
 _STORY_DAYS = 42
-_STORIES_A_PACK, _PACKS_A_JOB = 50, 10
+_STORIES_A_PACK, _PACKS_A_JOB = 50, 5
 
 col = pl.col
 _ADVICE = {
@@ -109,11 +109,11 @@ def packed_stories(
 ) -> list[str]:
     told, known = links.filter(_has_story()), load_profiles(settings)
     profiles = {name: find_profile(known, name) for name in told["profile"].unique()}
-    rows = read_stories(results, told.to_dicts(), _STORY_DAYS, most_with_signals=SIGNAL_LINKS)
     size = _STORIES_A_PACK * _PACKS_A_JOB
-    jobs = [
-        _StoryJob(part, n * size, profiles, settings) for n, part in enumerate(rows.split(size))
-    ]
+    parts = read_stories(
+        results, told.to_dicts(), _STORY_DAYS, most_with_signals=SIGNAL_LINKS
+    ).split(size)
+    jobs = [_StoryJob(part, n * size, profiles, settings) for n, part in enumerate(parts)]
     return [pack for packs in executor(_packs, jobs) for pack in packs]
 
 
