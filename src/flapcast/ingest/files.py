@@ -27,7 +27,7 @@ from flapcast.sources.jobs.kubernetes import KUBERNETES
 from flapcast.sources.reader import Item, ReadOptions, Record, Source, Unused
 from flapcast.storage import ledger
 from flapcast.storage.atomic import empty_folder
-from flapcast.storage.lake import UNDATED, Lake, scan_files
+from flapcast.storage.lake import UNDATED, Lake, scan_files, size_and_mtime
 from flapcast.storage.ledger import FileOutcome, Partition
 from flapcast.storage.versions import Versions
 from flapcast.storage.workspace import Workspace
@@ -49,12 +49,12 @@ def ingest(
     options = options or ReadOptions()
     with _writing(workspace, executor) as writer:
         files = intake.find_files(workspace, list(paths) or [workspace.inbox], options)
-        as_found = {found.path: _size_and_mtime(found.path) for found in files}
+        as_found = {found.path: _size_and_mtime_if_any(found.path) for found in files}
         outcomes = [writer.stage(found) for found in files]
         writer.commit(outcomes)
         for outcome in outcomes:
             taken = outcome.refusal is None and outcome.path.is_relative_to(workspace.inbox)
-            if taken and _size_and_mtime(outcome.path) == as_found[outcome.path]:
+            if taken and _size_and_mtime_if_any(outcome.path) == as_found[outcome.path]:
                 moved = intake.move_out_of_inbox(workspace, outcome.path, writer.now)
                 ledger.relocate(writer.db, outcome.file_id, moved)
         writer.db.commit()
@@ -269,6 +269,5 @@ def _writing(workspace: Workspace, executor: Executor = map) -> Iterator[_Writer
         yield _Writer(workspace, db, executor)
 
 
-def _size_and_mtime(path: Path) -> tuple[int, int] | None:
-    """Changes when a file does."""
-    return (stat.st_size, stat.st_mtime_ns) if path.exists() and (stat := path.stat()) else None
+def _size_and_mtime_if_any(path: Path) -> tuple[int, int] | None:
+    return size_and_mtime(path) if path.exists() else None

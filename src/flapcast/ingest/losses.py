@@ -16,7 +16,7 @@ from flapcast.ingest.rollups import ROLLUPS
 from flapcast.ingest.summaries import DAY_SUMMARIES
 from flapcast.storage import ledger
 from flapcast.storage.atomic import replacing
-from flapcast.storage.lake import Lake, scan_files
+from flapcast.storage.lake import Lake, scan_files, size_and_mtime
 from flapcast.storage.ledger import Partition
 from flapcast.storage.shards import WHOLE, Shard, shards_for
 from flapcast.storage.workspace import Workspace
@@ -110,7 +110,7 @@ def _rollup_files(lake: Lake, partition: Partition) -> list[Path]:
 
 
 def _stamp(partition: Partition, files: list[Path], expected: set[int]) -> bytes:
-    stats = [(stat.st_size, stat.st_mtime_ns) for stat in map(Path.stat, files)]
+    stats = list(map(size_and_mtime, files))
     return hashlib.sha256(repr((partition, stats, sorted(expected))).encode()).hexdigest().encode()
 
 

@@ -12,6 +12,7 @@ from flapcast.quality.checkpoint import TABLES, Check, Checkpoint
 from flapcast.quality.gate import unaccepted
 from flapcast.quality.measures import measure
 from flapcast.storage.atomic import replacing
+from flapcast.storage.lake import size_and_mtime
 from flapcast.storage.workspace import Workspace
 from flapcast.tables.inputs import OPTICS
 from flapcast.tables.schema import Table
@@ -49,8 +50,7 @@ def _days_to_read(workspace: Workspace, table: Table, as_of: date) -> list[date]
 
 def _judged_once(workspace: Workspace, table: Table, day: date) -> list[Check]:
     """A day's failures are cached until its files or the expectations change."""
-    stats = [file.stat() for file in workspace.lake.files(table, day)]
-    files = [(stat.st_size, stat.st_mtime_ns) for stat in stats]
+    files = list(map(size_and_mtime, workspace.lake.files(table, day)))
     digest = hashlib.sha256(repr((files, workspace.settings.quality.expectations)).encode())
     entry = workspace.cache / "quality" / table.name / f"{day}-{digest.hexdigest()[:16]}.json"
     if not entry.exists():

@@ -97,8 +97,8 @@ class Lake:
         """For each day, one that changes with any file of the days up to it."""
         digest, by_day = hashlib.sha256(salt.encode()), {}
         for day in days:
-            stats = [file.stat() for table in tables for file in self.files(table, day)]
-            digest.update(repr((day, [(of.st_size, of.st_mtime_ns) for of in stats])).encode())
+            stats = [size_and_mtime(file) for table in tables for file in self.files(table, day)]
+            digest.update(repr((day, stats)).encode())
             by_day[day] = digest.hexdigest()[:16]
         return by_day
 
@@ -152,6 +152,12 @@ class Lake:
 
     def is_expired(self, table: Table, day: date | str) -> bool:
         return self.path(table, day).with_name(_EXPIRED).exists()
+
+
+def size_and_mtime(file: Path) -> tuple[int, int]:
+    """Changes when the file does."""
+    stat = file.stat()
+    return stat.st_size, stat.st_mtime_ns
 
 
 def _listed(folder: Path, partition: date | str | None, *endings: str) -> list[Path]:
