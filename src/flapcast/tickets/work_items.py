@@ -53,7 +53,7 @@ def work_items(
             "other_end": _other_end(each),
             "hold_notes": _hold_notes(each, item),
             "no_ticket": None if link_id in ticket_keys else _why_no_ticket(fault, policy),
-            "shared_fault": fault.scope if fault and fault.advice[1:] else None,
+            "shared_fault": fault.scope if fault and len(fault.advice) > 1 else None,
         }
         items.append(item)
     return WORK_ITEMS.frame(items)

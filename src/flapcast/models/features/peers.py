@@ -89,7 +89,8 @@ class Peers:
         self._device = ends["device"].rank("dense")
         common = pl.when(pl.len().over("part_number") >= _LEAST_OF_PART).then("part_number")
         part = ends.select(common.rank("dense").fill_null(0)).to_series().to_numpy()
-        self._parts = [np.flatnonzero(part == each) for each in np.unique(part)]
+        names, self._part_of = np.unique(part, return_inverse=True)
+        self._parts = [np.flatnonzero(part == each) for each in names]
 
     def features(self) -> Columns:
         found = {}
@@ -152,7 +153,7 @@ class Peers:
         elif reference == Reference.DEVICE:
             peers = (self._device == self._device[end]).arg_true().to_numpy()
         else:
-            peers = next(part for part in self._parts if end in part)[:_MOST_PEERS]
+            peers = self._parts[self._part_of[end]][:_MOST_PEERS]
         return float(np.nanmedian(values.reshape(-1, values.shape[2])[peers]))
 
     def _device_median(self, scores: Array) -> Array:
