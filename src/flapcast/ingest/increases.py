@@ -8,6 +8,8 @@ from functools import cache
 
 import polars as pl
 
+from flapcast.storage.sorting import differs_from_previous
+
 # InfiniBand counters of 8 to 32 bits stick at all ones, and tools write all ones for "unknown".
 _CEILINGS = [2**8 - 1, 2**16 - 1, 2**32 - 1]
 _UNKNOWN = 2**64 - 2
@@ -105,9 +107,9 @@ def is_repeat(names: list[str]) -> pl.Expr:
     moving = pl.col("uptime_s").is_not_null() | (
         (pl.col("fec_corrected") > 0) & (pl.col("pre_fec_ber") > _BER_ALWAYS_COUNTED)
     )
-    same = (pl.col(name).eq_missing(pl.col(name).shift()) for name in ("series", *names))
+    same = ~differs_from_previous(pl.col("series", *names))
     later = pl.col("ts").diff().dt.total_seconds() > _CLOCK_SLACK_S
-    return pl.all_horizontal(moving, later, *same).fill_null(False)
+    return pl.all_horizontal(moving, later, same).fill_null(False)
 
 
 def with_recent_ber(samples: pl.DataFrame) -> pl.DataFrame:

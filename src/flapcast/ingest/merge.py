@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from flapcast.storage.sorting import in_key_order
+from flapcast.storage.sorting import differs_from_previous, in_key_order
 from flapcast.tables.inputs import ALIASES, EVENTS, INPUTS, LINKS, RESIZING, RUN_TABLES, UNFINISHED
 from flapcast.tables.records import FILE_ID, LINE
 from flapcast.tables.schema import FLOAT, INT, Column, Table
@@ -89,7 +89,7 @@ def merge(
     rows = rows.select(name for name in table.names if name in rows.columns)
     rows = in_key_order(rows, key) if len(kept) else rows
 
-    repeats = pl.all_horizontal(pl.col(name).eq_missing(pl.col(name).shift()) for name in key)
+    repeats = ~differs_from_previous(pl.col(key))
     shared = rows.select(repeats | repeats.shift(-1, fill_value=False)).to_series()
     if not shared.any():
         return rows
