@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 import polars as pl
@@ -70,6 +71,7 @@ def with_unusual_facts(links: pl.DataFrame, peers: Peers) -> pl.DataFrame:
 def _facts(peers: Peers, key: str, features: dict[int, Comparison]) -> Iterator[Facts]:
     signal, values = peers.signals[key], peers.measured(key).values
     scores = {(measure, reference): of for measure, reference, of in peers.scores(key)}
+    median = cache(lambda measure, group: peers.median(values[measure], group))
     for link, (_, measure, reference, direction) in features.items():
         reference = Reference.PART if reference == Reference.NOTHING else reference
         own = np.nan_to_num(scores[measure, reference][link] * direction, nan=-np.inf)
@@ -80,7 +82,7 @@ def _facts(peers: Peers, key: str, features: dict[int, Comparison]) -> Iterator[
             measure = Measure.SPREAD_CHANGE  # Its mean moved only because it swings.
         now = read[Measure.SPREAD if measure in SPREADS else Measure.LEVEL]
         if measure in (Measure.LEVEL, Measure.SPREAD):
-            usual = peers.median(values[measure], reference, link, side)
+            usual = median(measure, peers.group_of(reference, link, side))
         else:
             usual = now - read[measure] * (RECENT_DAYS - 1.5 if measure == Measure.TREND else 1)
         alone = own.shape[1] > 1 and (own[side] > own[side, lane] / 2).sum() == 1

@@ -31,6 +31,12 @@ class Reference(StrEnum):
     LANES = auto()
 
 
+class PeerGroup(NamedTuple):
+    reference: Reference
+    number: int
+    """Of the part, the device, or the end whose lanes are compared."""
+
+
 class Comparison(NamedTuple):
     """A feature: how far a link's worst series lies above (1) or below (-1) its peers."""
 
@@ -145,16 +151,20 @@ class Peers:
                 gap_noise = np.fmax(noise / 3, resolution)
                 yield measure, Reference.LANES, _standardised(gaps, groups, gap_noise)
 
-    def median(self, values: Array, reference: Reference, link: int, side: int) -> float:
-        """Of those peers of one end, in `values` as (link, side, lane)."""
+    def group_of(self, reference: Reference, link: int, side: int) -> PeerGroup:
         end = 2 * link + side
-        if reference == Reference.LANES:
-            peers = np.array([end])
-        elif reference == Reference.DEVICE:
-            peers = (self._device == self._device[end]).arg_true().to_numpy()
+        numbers = {Reference.LANES: end, Reference.DEVICE: self._device[end]}
+        return PeerGroup(reference, numbers.get(reference, self._part_of[end]))
+
+    def median(self, values: Array, group: PeerGroup) -> float:
+        """`values` are as (link, side, lane)."""
+        if group.reference == Reference.LANES:
+            ends = np.array([group.number])
+        elif group.reference == Reference.DEVICE:
+            ends = (self._device == group.number).arg_true().to_numpy()
         else:
-            peers = self._parts[self._part_of[end]][:_MOST_PEERS]
-        return float(np.nanmedian(values.reshape(-1, values.shape[2])[peers]))
+            ends = self._parts[group.number][:_MOST_PEERS]
+        return float(np.nanmedian(values.reshape(-1, values.shape[2])[ends]))
 
     def _device_median(self, scores: Array) -> Array:
         ends = pl.DataFrame({"score": _lane_mean(scores).ravel()}, nan_to_null=True)
