@@ -3,12 +3,16 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Protocol, TypeVar
+
+import polars as pl
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 _MOST_THREADS = 4
+_ROWS_A_JOB = 300_000
 
 
 class Executor(Protocol):
@@ -30,3 +34,26 @@ def run_jobs(
 ) -> list[Result]:
     """A single job is not worth sending anywhere."""
     return list((executor if len(jobs) > 1 else map)(work, jobs))
+
+
+def run_by_key(
+    executor: Executor, work: Callable[..., pl.DataFrame], key: str, *frames: pl.DataFrame
+) -> pl.DataFrame:
+    """`work(*frames)`, in jobs that each have all the rows of some keys. The order is not kept."""
+    if (count := 1 + sum(map(len, frames)) // _ROWS_A_JOB) == 1:
+        return work(*frames)
+    parts = [
+        rows.with_columns(job=pl.col(key).hash() % count).partition_by(
+            "job", as_dict=True, include_key=False
+        )
+        for rows in frames
+    ]
+    jobs = [
+        [of.get((number,), rows.clear()) for of, rows in zip(parts, frames, strict=True)]
+        for number in range(count)
+    ]
+    return pl.concat(executor(partial(_with_parts, work), jobs))
+
+
+def _with_parts(work: Callable[..., pl.DataFrame], parts: list[pl.DataFrame]) -> pl.DataFrame:
+    return work(*parts)

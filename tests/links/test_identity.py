@@ -4,7 +4,6 @@ from datetime import date
 import pytest
 
 from flapcast.ingest.files import ingest
-from flapcast.links import module_placements
 from flapcast.links.loading import load_history
 from flapcast.links.spelling import device_keys, port_key
 from flapcast.tables.rollups import OPTICS_DAILY
@@ -111,7 +110,7 @@ def test_modules_read_a_shard_at_a_time_equal_those_read_at_once(
     assert len(workspace.lake.files(OPTICS_DAILY, date(2025, 3, 2))) > 1
     at_once = load_history(workspace)
     shutil.rmtree(workspace.cache)
-    monkeypatch.setattr(module_placements, "_READ_AT_ONCE_BYTES", 1)
+    monkeypatch.setattr("flapcast.storage.lake._BATCH_BYTES", 1)
     by_shard = load_history(workspace)
     assert at_once.modules["swapped_in"].any()
     assert by_shard.modules.equals(at_once.modules)

@@ -166,9 +166,9 @@ def test_records_are_worked_out_once_and_again_after_a_late_file(
     copy = type(fleet)(shutil.copytree(fleet.root, tmp_path / "copy"))
     worked_out, past_states = [], records.past_states
 
-    def counting(history, moments, settings):
+    def counting(history, moments, *rest):
         worked_out.append(len(moments))
-        return past_states(history, moments, settings)
+        return past_states(history, moments, *rest)
 
     monkeypatch.setattr(records, "past_states", counting)
     cached = records.module_records(copy, load_history(copy))

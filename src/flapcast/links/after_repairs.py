@@ -1,14 +1,17 @@
 """The day of a repair, or of any other start, rolled up again from only the later samples."""
 
 from datetime import date, timedelta
+from functools import partial
+from pathlib import Path
 
 import polars as pl
 
+from flapcast.executor import Executor, run_jobs
 from flapcast.ingest.rollups import Rollup
 from flapcast.links.daily_rows import DailyRows
 from flapcast.links.port_map import PortMap, near_ports
 from flapcast.links.repairs import AROUND_REPAIR
-from flapcast.storage.lake import Lake
+from flapcast.storage.lake import Lake, in_batches, scan_files
 from flapcast.tables.schema import Table
 
 _DAYS = 2  # Older repairs are followed by whole days.
@@ -21,6 +24,7 @@ def rolled_up_after_repairs(
     repairs: pl.DataFrame,
     port_map: PortMap,
     as_of: date,
+    executor: Executor,
 ) -> pl.DataFrame:
     """Rows to stand in for those of `usable`, the daily rollup by link, on recent repairs' days."""
     starts = (
@@ -28,16 +32,21 @@ def rolled_up_after_repairs(
         .group_by("link_id", day=pl.col("ts").dt.date())
         .agg(start_ts=pl.col("ts").max() + AROUND_REPAIR)
     )
-    return rolled_up_since(lake, rollup, usable, starts, port_map)
+    return rolled_up_since(lake, rollup, usable, starts, port_map, executor)
 
 
 def rolled_up_since(
-    lake: Lake, rollup: Rollup, usable: DailyRows, starts: pl.DataFrame, port_map: PortMap
+    lake: Lake,
+    rollup: Rollup,
+    usable: DailyRows,
+    starts: pl.DataFrame,
+    port_map: PortMap,
+    executor: Executor = map,
 ) -> pl.DataFrame:
     """`starts` hold a `link_id`, a `day`, and the `start_ts` after which its samples count."""
     daily, parts = rollup.outputs[0], [usable.scan([]).collect()]
     for (day,), links in starts.partition_by("day", as_dict=True).items():
-        samples = samples_of(lake, rollup.source, port_map, links, day)
+        samples = samples_of(lake, rollup.source, port_map, links, day, executor)
         if samples.is_empty():
             continue
         rows = daily.conform(_roll_up(rollup, samples, day))
@@ -52,12 +61,23 @@ def rolled_up_since(
 
 
 def samples_of(
-    lake: Lake, table: Table, port_map: PortMap, links: pl.DataFrame, day: date
+    lake: Lake,
+    table: Table,
+    port_map: PortMap,
+    links: pl.DataFrame,
+    day: date,
+    executor: Executor = map,
 ) -> pl.DataFrame:
     """A day's raw samples of these links, joined to them."""
     ports = port_map.ports.join(links, on="link_id", how="semi")
-    raw = lake.scan(table, day, day + timedelta(1)).filter(near_ports(ports))
-    return PortMap(ports).assign(raw, "ts").collect().join(links, on="link_id")
+    batches = in_batches(lake.files(table, day)) or [[]]
+    found = run_jobs(executor, partial(_samples_in, table, ports), batches)
+    return pl.concat(found).join(links, on="link_id")
+
+
+def _samples_in(table: Table, ports: pl.DataFrame, files: list[Path]) -> pl.DataFrame:
+    raw = scan_files(table, files).filter(near_ports(ports))
+    return PortMap(ports).assign(raw, "ts").collect()
 
 
 def _roll_up(rollup: Rollup, samples: pl.DataFrame, day: date) -> pl.DataFrame:

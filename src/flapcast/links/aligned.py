@@ -2,19 +2,26 @@
 
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
+from io import BytesIO
 
 import polars as pl
 
+from flapcast.executor import Executor, run_jobs
 from flapcast.links.daily_rows import DailyRows
 from flapcast.links.history import History
 from flapcast.links.modules import with_swaps
 from flapcast.links.port_map import link_code, near_ports
-from flapcast.tables.schema import TIME, midnight
+from flapcast.tables.schema import PORT_KEY, TIME, midnight
+
+_LINK_DAYS_A_JOB = 700_000
 
 col = pl.col
 
 
-def aligned(history: History, moments: pl.DataFrame, ages: list[int]) -> History:
+def aligned(
+    history: History, moments: pl.DataFrame, ages: list[int], executor: Executor
+) -> History:
     """Each of the `moments`, a `link_id` and a `day`, becomes a link whose `as_of` was that day.
 
     All its times move by as much. It keeps the readings that were `ages` days old, and the repairs
@@ -34,17 +41,17 @@ def aligned(history: History, moments: pl.DataFrame, ages: list[int]) -> History
         return shifted.filter(col(start) < cutoff).with_columns(ended, link_id="moment")
 
     days = pl.concat(
-        moments.with_columns(day=as_of - timedelta(age) - col("shift")) for age in ages
+        moments.select("link_id", "moment", "shift", day=as_of - timedelta(age) - col("shift"))
+        for age in ages
     )
-
-    theirs = near_ports(history.ports.join(moments, on="link_id", how="semi"))
+    at_once = max(1, _LINK_DAYS_A_JOB // len(history.links))
+    days = days.sort("day").with_columns(job=col("day").rle_id() // at_once)
+    jobs = days.partition_by("job", include_key=False)
+    ports = history.ports.join(moments, on="link_id", how="semi")
 
     def readings(daily: DailyRows) -> pl.LazyFrame:
-        wanted = daily.scan(days["day"].unique().to_list()).filter(theirs)
-        rows = wanted.join(days.lazy(), on=["link_id", "day"], maintain_order="left")
-        rows = rows.collect(engine="streaming").lazy()
-        rows = rows.with_columns(col("day") + col("shift"), **own_names)
-        return rows.with_columns(link_code(moments["moment"]))
+        rows = pl.scan_parquet(run_jobs(executor, partial(_as_parquet, daily, ports), jobs))
+        return rows.with_columns(**own_names).with_columns(link_code(moments["moment"]))
 
     flaps = moved(history.flaps, "down_ts")
     reaches_cutoff = col("still_down") | (col("duration_s").is_not_null() & col("up_ts").is_null())
@@ -77,3 +84,16 @@ def aligned(history: History, moments: pl.DataFrame, ages: list[int]) -> History
         optics_after_repairs=history.optics_after_repairs.clear(),
         counters_after_repairs=history.counters_after_repairs.clear(),
     )
+
+
+def _as_parquet(daily: DailyRows, ports: pl.DataFrame, wanted: pl.DataFrame) -> bytes:
+    """The rows of each `link_id` and `day` that is wanted, moved by their `shift`.
+
+    A first night wants weeks of every module ever removed, which fit in memory only compressed.
+    """
+    theirs = near_ports(ports.join(wanted, on="link_id", how="semi"))
+    rows = daily.scan(wanted["day"].unique().to_list()).filter(theirs).drop("link_code")
+    rows = rows.join(wanted.lazy(), on=["link_id", "day"], maintain_order="left")
+    rows = rows.with_columns(col("day") + col("shift")).drop("link_id", "shift", *PORT_KEY)
+    rows.collect(engine="streaming").write_parquet(packed := BytesIO(), compression_level=1)
+    return packed.getvalue()

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import polars as pl
 
+from flapcast.executor import Executor, run_by_key
 from flapcast.links.outages import counted_outages, logged_outages, outages_of_errors
 from flapcast.links.repairs import AROUND_REPAIR, logged_repairs
 from flapcast.links.restarts import restart_windows, unexplained_restarts
@@ -22,6 +23,7 @@ def find_flaps(
     maintenance: pl.DataFrame,
     actions: pl.DataFrame,
     ends: pl.DataFrame,
+    executor: Executor,
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The `flaps` and `restarts` tables.
 
@@ -29,20 +31,31 @@ def find_flaps(
     """
     link_id = pl.col("link_id").cast(pl.Enum(ends["link_id"].unique().sort()))  # Sorts as a number.
     events, steps, actions, ends = (f.with_columns(link_id) for f in (events, steps, actions, ends))
+    reports = events["link_id", "side", "ts", "turn", "state", "reported_as"]
+    flaps = run_by_key(executor, _outages, "link_id", reports, steps).with_row_index("flap")
+    links_per_device = ends.group_by("device").agg(links=pl.col("port").n_unique())
+    ends = ends.join(flaps, on="link_id", how="semi").join(links_per_device, on="device")
+    by_device = restart_windows(steps, flaps, ends, executor)
+    restarts = by_device.join(ends, on="device").select(_window("start", "end", "restart"))
+    windows = [_commands(events), _repairs(actions), _maintenance(maintenance, ends), restarts]
+    flaps = run_by_key(executor, _as_flaps, "link_id", flaps, pl.concat(windows))
+    flaps = flaps.sort("link_id", maintain_order=True)
+    return FLAPS.conform(flaps), unexplained_restarts(by_device, flaps, ends, maintenance)
+
+
+def _outages(events: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:
     is_error = pl.col("reported_as").eq_missing(ERROR) & (pl.col("state") == "down")
     logged = logged_outages(events.remove(is_error))
     by_error = outages_of_errors(events.filter(is_error), logged).with_columns(end_unknown=True)
     logged = pl.concat([logged, by_error], how="diagonal")
     by_log = logged.with_columns(since_ts="down_ts", source=pl.lit("log"), alone=True)
     by_counter = counted_outages(steps, logged).with_columns(source=pl.lit("counter"))
-    flaps = pl.concat([by_log, by_counter], how="diagonal").with_row_index("flap")
-    links_per_device = ends.group_by("device").agg(links=pl.col("port").n_unique())
-    ends = ends.join(flaps, on="link_id", how="semi").join(links_per_device, on="device")
-    by_device = restart_windows(steps, flaps, ends)
-    restarts = by_device.join(ends, on="device").select(_window("start", "end", "restart"))
-    windows = [_commands(events), _repairs(actions), _maintenance(maintenance, ends), restarts]
-    flaps = (
-        flaps.join(_planned_reasons(flaps, pl.concat(windows)), on="flap", how="left")
+    return pl.concat([by_log, by_counter], how="diagonal")
+
+
+def _as_flaps(outages: pl.DataFrame, windows: pl.DataFrame) -> pl.DataFrame:
+    return (
+        outages.join(_planned_reasons(outages, windows), on="flap", how="left")
         .sort("link_id", "down_ts", "up_ts", nulls_last=True)
         .with_columns(
             earliest_down_ts="since_ts",
@@ -53,7 +66,6 @@ def find_flaps(
         .pipe(with_still_down)
         .with_columns(pl.col("still_down") & pl.col("end_unknown").is_null())
     )
-    return FLAPS.conform(flaps), unexplained_restarts(by_device, flaps, ends, maintenance)
 
 
 def with_still_down(flaps: pl.DataFrame) -> pl.DataFrame:

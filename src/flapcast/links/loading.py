@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 import polars as pl
 
 from flapcast.errors import UsageError
+from flapcast.executor import Executor
 from flapcast.ingest.rollups import ROLLUPS
 from flapcast.links.after_repairs import rolled_up_after_repairs
 from flapcast.links.collectors.inventory import claim_warnings, name_warnings
@@ -54,19 +55,22 @@ def default_as_of(workspace: Workspace) -> date:
 
 
 def load_history(
-    workspace: Workspace, as_of: date | None = None, records: Records | None = None
+    workspace: Workspace,
+    as_of: date | None = None,
+    records: Records | None = None,
+    executor: Executor = map,
 ) -> History:
     """`records` stand in for the stored ones."""
     lake = workspace.lake
     as_of = as_of or default_as_of(workspace)
     cutoff = midnight(as_of)
-    samples = usable_samples(lake, as_of)
+    samples = usable_samples(lake, as_of, executor)
     records = records or read_records(workspace, before=as_of)
-    placements = module_placements(lake, OPTICS_DAILY, as_of, workspace.cache)
-    polled = module_placements(lake, COUNTERS_DAILY, as_of, workspace.cache)
+    placements = module_placements(lake, OPTICS_DAILY, as_of, workspace.cache, executor)
+    polled = module_placements(lake, COUNTERS_DAILY, as_of, workspace.cache, executor)
     seen = with_unusable(reporting_spans(placements, polled, records.events), samples.unusable)
     cabling = resolve_cabling(records, seen, placements, as_of)
-    resolved = resolve(records, cabling, seen, placements)
+    resolved = resolve(records, cabling, seen, placements, executor)
     port_map, actions, flaps = cabling.port_map, resolved.actions, resolved.flaps
 
     def daily(rows: DailyRows, table: Table, source: str) -> DailyRows:
@@ -99,7 +103,9 @@ def load_history(
     days = [day for day in observed_days(lake) if day < as_of]
 
     def after_repairs(source: str, usable: DailyRows) -> pl.DataFrame:
-        return rolled_up_after_repairs(lake, ROLLUPS[source], usable, repairs, port_map, as_of)
+        return rolled_up_after_repairs(
+            lake, ROLLUPS[source], usable, repairs, port_map, as_of, executor
+        )
 
     return History(
         as_of=as_of,

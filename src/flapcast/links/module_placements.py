@@ -1,14 +1,15 @@
 """When each port reported, and which modules it held."""
 
-from collections.abc import Iterator
 from datetime import date, timedelta
-from itertools import accumulate, groupby
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 
+from flapcast.executor import Executor, run_jobs
 from flapcast.storage.atomic import replacing
-from flapcast.storage.lake import Lake, scan_files
+from flapcast.storage.lake import Lake, in_batches, scan_files
+from flapcast.storage.shards import files_by_shard, shard_indexes
 from flapcast.storage.sorting import in_key_order, run_of
 from flapcast.tables.inputs import MODULE
 from flapcast.tables.rollups import HAS_READING, OPTICS_DAILY
@@ -21,11 +22,12 @@ _NO_SERIAL = r"(?i)^(0{4,}|f{4,}|n/?a|none|unknown|-+)$"
 _SPAN = (pl.col("first_ts").min(), pl.col("last_ts", "read_ts").max())
 _CACHED_AFTER = timedelta(days=2)
 _CACHED = 3
-_READ_AT_ONCE_BYTES = 20_000_000
 _JOINED_AFTER_GROWTH = 3
 
 
-def module_placements(lake: Lake, rollup: Table, as_of: date, cache: Path) -> pl.DataFrame:
+def module_placements(
+    lake: Lake, rollup: Table, as_of: date, cache: Path, executor: Executor
+) -> pl.DataFrame:
     """One row per port and unbroken run of a serial. Days without a serial continue the run.
 
     Those of days that late files seldom touch are cached under a digest of those days' files,
@@ -37,10 +39,10 @@ def module_placements(lake: Lake, rollup: Table, as_of: date, cache: Path) -> pl
     if found := [number for number, entry in enumerate(entries, 1) if entry.exists()]:
         placements, since = pl.read_parquet(entries[found[-1] - 1], glob=False), found[-1]
     cacheable = max(since, sum(day < as_of - _CACHED_AFTER for day in days))
-    placements = _extend(placements, lake, rollup, days[since:cacheable])
+    placements = _extend(placements, lake, rollup, days[since:cacheable], executor)
     if cacheable > since:
         _write_cache(placements, entries[cacheable - 1])
-    return _extend(placements, lake, rollup, days[cacheable:])
+    return _extend(placements, lake, rollup, days[cacheable:], executor)
 
 
 def no_placements() -> pl.DataFrame:
@@ -74,21 +76,26 @@ def _write_cache(rows: pl.DataFrame, entry: Path) -> None:
         old.unlink(missing_ok=True)
 
 
-def _extend(placements: pl.DataFrame, lake: Lake, rollup: Table, days: list[date]) -> pl.DataFrame:
-    """Joining sorts the whole fleet, so it waits until several days of it have been read."""
+def _extend(
+    placements: pl.DataFrame, lake: Lake, rollup: Table, days: list[date], executor: Executor
+) -> pl.DataFrame:
+    if not days:
+        return placements
+    shards = files_by_shard(lake.files_of_days(rollup, days))
+    indexes = shard_indexes(placements["device"], len(shards))
+    jobs = [(placements.filter(indexes == shard.index), files) for shard, files in shards.items()]
+    return pl.concat(run_jobs(executor, partial(_extend_shard, rollup), jobs))
+
+
+def _extend_shard(rollup: Table, job: tuple[pl.DataFrame, list[Path]]) -> pl.DataFrame:
+    """Joining sorts all the shard's ports, so it waits until several days have been read."""
+    placements, files = job
     parts = [placements]
-    for files in _in_batches([file for day in days for file in lake.files(rollup, day)]):
+    for batch in in_batches(files):
         if sum(map(len, parts)) > _JOINED_AFTER_GROWTH * len(parts[0]):
             parts = [_joined(pl.concat(parts))]
-        parts.append(_daily_placements(rollup, files))
-    return _joined(pl.concat(parts)) if days else placements
-
-
-def _in_batches(files: list[Path]) -> Iterator[list[Path]]:
-    """Many days of a small fleet, or some shards of one day of a large one."""
-    totals = accumulate(file.stat().st_size for file in files)
-    for _, batch in groupby(files, lambda _: next(totals) // _READ_AT_ONCE_BYTES):
-        yield list(batch)
+        parts.append(_daily_placements(rollup, batch))
+    return _joined(pl.concat(parts))
 
 
 def _daily_placements(rollup: Table, files: list[Path]) -> pl.DataFrame:

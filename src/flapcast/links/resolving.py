@@ -5,6 +5,7 @@ from datetime import date, datetime
 
 import polars as pl
 
+from flapcast.executor import Executor
 from flapcast.links.breakouts import lanes_listed_as_ports
 from flapcast.links.collectors.renames import (
     as_maintenance,
@@ -60,7 +61,11 @@ def resolve_cabling(
 
 
 def resolve(
-    records: Records, cabling: Cabling, seen: pl.DataFrame, modules: pl.DataFrame
+    records: Records,
+    cabling: Cabling,
+    seen: pl.DataFrame,
+    modules: pl.DataFrame,
+    executor: Executor = map,
 ) -> Resolved:
     names, inventory, port_map = cabling.names, cabling.inventory, cabling.port_map
 
@@ -75,7 +80,7 @@ def resolve(
         ends_of(inventory),
     )
     events = with_link(pl.concat([records.events, as_recoveries(renames)], how="diagonal"), "ts")
-    events, skew_warnings = with_ends_aligned(events)
+    events, skew_warnings = with_ends_aligned(events, executor)
     steps = port_map.locate(records.steps.lazy(), "ts").collect()
     polls = as_events(with_link(records.polls, "ts"), steps, port_map)
     spans = with_link(seen, "last_ts")
@@ -85,6 +90,7 @@ def resolve(
         pl.concat([names.resolve(records.maintenance), as_maintenance(renames)], how="diagonal"),
         actions,
         port_map.ports.select("link_id", device="canonical_device", port="canonical_port").unique(),
+        executor,
     )
     warnings = [skew_warnings, rename_warnings(renames)]
     return Resolved(spans, actions, events, flaps, restarts, warnings)

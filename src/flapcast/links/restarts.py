@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import polars as pl
 
+from flapcast.executor import Executor, run_by_key
 from flapcast.storage.sorting import next_after, overlaps, previous_in
 from flapcast.tables.facts import RESTARTS
 
@@ -16,7 +17,9 @@ _RESTART_SHARE = 0.8
 col = pl.col
 
 
-def restart_windows(steps: pl.DataFrame, flaps: pl.DataFrame, ends: pl.DataFrame) -> pl.DataFrame:
+def restart_windows(
+    steps: pl.DataFrame, flaps: pl.DataFrame, ends: pl.DataFrame, executor: Executor
+) -> pl.DataFrame:
     """Each `device` with a `start` and `end`, and its `boot_ts` where its uptime gave one.
 
     `ends` are those of the links that fell, with the number of `links` that their device has.
@@ -25,7 +28,11 @@ def restart_windows(steps: pl.DataFrame, flaps: pl.DataFrame, ends: pl.DataFrame
     boots = steps.drop_nulls("boot_ts").select(
         boot, device="canonical_device", start=boot - _AROUND_BOOT, end=boot + _AROUND_BOOT
     )
-    return _merged(pl.concat([boots.unique(), _falls_together(flaps, ends)], how="diagonal"))
+    # A counter that rose by several shows a flapping link, which a restart would not explain.
+    falls = flaps.filter("alone").select("link_id", ts="down_ts")
+    falls = falls.join(ends["link_id", "device", "links"], on="link_id")
+    together = run_by_key(executor, _falls_together, "device", falls)
+    return _merged(pl.concat([boots.unique(), together], how="diagonal"))
 
 
 def unexplained_restarts(
@@ -80,17 +87,9 @@ def _merged(windows: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _falls_together(flaps: pl.DataFrame, ends: pl.DataFrame) -> pl.DataFrame:
-    """When nearly all of a device's links fell within a minute.
-
-    A counter that rose by several shows a flapping link, which a restart would not explain.
-    """
-    falls = (
-        flaps.filter("alone")
-        .join(ends, on="link_id")
-        .select("device", "links", "link_id", ts="down_ts")
-        .sort("ts")
-    )
+def _falls_together(falls: pl.DataFrame) -> pl.DataFrame:
+    """When nearly all of a device's links fell within a minute."""
+    falls = falls.sort("ts")
     ts, step = col("ts"), col("step")
     # A running sum counts the links: each is in it for a minute from its fall, or until its next.
     leaves = pl.min_horizontal(ts + _MINUTE + _INSTANT, ts.shift(-1).over("device", "link_id"))

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from flapcast.enums import Cause
+from flapcast.executor import Executor
 from flapcast.findings import Facts
 from flapcast.links.aligned import aligned
 from flapcast.links.daily_rows import DailyRows
@@ -67,7 +68,9 @@ STATE = pl.Schema(
 col = pl.col
 
 
-def past_states(history: History, moments: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+def past_states(
+    history: History, moments: pl.DataFrame, settings: Settings, executor: Executor = map
+) -> pl.DataFrame:
     """A `STATE` for each `link_id`, `side` and `day`, from the readings before that day.
 
     Repairs from a moment's `until_ts` on, if it has one, are not taken to have cured anything.
@@ -78,7 +81,8 @@ def past_states(history: History, moments: pl.DataFrame, settings: Settings) -> 
     states = {}
     if len(known):
         names = history.links.select("link_id", *(end.name for end in ENDS))
-        facts = _features(aligned(history, known, [0, *_AGES]), settings).drop(names.columns)
+        as_they_stood = aligned(history, known, [0, *_AGES], executor)
+        facts = _features(as_they_stood, settings).drop(names.columns)
         facts = facts.join(known["moment", "link_id", "side"].join(names, on="link_id"), "moment")
         diagnosed = with_own_causes(with_down_and_out_of_limits(facts)).with_columns(
             *(each.cause.alias(f"cause_of_{name}") for name, each in SYMPTOMS.items()),

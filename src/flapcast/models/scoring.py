@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from flapcast.enums import Cause, Status
-from flapcast.executor import Executor
+from flapcast.executor import Executor, run_jobs
 from flapcast.findings import Finding
 from flapcast.links.history import History
 from flapcast.memory import release_memory
@@ -40,6 +40,8 @@ from flapcast.tables.scores import BER_FORECAST, COHORTS, LASER_FORECAST, RISK, 
 
 _WATCHED_AFTER_REPAIR_DAYS = 14
 _LEAST_FLEET = 100
+_PREDICTED_AT_ONCE = 25_000
+_RISKS = [f"p_flap_{days}d" for days in HORIZONS]
 
 
 class Scores(NamedTuple):
@@ -63,12 +65,13 @@ def score(history: History, folder: Path, settings: Settings, executor: Executor
         parts, levels, ber, lasers = zip(*scored, strict=True)
         release_memory()
         limits = beyond_limits(pl.concat(levels), timeline, load_profiles(settings))
-        features, peers = fleet_features(parts, timeline)
-        features = features.hstack(limits.drop("link")).hstack(
-            telling_signals(model.classifier, features)
-        )
-        features = with_unusual_facts(features, peers)
-    del scored, parts, levels, peers
+        features, peers = fleet_features(parts, timeline, executor)
+        # No model has learned from a link that nothing ever reported on.
+        unseen = history.links["last_seen_ts"].is_null() & ~history.links["observed"]
+        slices = list(features.with_columns(unseen=unseen).iter_slices(_PREDICTED_AT_ONCE))
+        predicted = pl.concat(run_jobs(executor, partial(_predict, model), slices))
+        features = with_unusual_facts(features.hstack(limits.drop("link")).hstack(predicted), peers)
+    del scored, parts, levels, peers, slices
     risk = _risk(history, features, model, settings.model)
     flagged = _diagnosed(timeline, risk.filter(pl.col("status") != Status.OK))
     risk = risk.select(name for name in RISK.names if name in risk.columns)
@@ -119,22 +122,18 @@ def _at_ends(parts: Sequence[pl.DataFrame], timeline: Timeline) -> pl.DataFrame:
     return rows.join(ends, on=["link", "side"], maintain_order="left")
 
 
+def _predict(model: Model, features: pl.DataFrame) -> pl.DataFrame:
+    p, unseen = model.classifier.predict_proba(features), features["unseen"]
+    p[unseen.to_numpy()] = PRIOR.classifier.predict_proba(features.filter(unseen))
+    return telling_signals(model.classifier, features).hstack(pl.DataFrame(p, _RISKS, orient="row"))
+
+
 def _risk(
     history: History, features: pl.DataFrame, model: Model, settings: ModelSettings
 ) -> pl.DataFrame:
-    names = [f"p_flap_{days}d" for days in HORIZONS]
-    p = model.classifier.predict_proba(features)
-    # No model has learned from a link that nothing ever reported on.
-    unseen = history.links["last_seen_ts"].is_null() & ~history.links["observed"]
-    p[unseen.to_numpy()] = PRIOR.classifier.predict_proba(features.filter(unseen))
-    risks = pl.DataFrame(p, names, orient="row")
-    links = (
-        history.links.drop("ber_limit")
-        .hstack(features.drop(comparisons(features.columns)))
-        .hstack(risks)
-    )
+    links = history.links.drop("ber_limit").hstack(features.drop(comparisons(features.columns)))
     links = with_down_and_out_of_limits(links).with_columns(
-        pl.col(names).round_sig_figs(6),
+        pl.col(_RISKS).round_sig_figs(6),
         status=_status(settings, model.harmless),
         awaits_readings="unread",
     )

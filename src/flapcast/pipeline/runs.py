@@ -59,7 +59,7 @@ def _run_night(workspace: Workspace, request: Request, engine: Engine) -> RunRes
             run.update(kind="backfill")
             call(stages.add_to_history, workspace, history, scores, advice)
         else:
-            modules = call(stages.record_modules, workspace, history)
+            modules = call(stages.record_modules, workspace, history, executor)
             tickets = call(stages.record_tickets, workspace, history, scores, advice)
             published = call(
                 stages.publish, workspace, history, scores, advice, tickets, jobs, modules
@@ -87,7 +87,7 @@ def run_retrain(
         merge_days(workspace, as_of, executor)
         stored = stages.Ingested(as_of or default_as_of(workspace), refused={})
         as_of = call(stages.validate, workspace, stored, run, accept=False)
-        history = call(stages.load_history, workspace, as_of)
+        history = call(stages.load_history, workspace, as_of, executor)
         return call(stages.train, workspace, history, True, executor).new_version
 
 
@@ -122,9 +122,9 @@ def _advise(
     workspace: Workspace, as_of: date, retrain: bool, engine: Engine
 ) -> tuple[Result[History], Result[Scores], Result[Advice], Result[JobImpact]]:
     call, executor = engine
-    history = call(stages.load_history, workspace, as_of)
+    history = call(stages.load_history, workspace, as_of, executor)
     release_memory()
-    jobs = call(stages.assess_jobs, workspace, history)  # Before the scores take up memory.
+    jobs = call(stages.assess_jobs, workspace, history, executor)  # Before the scores fill memory.
     release_memory()
     models = call(stages.train, workspace, history, retrain, executor)
     release_memory()

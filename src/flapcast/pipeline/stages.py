@@ -99,8 +99,8 @@ def validate(workspace: Workspace, ingested: Ingested, run: Run, accept: bool) -
     return as_of
 
 
-def load_history(workspace: Workspace, as_of: date) -> Result[History]:
-    return Result(loading.load_history(workspace, as_of))
+def load_history(workspace: Workspace, as_of: date, executor: Executor = map) -> Result[History]:
+    return Result(loading.load_history(workspace, as_of, executor=executor))
 
 
 def train(
@@ -123,8 +123,10 @@ def score(
     return Result(scores)
 
 
-def assess_jobs(workspace: Workspace, history: Result[History]) -> Result[JobImpact]:
-    found = impact.assess_jobs(workspace, history.value)
+def assess_jobs(
+    workspace: Workspace, history: Result[History], executor: Executor = map
+) -> Result[JobImpact]:
+    found = impact.assess_jobs(workspace, history.value, executor)
     for detail in found.warnings["detail"]:
         log.warning("%s", detail)
     return Result(found)
@@ -154,8 +156,10 @@ def record_tickets(
         return Result(lifecycle.record_tickets(db, facts, scores.value, advice.value, policy))
 
 
-def record_modules(workspace: Workspace, history: Result[History]) -> Result[Modules]:
-    records = module_records(workspace, facts := history.value)
+def record_modules(
+    workspace: Workspace, history: Result[History], executor: Executor
+) -> Result[Modules]:
+    records = module_records(workspace, facts := history.value, executor)
     reused = reuse_warnings(records, facts.as_of)
     for device, port, detail in reused["device", "port", "detail"].head(_LOGGED).iter_rows():
         log.warning("%s:%s: %s", device, port, detail)

@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache
+from itertools import accumulate
 from pathlib import Path
 
 import polars as pl
@@ -32,6 +33,7 @@ MERGING, NEW = ".merging", ".new"
 _EXPIRED = "expired"
 _CLAIMED_BY = "claims.list.element.file_id"
 _ROW_GROUP = 250_000
+_BATCH_BYTES = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,9 @@ class Lake:
     def files(self, table: Table, partition: date | str | None = None) -> list[Path]:
         return _listed(self.root / table.name, partition, ".parquet")
 
+    def files_of_days(self, table: Table, days: list[date]) -> list[Path]:
+        return [file for day in days for file in self.files(table, day)]
+
     def all_files(self) -> list[Path]:
         tables = (self.root / name for name in _names(self.root))
         return [file for table in tables for file in _listed(table, None, ".parquet", MERGING)]
@@ -122,7 +127,7 @@ class Lake:
         return scan_files(table, files)
 
     def scan_days(self, table: Table, days: list[date]) -> pl.LazyFrame:
-        return scan_files(table, [file for day in days for file in self.files(table, day)])
+        return scan_files(table, self.files_of_days(table, days))
 
     def read(self, table: Table, partition: date | str, shard: Shard = WHOLE) -> pl.DataFrame:
         path = self.path(table, partition, shard)
@@ -213,6 +218,14 @@ def thinned(days: list[date], recent: int, older: int) -> list[date]:
     """So many recent days, after at most so many older ones at even steps."""
     before = days[:-recent]
     return [*before[:: len(before) // older + 1], *days[-recent:]]
+
+
+def in_batches(files: list[Path]) -> list[list[Path]]:
+    """Many days of a small fleet, or some shards of one day of a large one."""
+    batches: dict[int, list[Path]] = {}
+    for file, total in zip(files, accumulate(file.stat().st_size for file in files), strict=True):
+        batches.setdefault(total // _BATCH_BYTES, []).append(file)
+    return list(batches.values())
 
 
 def may_have_claims(file: Path) -> bool:

@@ -55,6 +55,16 @@ def shards_for(amount: int, each: int) -> list[Shard]:
     return [Shard(index, count) for index in range(count)]
 
 
+def files_by_shard(files: list[Path]) -> dict[Shard, list[Path]]:
+    """Days may differ in their shards. Each of the coarsest has all the rows of its devices."""
+    shards = [Shard.of_file(file) for file in files]
+    count = min((shard.count for shard in shards), default=1)
+    groups: dict[Shard, list[Path]] = {shard: [] for shard in shards_for(count, 1)}
+    for file, shard in zip(files, shards, strict=True):
+        groups[Shard(shard.index % count, count)].append(file)
+    return groups
+
+
 def shard_indexes(devices: pl.Series, count: int) -> pl.Series:
     """A device's rows mostly follow each other, so its name is looked up once for all those."""
     if devices.is_empty():

@@ -1,10 +1,14 @@
 """Ports whose readings have stood still for days, as when a collector serves its last answer."""
 
 from datetime import date
+from functools import partial
+from pathlib import Path
 
 import polars as pl
 
-from flapcast.storage.lake import Lake, thinned
+from flapcast.executor import Executor, run_jobs
+from flapcast.storage.lake import Lake, scan_files, thinned
+from flapcast.storage.shards import files_by_shard
 from flapcast.tables.inputs import CUMULATIVE
 from flapcast.tables.rollups import COUNTERS_DAILY, OPTICS_DAILY
 from flapcast.tables.schema import PORT_KEY, Table
@@ -32,15 +36,22 @@ _ANALOG = {
 }
 
 
-def frozen_ports(lake: Lake, rollup: Table, as_of: date) -> pl.DataFrame:
-    """Each with the `frozen_ts` from which it stood still, and whether it `used_to_move`.
+def frozen_ports(lake: Lake, rollup: Table, as_of: date, executor: Executor) -> pl.DataFrame:
+    """Each with the `frozen_ts` from which it stood still, and whether it `used_to_move`."""
+    days = thinned([day for day in lake.days(rollup) if day < as_of], _RECENT_DAYS, _OLDER_DAYS)
+    shards = files_by_shard(lake.files_of_days(rollup, days))
+    screened = set(lake.files_of_days(rollup, days[-_SCREENED_DAYS:]))
+    work = partial(_frozen_in_shard, rollup, screened)
+    return pl.concat(run_jobs(executor, work, list(shards.values())))
 
-    The last few days name the suspects, and only theirs are read from earlier ones.
-    """
-    days = [day for day in lake.days(rollup) if day < as_of]
-    suspects = _standing_still(lake.scan_days(rollup, days[-_SCREENED_DAYS:]), rollup)
-    days = thinned(days, _RECENT_DAYS, _OLDER_DAYS) if len(suspects) else []
-    theirs = lake.scan_days(rollup, days).join(suspects.lazy(), on=PORT_KEY, how="semi")
+
+def _frozen_in_shard(rollup: Table, screened: set[Path], files: list[Path]) -> pl.DataFrame:
+    """The last few days name the suspects, and only theirs are read from earlier ones."""
+    _, flat = _ANALOG[rollup.name]
+    lately = scan_files(rollup, [file for file in files if file in screened])
+    suspects = _standing_still(lately.filter(flat), rollup)
+    daily = scan_files(rollup, files if len(suspects) else [])
+    theirs = daily.join(suspects.lazy(), on=PORT_KEY, how="semi")
     moved = pl.col("moves") >= pl.max_horizontal(
         _LEAST_MOVES, _LEAST_MOVING_SHARE * pl.col("earlier")
     )

@@ -8,6 +8,7 @@ from operator import methodcaller
 import polars as pl
 
 from flapcast.enums import WarningKind
+from flapcast.executor import Executor
 from flapcast.links.collectors.frozen import frozen_ports, without_frozen
 from flapcast.links.collectors.units import milliwatt_days, unit_warnings, without_milliwatts
 from flapcast.links.collectors.warning import SHOWN_FOR, warn, when
@@ -32,7 +33,7 @@ class Samples:
     warnings: list[pl.DataFrame]
 
 
-def usable_samples(lake: Lake, as_of: date) -> Samples:
+def usable_samples(lake: Lake, as_of: date, executor: Executor) -> Samples:
     in_mw = milliwatt_days(lake, as_of)
     rollups = {"optics": OPTICS_DAILY, "counters": COUNTERS_DAILY}
     scans = {source: DailyRows.stored(lake, rollup, as_of) for source, rollup in rollups.items()}
@@ -40,7 +41,9 @@ def usable_samples(lake: Lake, as_of: date) -> Samples:
     lately = {rollup: lake.scan(rollup, as_of - SHOWN_FOR, as_of) for rollup in rollups.values()}
     ambiguous = _last_days(lately[OPTICS_DAILY], col("ambiguous"))
     scans["optics"] = _without_ambiguous(scans["optics"], lately[OPTICS_DAILY], ambiguous)
-    frozen = {source: frozen_ports(lake, rollup, as_of) for source, rollup in rollups.items()}
+    frozen = {
+        source: frozen_ports(lake, rollup, as_of, executor) for source, rollup in rollups.items()
+    }
     optics, counters = (
         scans[source]
         .then(partial(without_frozen, frozen=frozen[source]))

@@ -5,6 +5,7 @@ from datetime import timedelta
 import polars as pl
 
 from flapcast.enums import WarningKind
+from flapcast.executor import Executor, run_by_key
 from flapcast.links.collectors.warning import warn
 from flapcast.links.outages import DOWN_STATES, SKEW
 from flapcast.storage.sorting import overlaps, previous_in
@@ -19,33 +20,43 @@ _AROUND_WARNING = timedelta(days=3), timedelta(days=1)  # Its first and last day
 col = pl.col
 
 
-def with_ends_aligned(events: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+def with_ends_aligned(
+    events: pl.DataFrame, executor: Executor
+) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The events with such outages moved onto the far end's, and the warnings.
 
     It is the same outage if it is as long, and a whole time zone or year away.
     """
+    numbered = events.select(*END_KEY, "device", "ts", "turn", "state", row=pl.row_index())
+    lone = run_by_key(executor, _lone_outages, "link_id", numbered)
+    shifted = lone.join(_offsets(lone), on=END_KEY).with_columns(col("ts") + col("offset"))
+    moved = shifted.filter(_seen_at_far_end(shifted, lone, timedelta(seconds=_TOLERANCE_S)))
+    moved = moved.sort("first_row", "offset").unique("first_row", keep="first")
+    rows, offsets = moved["rows", "offset"].explode("rows").drop_nulls()
+    ts = events["ts"].clone().scatter(rows, events["ts"][rows] + offsets)
+    return events.with_columns(ts), _skew_warnings(moved)
+
+
+def _lone_outages(events: pl.DataFrame) -> pl.DataFrame:
+    """Those that the far end did not report, although it has a log. Each has its events' `rows`."""
     is_down = col("state").is_in(DOWN_STATES)
     begins = is_down & ~previous_in(is_down, *END_KEY).fill_null(False)
     two_ended = events.group_by("link_id").agg(col("side").n_unique()).filter(side=2)
-    numbered = (
-        events.with_row_index("row")
-        .join(two_ended, on="link_id", how="semi")
+    outages = (
+        events.join(two_ended, on="link_id", how="semi")
         .filter(is_down | (col("state") == "up"))
         .sort(*END_KEY, "ts", "turn", ~is_down)
         .with_columns(outage=(begins | col("side").ne_missing(previous_in(col("side"), "link_id"))))
-        .with_columns(col("outage").cum_sum())
+        .group_by(col("outage").cum_sum())
+        .agg(
+            col(*END_KEY, "device", "ts", "state").first(),
+            up_ts=col("ts").filter(state="up").first(),
+            first_row=col("row").first(),
+            rows="row",
+        )
+        .filter(is_down)
     )
-    outages = numbered.group_by("outage").agg(
-        col(*END_KEY, "device", "ts", "state").first(), up_ts=col("ts").filter(state="up").first()
-    )
-    outages = outages.filter(is_down)
-    lone = outages.remove(_seen_at_far_end(outages, outages, SKEW))
-    shifted = lone.join(_offsets(lone), on=END_KEY).with_columns(col("ts") + col("offset"))
-    moved = shifted.filter(_seen_at_far_end(shifted, lone, timedelta(seconds=_TOLERANCE_S)))
-    moved = moved.sort("outage", "offset").unique("outage", keep="first")
-    rows = numbered.join(moved["outage", "offset"], on="outage")
-    ts = events["ts"].clone().scatter(rows["row"], rows["ts"] + rows["offset"])
-    return events.with_columns(ts), _skew_warnings(moved)
+    return outages.remove(_seen_at_far_end(outages, outages, SKEW))
 
 
 def without_mistimed(

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from flapcast.executor import Executor
 from flapcast.models.features import ber_margin, bursts, light  # noqa: F401  They declare features.
 from flapcast.models.features.flap_history import flap_features
 from flapcast.models.features.forecasts import Forecasts
@@ -35,7 +36,7 @@ def batch_features(forecasts: Forecasts, *extra: Callable[[Forecasts], Columns])
 
 
 def fleet_features(
-    batches: Sequence[BatchFeatures], timeline: Timeline
+    batches: Sequence[BatchFeatures], timeline: Timeline, executor: Executor = map
 ) -> tuple[pl.DataFrame, Peers]:
     """Join the batches of one cut-off, in order of `link`, and add what needs the whole fleet."""
     rows = pl.concat((batch.rows for batch in batches), how="diagonal_relaxed")
@@ -43,4 +44,5 @@ def fleet_features(
     peers = Peers(batches, timeline, cutoff)
     of_flaps = pl.DataFrame(flap_features(timeline, cutoff), nan_to_null=True)
     of_history = of_flaps.hstack(module_features(timeline, cutoff))[rows["link"]]
-    return rows.hstack(of_history).hstack(pl.DataFrame(peers.features(), nan_to_null=True)), peers
+    of_peers = pl.DataFrame(peers.features(executor), nan_to_null=True)
+    return rows.hstack(of_history).hstack(of_peers), peers

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from flapcast.executor import Executor, run_jobs
 from flapcast.models.features.measures import SPREADS, Measure, Measured
 from flapcast.models.features.series import Z_80, Array, Columns, worst_over
 from flapcast.models.features.signals import Signal
@@ -81,7 +82,7 @@ class Peers:
         timeline: Timeline,
         cutoff: int,
     ) -> None:
-        self._batches = batches
+        self._batches = [(len(rows), measured) for rows, measured in batches]
         self.signals = {signal.key: signal for _, measured in batches for signal in measured}
         ends = (
             pl.concat(rows.select("link") for rows, _ in batches)
@@ -98,18 +99,20 @@ class Peers:
         names, self._part_of = np.unique(part, return_inverse=True)
         self._parts = [np.flatnonzero(part == each) for each in names]
 
-    def features(self) -> Columns:
-        found = {}
-        for key in sorted(self.signals):
-            for measure, reference, scores in self.scores(key):
-                for direction in measure.directions:
-                    worst = worst_over(direction * scores, axis=(1, 2))
-                    found[Comparison(key, measure, reference, direction).column] = worst
-        return found
+    def features(self, executor: Executor) -> Columns:
+        by_signal = run_jobs(executor, self._features_of, sorted(self.signals))
+        return {name: values for each in by_signal for name, values in each.items()}
+
+    def _features_of(self, key: str) -> Columns:
+        return {
+            Comparison(key, measure, reference, way).column: worst_over(way * scores, axis=(1, 2))
+            for measure, reference, scores in self.scores(key)
+            for way in measure.directions
+        }
 
     def measured(self, key: str) -> Measured:
         """One signal over all the batches, of which some may lack it or have fewer lanes."""
-        parts = [(len(rows), of.get(self.signals[key])) for rows, of in self._batches]
+        parts = [(size, of.get(self.signals[key])) for size, of in self._batches]
         present = [part for _, part in parts if part]
         lanes = max(part.values[Measure.LEVEL].shape[2] for part in present)
 

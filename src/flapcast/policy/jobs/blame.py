@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from flapcast.executor import Executor
 from flapcast.policy.jobs.delays import learned_delays, trial_delays
 from flapcast.policy.jobs.errors import FAILED_TRANSFERS
 from flapcast.policy.jobs.exposures import find_exposures, with_timing
@@ -46,13 +47,17 @@ class Blame(NamedTuple):
 
 
 def blame(
-    workload: Workload, flaps: pl.DataFrame, settings: JobSettings, rates: Rates | None = None
+    workload: Workload,
+    flaps: pl.DataFrame,
+    settings: JobSettings,
+    rates: Rates | None = None,
+    executor: Executor = map,
 ) -> Blame:
     """Without `rates`, they are learned from these runs."""
     failures = rates.failure_rates if rates else failure_rates(workload.runs)
     failed = with_failure_rate(workload.runs.filter("ended_badly"), failures)
     delays = rates.kill_delays if rates else trial_delays(settings)
-    exposures = with_timing(find_exposures(workload, flaps, settings), delays)
+    exposures = with_timing(find_exposures(workload, flaps, settings, executor), delays)
     in_time = col("density") + col("at_stall") > 0
     suspects = (
         exposures.filter("ended_badly", in_time)

@@ -1,10 +1,12 @@
 """Every meeting of a run that has ended with an outage of a link that it may use."""
 
 from datetime import timedelta
+from functools import partial
 
 import polars as pl
 
 from flapcast.enums import OutageLength, Reach
+from flapcast.executor import Executor, run_jobs
 from flapcast.links.outages import FOREVER
 from flapcast.policy.jobs.delays import CLOCK_SLACK_S, ended_within
 from flapcast.policy.jobs.intervals import meeting, seconds
@@ -34,7 +36,9 @@ def length_of_flap(settings: JobSettings) -> pl.Expr:
     )
 
 
-def find_exposures(workload: Workload, flaps: pl.DataFrame, settings: JobSettings) -> pl.DataFrame:
+def find_exposures(
+    workload: Workload, flaps: pl.DataFrame, settings: JobSettings, executor: Executor
+) -> pl.DataFrame:
     """A row for each `run` and `flap`, with `reach`, `share` and `length`."""
     back_ts = pl.when("still_down").then(FOREVER).otherwise(pl.coalesce("up_ts", "down_ts"))
     outages = (
@@ -53,14 +57,8 @@ def find_exposures(workload: Workload, flaps: pl.DataFrame, settings: JobSetting
     outages = outages.with_columns(start="since_ts", end=end)
     # Most of a zone's runs meet no outage, so only some zones' runs are in memory at a time.
     some_zones = uses.partition_by("part", include_key=False) or [uses.drop("part")]
-    pairs = pl.concat(
-        meeting(
-            outages.join(some, on="zone", how="semi"),
-            some.join(ended, on="hostlist", maintain_order="left"),
-            by="zone",
-        )
-        for some in some_zones
-    )
+    jobs = [(outages.join(some, on="zone", how="semi"), some) for some in some_zones]
+    pairs = pl.concat(run_jobs(executor, partial(_meetings, ended), jobs))
     return (
         with_reach(pairs)
         .join(workload.runs.select(_OF_RUNS), on="run")
@@ -68,6 +66,11 @@ def find_exposures(workload: Workload, flaps: pl.DataFrame, settings: JobSetting
         .sort("reach", -col("share"), "device")
         .unique(["run", "flap"], keep="first")
     )
+
+
+def _meetings(runs: pl.DataFrame, job: tuple[pl.DataFrame, pl.DataFrame]) -> pl.DataFrame:
+    outages, uses = job
+    return meeting(outages, uses.join(runs, on="hostlist", maintain_order="left"), by="zone")
 
 
 def _with_outages_open_at_start(pairs: pl.DataFrame, settings: JobSettings) -> pl.DataFrame:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from flapcast.executor import Executor
 from flapcast.links.history import History
 from flapcast.links.records import in_order_read
 from flapcast.policy.jobs.blame import blame
@@ -52,7 +53,7 @@ class JobImpact:
     """With the links' risks, they make the `node_risk` table."""
 
 
-def assess_jobs(workspace: Workspace, history: History) -> JobImpact:
+def assess_jobs(workspace: Workspace, history: History, executor: Executor = map) -> JobImpact:
     settings, now = workspace.settings, midnight(history.as_of)
     gpus = network_hosts(Network(history, settings.policy))
     hosts = partial(describe_hosts, gpus, gpus_per_host=settings.policy.gpus_per_host)
@@ -62,7 +63,7 @@ def assess_jobs(workspace: Workspace, history: History) -> JobImpact:
     aliases = in_order_read(workspace, ALIASES)
     workload = place_runs(runs, errors, history.links, gpus.drop("out"), aliases, settings)
     del runs
-    suspects, rates = blame(workload, history.flaps, settings.jobs)[1:]
+    suspects, rates = blame(workload, history.flaps, settings.jobs, executor=executor)[1:]
     interruptions = as_interruptions(suspect_links(suspects, workload.runs, settings.jobs))
     stakes = find_stakes(workload, history.flaps, rates, now, settings.jobs)
     recent = interruptions.filter(col("end_ts") >= now - timedelta(COST_DAYS))

@@ -5,6 +5,7 @@ from datetime import date, timedelta
 import polars as pl
 
 from flapcast.enums import Cause, RemovalReason, WarningKind
+from flapcast.executor import Executor
 from flapcast.links.collectors.warning import SHOWN_FOR, warn
 from flapcast.links.history import History
 from flapcast.links.loading import observed_days
@@ -32,11 +33,13 @@ _CACHE_KEY = ["link_id", "side", "day", "until_ts", "digest", "repairs"]
 col = pl.col
 
 
-def module_records(workspace: Workspace, history: History) -> pl.DataFrame:
+def module_records(
+    workspace: Workspace, history: History, executor: Executor = map
+) -> pl.DataFrame:
     """The `module_history` table, with the columns of `with_removals`."""
     modules = with_removals(history)
     removed = modules.drop_nulls("removed_ts").with_columns(**LAST_MOMENT)
-    states = removed.hstack(_cached_states(workspace, history, removed))
+    states = removed.hstack(_cached_states(workspace, history, removed, executor))
     episodes = pl.when(col("last_episodes") > 0).then(
         pl.format(
             f"{{}} episode{{}} of flaps in its last {REMOVAL_DAYS} days",
@@ -118,7 +121,9 @@ def _reason() -> pl.Expr:
     return pl.coalesce(pl.when(holds).then(pl.lit(reason)) for reason, holds in rules.items())
 
 
-def _cached_states(workspace: Workspace, history: History, removed: pl.DataFrame) -> pl.DataFrame:
+def _cached_states(
+    workspace: Workspace, history: History, removed: pl.DataFrame, executor: Executor
+) -> pl.DataFrame:
     """A night works out only the new removals, and those whose earlier days have changed."""
     settings, cache = workspace.settings, workspace.cache / "removed_modules.parquet"
     moments = _with_cache_key(workspace, history, removed, settings)
@@ -126,7 +131,7 @@ def _cached_states(workspace: Workspace, history: History, removed: pl.DataFrame
     if cache.exists() and (stored := pl.read_parquet(cache, glob=False)).schema == known.schema:
         known = stored.join(moments, on=_CACHE_KEY, how="semi")
     if len(new := moments.unique().join(known, on=_CACHE_KEY, how="anti")):
-        known = pl.concat([known, new.hstack(past_states(history, new, settings))])
+        known = pl.concat([known, new.hstack(past_states(history, new, settings, executor))])
         with replacing(cache) as draft:
             known.write_parquet(draft)
     return moments.join(known, on=_CACHE_KEY, how="left", maintain_order="left").drop(_CACHE_KEY)
