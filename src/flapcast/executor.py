@@ -42,18 +42,15 @@ def run_by_key(
     """`work(*frames)`, in jobs that each have all the rows of some keys. The order is not kept."""
     if (count := 1 + sum(map(len, frames)) // _ROWS_A_JOB) == 1:
         return work(*frames)
-    parts = [
-        rows.with_columns(job=pl.col(key).hash() % count).partition_by(
-            "job", as_dict=True, include_key=False
-        )
-        for rows in frames
-    ]
-    jobs = [
-        [of.get((number,), rows.clear()) for of, rows in zip(parts, frames, strict=True)]
-        for number in range(count)
-    ]
-    return pl.concat(executor(partial(_with_parts, work), jobs))
+    parts = (in_parts(rows, pl.col(key).hash() % count, count) for rows in frames)
+    return pl.concat(executor(partial(_with_parts, work), list(zip(*parts, strict=True))))
 
 
-def _with_parts(work: Callable[..., pl.DataFrame], parts: list[pl.DataFrame]) -> pl.DataFrame:
+def in_parts(rows: pl.DataFrame, number: pl.Expr, count: int) -> list[pl.DataFrame]:
+    """The rows whose `number` is 0, those whose number is 1, and so on. A part may be empty."""
+    parts = rows.with_columns(part=number).partition_by("part", as_dict=True, include_key=False)
+    return [parts.get((each,), rows.clear()) for each in range(count)]
+
+
+def _with_parts(work: Callable[..., pl.DataFrame], parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
     return work(*parts)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import copy_context
 from functools import lru_cache
+from math import ceil
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 from uuid import uuid4
@@ -21,6 +22,8 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _CLUSTER_WAIT_S = 30
+_TASKS_A_THREAD = 2
+"""Submitting a task costs the coordinator some 50 ms, so each takes several jobs."""
 
 
 def _worth_retrying(task: object, task_run: object, state: State[Any]) -> bool:
@@ -51,16 +54,19 @@ def cluster(address: str, scratch: Path) -> Iterator[Executor]:
     in_flow, shard = copy_context(), _task(_run_saved, name="shard")
 
     def executor(work: Callable[[Job], T], jobs: Iterable[Job], /) -> Iterator[T]:
+        threads = sum(runner.client.nthreads().values()) or 1
         with empty_folder(scratch / uuid4().hex) as folder:
             shared = _saved(work, folder / "work")
-            files = (_saved(job, folder / str(number)) for number, job in enumerate(jobs))
-            futures = in_flow.run(lambda: [submit(shared, file) for file in files])
+            files = [_saved(job, folder / str(number)) for number, job in enumerate(jobs)]
+            size = ceil(len(files) / (_TASKS_A_THREAD * threads)) or 1
+            groups = [files[start : start + size] for start in range(0, len(files), size)]
+            futures = in_flow.run(lambda: [submit(shared, group) for group in groups])
             for future in futures:  # No shard may still be writing when a failure is retried.
                 future.wait()
-        return (future.result() for future in futures)
+        return (result for future in futures for result in future.result())
 
-    def submit(work: Path, job: Path) -> Any:
-        return runner.submit(shard, {"work": work, "job": job})
+    def submit(work: Path, jobs: list[Path]) -> Any:
+        return runner.submit(shard, {"work": work, "jobs": jobs})
 
     with DaskTaskRunner(address=address, client_kwargs={"timeout": _CLUSTER_WAIT_S}) as runner:
         try:
@@ -79,8 +85,8 @@ def _saved(value: object, path: Path) -> Path:
     return path
 
 
-def _run_saved(work: Path, job: Path) -> Any:
-    return _saved_work(work)(cloudpickle.loads(job.read_bytes()))
+def _run_saved(work: Path, jobs: list[Path]) -> list[Any]:
+    return [_saved_work(work)(cloudpickle.loads(job.read_bytes())) for job in jobs]
 
 
 @lru_cache(maxsize=1)

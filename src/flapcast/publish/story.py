@@ -10,6 +10,9 @@ from itertools import chain
 from operator import itemgetter
 from typing import Self
 
+import polars as pl
+
+from flapcast.executor import in_parts
 from flapcast.publish.other_signals import OtherSignal, other_signal
 from flapcast.publish.series import Series, series_by_link
 from flapcast.queries.results import Results, Row
@@ -86,25 +89,41 @@ class StoryRows:
     since: date
     until: date
     as_of: date
-    rows: dict[str, dict[str, list[Row]]]
-    """By the story's field, then by link."""
+    rows: dict[str, pl.DataFrame]
+    """By the story's field."""
     readings: Readings | None
 
-    def split(self, size: int) -> Iterator[Self]:
-        for start in range(0, len(self.links), size):
-            links = self.links[start : start + size]
-            ids = [link["link_id"] for link in links]
-            rows = {name: {id_: of[id_] for id_ in ids} for name, of in self.rows.items()}
-            readings = None if self.readings is None else self.readings.of_links(ids)
-            yield replace(self, links=links, rows=rows, readings=readings)
+    def split(self, size: int) -> list[Self]:
+        link_ids = pl.Enum([link["link_id"] for link in self.links])
+        part = pl.col("link_id").cast(link_ids).to_physical().cast(int) // size
+        starts = range(0, len(self.links), size)
+
+        def parts(rows: pl.DataFrame) -> list[pl.DataFrame]:
+            return in_parts(rows, part, len(starts))
+
+        rows = {name: parts(of) for name, of in self.rows.items()}
+        readings = list(map(parts, self.readings or ()))
+        return [
+            replace(
+                self,
+                links=self.links[start : start + size],
+                rows={name: of[number] for name, of in rows.items()},
+                readings=self.readings and Readings(*(of[number] for of in readings)),
+            )
+            for number, start in enumerate(starts)
+        ]
 
     def stories(self) -> Iterator[Story]:
+        by_link = {
+            name: of.rows_by_key("link_id", named=True, include_key=True)
+            for name, of in self.rows.items()
+        }
         series = {}
         if self.readings is not None:
-            lasers = list(chain.from_iterable(self.rows["laser_forecasts"].values()))
+            lasers = list(chain.from_iterable(by_link["laser_forecasts"].values()))
             series = series_by_link(self.readings.with_swap_days(), lasers, self.since, self.as_of)
         for link in self.links:
-            rows = {name: of[link["link_id"]] for name, of in self.rows.items()}
+            rows = {name: of.get(link["link_id"], []) for name, of in by_link.items()}
             own = series.get(link["link_id"], [])
             yield Story(link, self.since, self.until, self.as_of, own, **rows)
 
@@ -126,4 +145,4 @@ def read_stories(
     link_ids = [link["link_id"] for link in links]
     rows = story_rows(results, link_ids, since, link_ids[:most_with_signals] if daily else [])
     readings = daily_readings(results, link_ids, since) if daily and links else None
-    return StoryRows(links, since, until, as_of, dict(rows), readings)
+    return StoryRows(links, since, until, as_of, rows, readings)

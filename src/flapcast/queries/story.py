@@ -1,16 +1,14 @@
 """The rows of links' stories: every signal by day, the forecasts, and all that happened."""
 
-from collections import defaultdict
 from datetime import date
 from typing import NamedTuple
 
 import polars as pl
 
 from flapcast.queries.links import IN_PLACE
-from flapcast.queries.results import Results, Row
+from flapcast.queries.results import Results
 from flapcast.tables.jobs import BLAMED
-
-ByLink = defaultdict[str, list[Row]]
+from flapcast.tables.schema import TEXT
 
 _READINGS = """
     SELECT link_id, side, lane, day, ber_mean AS ber, tx_mean_dbm AS tx_dbm,
@@ -98,34 +96,29 @@ _RISKS = """
 
 def story_rows(
     results: Results, link_ids: list[str], since: date, with_signals: list[str]
-) -> dict[str, ByLink]:
+) -> dict[str, pl.DataFrame]:
     """Other signals and past risks come from the lake, and are only given `with_signals`."""
 
-    def by_link(sql: str, links: list[str] = link_ids, **window: date) -> ByLink:
-        groups = defaultdict(list)
-        for row in results.frame(sql, links=links, **window).to_dicts() if links else ():
-            groups[row["link_id"]].append(row)
-        return groups
+    def of_links(sql: str, links: list[str] = link_ids, **window: date) -> pl.DataFrame:
+        none = pl.DataFrame(schema={"link_id": TEXT})
+        return results.frame(sql, links=links, **window) if links else none
 
     window = {"since": since, "as_of": results.run["as_of"]}
     return {
-        "other_readings": by_link(_OTHER_SIGNALS, with_signals, **window),
-        "risk_history": by_link(_RISKS, with_signals, **window),
-        "ber_forecasts": by_link(_FORECASTS.format(table="ber_forecast")),
-        "laser_forecasts": by_link(_FORECASTS.format(table="laser_forecast")),
-        "events": by_link(_EVENTS, **window),
-        "repairs": by_link(_REPAIRS, since=since),
-        "modules": by_link(_MODULES),
-        "killed_jobs": by_link(_KILLED_JOBS, **window),
+        "other_readings": of_links(_OTHER_SIGNALS, with_signals, **window),
+        "risk_history": of_links(_RISKS, with_signals, **window),
+        "ber_forecasts": of_links(_FORECASTS.format(table="ber_forecast")),
+        "laser_forecasts": of_links(_FORECASTS.format(table="laser_forecast")),
+        "events": of_links(_EVENTS, **window),
+        "repairs": of_links(_REPAIRS, since=since),
+        "modules": of_links(_MODULES),
+        "killed_jobs": of_links(_KILLED_JOBS, **window),
     }
 
 
 class Readings(NamedTuple):
     daily: pl.DataFrame
     swaps: pl.DataFrame
-
-    def of_links(self, link_ids: list[str]) -> "Readings":
-        return Readings(*(rows.filter(pl.col("link_id").is_in(link_ids)) for rows in self))
 
     def with_swap_days(self) -> pl.DataFrame:
         """By lane and day, with the `swap_day` on which the module then in the port had arrived."""

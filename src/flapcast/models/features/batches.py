@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from flapcast.executor import Executor
+from flapcast.executor import Executor, in_parts
 from flapcast.links.history import History
 from flapcast.models.features import readings
 from flapcast.models.features.partitioning import (
@@ -107,15 +107,14 @@ def _batches(
         "modules": timeline.modules["link", "side", "time", "swapped_in"],
         "earlier_ports": _earlier_ports(timeline.history, timeline.modules, days),
     }
-    parts: dict[int, dict[str, pl.DataFrame]] = {n: {} for n in links["batch"].unique().sort()}
+    parts: list[dict[str, pl.DataFrame]] = [{} for _ in range(links["batch"].n_unique())]
     for name, frame in frames.items():
         rows = frame.join(links["link", "batch", "row"], on="link", maintain_order="left")
-        by_batch = rows.partition_by("batch", as_dict=True)
-        for batch, part in parts.items():
-            part[name] = by_batch.get((batch,), rows.clear())
+        for part, own in zip(parts, in_parts(rows, pl.col("batch"), len(parts)), strict=True):
+            part[name] = own
     end_of_life = settings.laser.end_of_life_pct
     return [
-        Batch(n, blocks, tuple(days), end_of_life, signals, **part) for n, part in parts.items()
+        Batch(n, blocks, tuple(days), end_of_life, signals, **part) for n, part in enumerate(parts)
     ]
 
 

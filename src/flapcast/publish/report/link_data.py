@@ -110,10 +110,9 @@ def packed_stories(
     told, known = links.filter(_has_story()), load_profiles(settings)
     profiles = {name: find_profile(known, name) for name in told["profile"].unique()}
     size = _STORIES_A_PACK * _PACKS_A_JOB
-    parts = read_stories(
-        results, told.to_dicts(), _STORY_DAYS, most_with_signals=SIGNAL_LINKS
-    ).split(size)
-    jobs = [_StoryJob(part, n * size, profiles, settings) for n, part in enumerate(parts)]
+    rows = read_stories(results, told.to_dicts(), _STORY_DAYS, most_with_signals=SIGNAL_LINKS)
+    jobs = [_StoryJob(of, n * size, profiles, settings) for n, of in enumerate(rows.split(size))]
+    del rows  # The jobs hold a copy.
     return [pack for packs in executor(_packs, jobs) for pack in packs]
 
 
