@@ -46,4 +46,5 @@ def simulated(folder: Path, mix: str, seed: int, links: int, days: int) -> Works
 def night(workspace: Workspace, as_of: date | None = None) -> dict[str, pl.DataFrame]:
     history = load_history(workspace, as_of)
     train_when_due(history, workspace.models, workspace.settings)
-    return score(history, workspace.models, workspace.settings).tables
+    scores = score(history, workspace.models, workspace.settings)
+    return scores.tables | {name: rows.collect() for name, rows in scores.forecasts.items()}

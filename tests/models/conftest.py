@@ -43,7 +43,9 @@ def scored(stored):
     def run(**tables):
         workspace = stored(**tables)
         history = load_history(workspace, AS_OF)
-        return result_tables(history, score(history, workspace.models, workspace.settings), [], {})
+        scores = score(history, workspace.models, workspace.settings)
+        forecasts = {name: rows.collect() for name, rows in scores.forecasts.items()}
+        return result_tables(history, scores, [], {}) | forecasts
 
     return run
 

@@ -54,8 +54,8 @@ def later(history, days):
 
 
 def assert_same(scores, others):
-    for name, table in scores.tables.items():
-        assert_frame_equal(table, others.tables[name], check_exact=True)
+    for name, table in (scores.tables | scores.forecasts).items():
+        assert_frame_equal(table, (others.tables | others.forecasts)[name], check_exact=True)
     assert scores.evidence == others.evidence
 
 

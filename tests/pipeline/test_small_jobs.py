@@ -60,7 +60,7 @@ def test_many_small_jobs_publish_what_few_large_ones_do(ingested, tmp_path, monk
         monkeypatch.setattr(f"flapcast.{name}", size)
     run_night(split, Request(), Engine(executor=far_away))
 
-    by_work = ("_with_parts", "_extend_shard", "_frozen_in_shard", "_samples_in", "_as_parquet")
+    by_work = ("_with_parts", "_extend_shard", "_frozen_in_shard", "_samples_in", "_moved_rows")
     assert all(jobs_run[name] > 1 for name in (*by_work, "_predict", "_meetings")), jobs_run
     for table in RESULTS:
         assert_frame_equal(*(flapcast.table(each.root, table.name) for each in (ingested, split)))

@@ -11,7 +11,7 @@ from flapcast.links.history import History
 from flapcast.links.modules import with_swaps
 from flapcast.links.quarantines import find_quarantines
 from flapcast.links.repairs import find_repairs, with_repaired_ts
-from flapcast.models.scoring import Scores
+from flapcast.models.scoring import no_scores
 from flapcast.policy.advice import advise
 from flapcast.policy.jobs.impact import JobImpact
 from flapcast.publish.results import result_tables
@@ -22,7 +22,7 @@ from flapcast.tables.data_warnings import DATA_WARNINGS
 from flapcast.tables.facts import FLAPS, FLEET, LINK_PORTS, PLACEMENT, RESTARTS
 from flapcast.tables.inputs import ACTIONS
 from flapcast.tables.schema import TIME
-from flapcast.tables.scores import RISK, SCORES
+from flapcast.tables.scores import RISK
 from flapcast.tickets.lifecycle import record_tickets
 from flapcast.tickets.ticket_store import read_tickets
 
@@ -169,9 +169,10 @@ class Bench:
         healthy = {"status": "ok", "p_flap_7d": 0.01}
         risk = RISK.frame({"link_id": key, **self.scores.get(key, healthy)} for key in self.links)
         ranked = risk.with_columns(rank=pl.col("p_flap_7d").rank("ordinal", descending=True))
-        tables = {table.name: table.frame() for table in SCORES} | {RISK.name: ranked}
         said = {key: row["reasons"] for key, row in self.scores.items() if "reasons" in row}
-        return Scores(tables, {key: [Said.TEXT(text=text)] for key, text in said.items()})
+        evidence = {key: [Said.TEXT(text=text)] for key, text in said.items()}
+        none = no_scores()
+        return none._replace(tables=none.tables | {RISK.name: ranked}, evidence=evidence)
 
 
 def unheld(advice):

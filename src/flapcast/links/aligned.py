@@ -3,7 +3,6 @@
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
-from io import BytesIO
 
 import polars as pl
 
@@ -12,6 +11,7 @@ from flapcast.links.daily_rows import DailyRows
 from flapcast.links.history import History
 from flapcast.links.modules import with_swaps
 from flapcast.links.port_map import link_code, near_ports
+from flapcast.memory import compressed
 from flapcast.tables.schema import PORT_KEY, TIME, midnight
 
 _LINK_DAYS_A_JOB = 700_000
@@ -50,7 +50,7 @@ def aligned(
     ports = history.ports.join(moments, on="link_id", how="semi")
 
     def readings(daily: DailyRows) -> pl.LazyFrame:
-        rows = pl.scan_parquet(run_jobs(executor, partial(_as_parquet, daily, ports), jobs))
+        rows = pl.scan_parquet(run_jobs(executor, partial(_moved_rows, daily, ports), jobs))
         return rows.with_columns(**own_names).with_columns(link_code(moments["moment"]))
 
     flaps = moved(history.flaps, "down_ts")
@@ -86,7 +86,7 @@ def aligned(
     )
 
 
-def _as_parquet(daily: DailyRows, ports: pl.DataFrame, wanted: pl.DataFrame) -> bytes:
+def _moved_rows(daily: DailyRows, ports: pl.DataFrame, wanted: pl.DataFrame) -> bytes:
     """The rows of each `link_id` and `day` that is wanted, moved by their `shift`.
 
     A first night wants weeks of every module ever removed, which fit in memory only compressed.
@@ -95,5 +95,4 @@ def _as_parquet(daily: DailyRows, ports: pl.DataFrame, wanted: pl.DataFrame) -> 
     rows = daily.scan(wanted["day"].unique().to_list()).filter(theirs).drop("link_code")
     rows = rows.join(wanted.lazy(), on=["link_id", "day"], maintain_order="left")
     rows = rows.with_columns(col("day") + col("shift")).drop("link_id", "shift", *PORT_KEY)
-    rows.collect(engine="streaming").write_parquet(packed := BytesIO(), compression_level=1)
-    return packed.getvalue()
+    return compressed(rows.collect(engine="streaming"))

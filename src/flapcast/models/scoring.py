@@ -12,7 +12,7 @@ from flapcast.enums import Cause, Status
 from flapcast.executor import Executor, run_jobs
 from flapcast.findings import Finding
 from flapcast.links.history import History
-from flapcast.memory import release_memory
+from flapcast.memory import compressed, release_memory
 from flapcast.models.diagnosis.causes import diagnose, with_down_and_out_of_limits
 from flapcast.models.diagnosis.evidence import find_evidence
 from flapcast.models.diagnosis.limits import beyond_limits
@@ -36,7 +36,7 @@ from flapcast.physics.profiles import load_profiles
 from flapcast.settings import Settings
 from flapcast.settings.models import ModelSettings
 from flapcast.tables.schema import Table
-from flapcast.tables.scores import BER_FORECAST, COHORTS, LASER_FORECAST, RISK, SCORES, SUSPECT
+from flapcast.tables.scores import BER_FORECAST, COHORTS, LASER_FORECAST, RISK, SUSPECT
 
 _WATCHED_AFTER_REPAIR_DAYS = 14
 _LEAST_FLEET = 100
@@ -46,17 +46,27 @@ _RISKS = [f"p_flap_{days}d" for days in HORIZONS]
 
 class Scores(NamedTuple):
     tables: dict[str, pl.DataFrame]
-    """Every table of SCORES, by name. `reasons` is filled in when they are published."""
+    """`risk` and `cohorts`, by name. `reasons` is filled in when they are published."""
+    forecasts: dict[str, pl.LazyFrame]
+    """The other tables of SCORES. They have a row for each lane, and so are held compressed."""
     evidence: dict[str, list[Finding]]
     """The findings about each link that is not ok."""
     inconclusive: frozenset[str] = frozenset()
     """The links whose cause rests on a rise in BER that a healthy link may show too."""
 
 
+def no_scores() -> Scores:
+    return Scores(
+        {table.name: table.frame() for table in (RISK, COHORTS)},
+        {table.name: table.frame().lazy() for table in (BER_FORECAST, LASER_FORECAST)},
+        {},
+    )
+
+
 def score(history: History, folder: Path, settings: Settings, executor: Executor = map) -> Scores:
     """`folder` holds the trained models."""
     if history.links.is_empty():
-        return Scores({table.name: table.frame() for table in SCORES}, {})
+        return no_scores()
     timeline, as_of = build_timeline(history), day_number(history.as_of)
     cohorts = compare_cohorts(timeline, as_of)  # Before the forecasts take up memory.
     model, scratch = model_in_use(folder, history.as_of), folder / SCRATCH
@@ -78,29 +88,29 @@ def score(history: History, folder: Path, settings: Settings, executor: Executor
     del features
     release_memory()
     causes = flagged.select("link_id", "cause", *(column.name for column in SUSPECT))
-    tables = {
-        RISK: risk.join(causes, on="link_id", how="left").sort("rank"),
-        BER_FORECAST: _at_ends(ber, timeline),
-        LASER_FORECAST: _at_ends(lasers, timeline),
-        COHORTS: cohorts,
-    }
+    tables = {RISK: risk.join(causes, on="link_id", how="left").sort("rank"), COHORTS: cohorts}
+    forecasts = {BER_FORECAST: ber, LASER_FORECAST: lasers}
     inconclusive = flagged.filter(BER_MAY_BE_WANDER, symptom="ber", cause=Cause.BER_DRIFT)
     return Scores(
         {t.name: t.conform(rows.with_columns(as_of=history.as_of)) for t, rows in tables.items()},
+        {t.name: t.conform(_at_ends(parts, timeline)) for t, parts in forecasts.items()},
         find_evidence(flagged),
         frozenset(inconclusive["link_id"]),
     )
 
 
-def _score_batch(
-    batch: Batch, scratch: Path
-) -> tuple[BatchFeatures, pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+def _score_batch(batch: Batch, scratch: Path) -> tuple[BatchFeatures, pl.DataFrame, bytes, bytes]:
     forecasts = Forecasts(load_panel(batch))
     ber = _by_lane(batch, forecasts.ber, BER_FORECAST).with_columns(pl.col("lane").replace(0, None))
     lasers = _by_lane(batch, forecasts.lasers, LASER_FORECAST).with_columns(pl.col("lane") + 1)
     rows, measured = batch_features(forecasts)
     saved = SavedMeasures(measured, scratch / f"measures-{batch.number}")
-    return BatchFeatures(rows, saved), end_levels(forecasts.panel), ber, lasers
+    return (
+        BatchFeatures(rows, saved),
+        end_levels(forecasts.panel),
+        compressed(ber),
+        compressed(lasers),
+    )
 
 
 def _by_lane(batch: Batch, found: Columns, table: Table) -> pl.DataFrame:
@@ -114,11 +124,9 @@ def _by_lane(batch: Batch, found: Columns, table: Table) -> pl.DataFrame:
     )
 
 
-def _at_ends(parts: Sequence[pl.DataFrame], timeline: Timeline) -> pl.DataFrame:
-    rows, ends = (
-        pl.concat(parts),
-        timeline.ends["link", "side", "link_id", "device", "port", "serial"],
-    )
+def _at_ends(parts: Sequence[bytes], timeline: Timeline) -> pl.LazyFrame:
+    ends = timeline.ends["link", "side", "link_id", "device", "port", "serial"].lazy()
+    rows = pl.scan_parquet(list(parts)).with_columns(as_of=timeline.history.as_of)
     return rows.join(ends, on=["link", "side"], maintain_order="left")
 
 

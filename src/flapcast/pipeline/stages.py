@@ -193,7 +193,7 @@ def publish(
     tables[MODULE_HISTORY.name], reused = modules.value
     tables[DATA_WARNINGS.name] = pl.concat([tables[DATA_WARNINGS.name], reused])
     score_history.save_day(workspace.lake, facts.as_of, tables, score_history.NIGHTLY)
-    database.publish(workspace, tables)
+    database.publish(workspace, tables | scores.value.forecasts)
     folder = workspace.reports(facts.as_of)
     for table in (RISK, RECOMMENDATIONS):
         exports.write_csv(tables[table.name], folder / f"{table.name}.csv")

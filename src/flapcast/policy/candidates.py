@@ -104,10 +104,11 @@ def _still_up(history: History) -> pl.DataFrame:
 
 
 def _days_left(scores: Scores) -> pl.DataFrame:
-    ber, lasers = scores.tables[BER_FORECAST.name], scores.tables[LASER_FORECAST.name]
+    ber, lasers = scores.forecasts[BER_FORECAST.name], scores.forecasts[LASER_FORECAST.name]
     drifting = ber.filter("drifting").select("link_id", days="days_to_limit")
     aging = lasers.filter("aging").select("link_id", days="days_to_eol")
-    return pl.concat([drifting, aging]).group_by("link_id").agg(days_left=pl.col("days").min())
+    ahead = pl.concat([drifting, aging]).collect()
+    return ahead.group_by("link_id").agg(days_left=pl.col("days").min())
 
 
 def _flapping(

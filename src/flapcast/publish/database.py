@@ -24,14 +24,16 @@ from flapcast.tables.schema import Table
 from flapcast.tickets.ticket_store import read_tickets
 
 Database = duckdb.DuckDBPyConnection
+Rows = pl.DataFrame | pl.LazyFrame
 
+_ROWS_AT_ONCE = 1_000_000
 _OFFLINE = {"autoinstall_known_extensions": "false"}
 _READABLE_BY_1X = {"storage_compatibility_version": "v1.0.0"}
 
 log = logging.getLogger(__name__)
 
 
-def publish(workspace: Workspace, results: Mapping[str, pl.DataFrame]) -> None:
+def publish(workspace: Workspace, results: Mapping[str, Rows]) -> None:
     """A new database of a night's results."""
     with replacing(workspace.database) as draft:
         _build(workspace, draft, results)
@@ -99,7 +101,7 @@ def _is_current(database: Path, workspace: Workspace) -> bool | None:
         return None
 
 
-def _build(workspace: Workspace, draft: Path, results: Mapping[str, pl.DataFrame]) -> None:
+def _build(workspace: Workspace, draft: Path, results: Mapping[str, Rows]) -> None:
     _drop_log(draft)
     with duckdb.connect(draft, config={**_OFFLINE, **_READABLE_BY_1X}) as db:
         db.begin()
@@ -114,7 +116,7 @@ def _drop_log(database: Path) -> None:
     database.with_name(f"{database.name}.wal").unlink(missing_ok=True)
 
 
-def _fill(db: Database, workspace: Workspace, results: Mapping[str, pl.DataFrame]) -> None:
+def _fill(db: Database, workspace: Workspace, results: Mapping[str, Rows]) -> None:
     """Results that are not given come from the database, or else are empty."""
     for table in outdated(db, catalog.RESULTS):
         _put(db, table, results[table.name] if results else upgraded_rows(db, table))
@@ -140,10 +142,13 @@ def _put_views(db: Database, workspace: Workspace) -> None:
     _create(db, "VIEW", LINK_DAILY, views.LINK_DAILY_SQL)
 
 
-def _put(db: Database, table: Table, rows: pl.DataFrame) -> None:
-    # At the newest level, Arrow shares Polars' texts instead of copying them.
-    db.register("incoming", table.conform(rows).to_arrow(compat_level=pl.CompatLevel.newest()))
+def _put(db: Database, table: Table, rows: Rows) -> None:
+    db.register("incoming", table.frame().to_arrow())
     _create(db, "TABLE", table, "FROM incoming")
+    for batch in table.conform(rows.lazy()).collect_batches(chunk_size=_ROWS_AT_ONCE):
+        # At the newest level, Arrow shares Polars' texts instead of copying them.
+        db.register("incoming", batch.to_arrow(compat_level=pl.CompatLevel.newest()))
+        db.execute(f"INSERT INTO {table.name} FROM incoming")
     db.unregister("incoming")
 
 
