@@ -12,7 +12,6 @@ from typing import Self
 
 import polars as pl
 
-from flapcast.executor import in_parts
 from flapcast.publish.other_signals import OtherSignal, other_signal
 from flapcast.publish.series import Series, series_by_link
 from flapcast.queries.results import Results, Row
@@ -93,25 +92,13 @@ class StoryRows:
     """By the story's field."""
     readings: Readings | None
 
-    def split(self, size: int) -> list[Self]:
-        link_ids = pl.Enum([link["link_id"] for link in self.links])
-        part = pl.col("link_id").cast(link_ids).to_physical().cast(int) // size
-        starts = range(0, len(self.links), size)
-
-        def parts(rows: pl.DataFrame) -> list[pl.DataFrame]:
-            return in_parts(rows, part, len(starts))
-
-        rows = {name: parts(of) for name, of in self.rows.items()}
-        readings = list(map(parts, self.readings or ()))
-        return [
-            replace(
-                self,
-                links=self.links[start : start + size],
-                rows={name: of[number] for name, of in rows.items()},
-                readings=self.readings and Readings(*(of[number] for of in readings)),
-            )
-            for number, start in enumerate(starts)
-        ]
+    def split(self, size: int) -> Iterator[Self]:
+        for start in range(0, len(self.links), size):
+            links = self.links[start : start + size]
+            theirs = pl.col("link_id").is_in([link["link_id"] for link in links])
+            rows = {name: of.filter(theirs) for name, of in self.rows.items()}
+            readings = self.readings and Readings(*(of.filter(theirs) for of in self.readings))
+            yield replace(self, links=links, rows=rows, readings=readings)
 
     def stories(self) -> Iterator[Story]:
         by_link = {
