@@ -68,7 +68,7 @@ def score(history: History, folder: Path, settings: Settings, executor: Executor
     if history.links.is_empty():
         return no_scores()
     timeline, as_of = build_timeline(history), day_number(history.as_of)
-    cohorts = compare_cohorts(timeline, as_of)  # Before the forecasts take up memory.
+    cohorts = compare_cohorts(timeline, as_of)  # Before the features take up memory.
     model, scratch = model_in_use(folder, history.as_of), folder / SCRATCH
     with batches_of(timeline, timeline.links, as_of, settings, scratch, None, executor) as batches:
         scored = executor(partial(_score_batch, scratch=scratch), batches)
