@@ -84,7 +84,7 @@ def test_a_failed_gate_is_told_and_so_is_the_night_that_mends_it(cli, fleet, cha
 @pytest.mark.usefixtures("no_metrics")
 def test_a_crash_is_told_once_but_not_that_of_a_dry_run(cli, fleet, chat, monkeypatch):
     configure(fleet, DIGEST)
-    monkeypatch.setattr("flapcast.links.loading.load_history", lambda *_: 1 / 0)
+    monkeypatch.setattr("flapcast.links.loading.load_history", lambda *_, **__: 1 / 0)
     assert (cli("run", "--dry-run").code, chat.texts) == (1, [])
     chat.refusal = 403, "action_prohibited"
     outcome = cli("run")
